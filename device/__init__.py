@@ -1,0 +1,1 @@
+"""The machine: command line, cameras, telemetry and benchmark."""

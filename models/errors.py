@@ -1,0 +1,5 @@
+"""The root of every error that elmcam raises on purpose."""
+
+
+class ElmcamError(Exception):
+    """A fault whose message names its cause and its remedy, fit to show to a user."""

@@ -1,0 +1,1 @@
+"""The running appliance: store, tasks, watches, HTTP, MQTT and the web page."""

@@ -1,0 +1,41 @@
+"""Refusals, each with a code that programs can rely on."""
+
+from models.errors import ElmcamError
+
+# Code → HTTP status. docs/api.md explains each one.
+STATUSES = {
+    "bad_request": 400,
+    "bad_name": 400,
+    "bad_label": 400,
+    "bad_id": 400,
+    "bad_region": 400,
+    "bad_recipe": 400,
+    "empty_picture": 400,
+    "bad_picture": 400,
+    "truncated_picture": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "no_task": 404,
+    "no_example": 404,
+    "method_not_allowed": 405,
+    "no_examples": 409,
+    "id_conflict": 409,
+    "limit_reached": 409,
+    "refit_failed": 409,
+    "too_large": 413,
+    "missing_extra": 415,
+    "internal": 500,
+    "busy": 503,
+    "not_ready": 503,
+    "storage_full": 507,
+}
+
+
+class RefusedError(ElmcamError):
+    """A request that was not carried out, and changed nothing."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.status = STATUSES[code]

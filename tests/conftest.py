@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real pictures, which lies beside the checkout and is not part of it."""
+    if not DATA.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("../shared/data is absent")
+    return DATA

@@ -1,0 +1,1 @@
+"""Frozen maps from a picture to named blocks of numbers."""

@@ -1,0 +1,83 @@
+"""The two kinds of extractor: a formula, and a pretrained network."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from models.arrays import Floats
+
+Tensors = Mapping[str, Floats]
+
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1) * 255
+_IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1) * 255
+
+
+@dataclass(frozen=True, kw_only=True)
+class Formula:
+    """One block that needs no download. Raise `version` whenever its values change."""
+
+    name: str
+    version: int
+    width: int
+    compute: Callable[[Image.Image], Floats]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    """One exact `model.safetensors` on Hugging Face."""
+
+    repository: str
+    revision: str
+    sha256: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """A stretch of a network, as an ONNX graph of its own, so that a pass can stop after it.
+
+    `build` turns the weights into a serialised graph. That takes `input` and gives one output for
+    each block in `widths`, and `carry`, the next part's input, if a part follows.
+    """
+
+    name: str
+    widths: Mapping[str, int]
+    build: Callable[[Tensors], bytes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    """Blocks from pretrained weights. Raise `version` whenever a graph or `prepare` changes."""
+
+    name: str
+    version: int
+    weights: Weights
+    prepare: Callable[[Image.Image], Floats]
+    parts: tuple[Part, ...]
+
+
+def unit_length(values: Floats) -> Floats:
+    """Flatten to float32 and scale to length one. Without a signal, the result is all zeros.
+
+    >>> unit_length(np.array([[3.0, 4.0]]))
+    array([0.6, 0.8], dtype=float32)
+    """
+    vector = values.astype(np.float32).ravel()
+    length = np.linalg.norm(vector)
+    return vector / length if 1e-12 < length < np.inf else np.zeros_like(vector)
+
+
+def resize(
+    picture: Image.Image, size: tuple[int, int], method: Image.Resampling = Image.Resampling.BILINEAR
+) -> Image.Image:
+    """Resize with antialiasing. A far larger picture is first shrunk by cheap block averages."""
+    return picture.resize(size, method, reducing_gap=3)
+
+
+def imagenet_scaled(picture: Image.Image) -> Floats:
+    """An RGB picture as (1, 3, height, width), standardised by ImageNet's statistics."""
+    planes = np.asarray(picture).transpose(2, 0, 1).astype(np.float32, order="C")
+    planes -= _IMAGENET_MEAN
+    planes /= _IMAGENET_SPREAD
+    return planes[np.newaxis]

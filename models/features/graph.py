@@ -1,0 +1,55 @@
+"""Writes an ONNX graph one operation at a time. Only building a graph imports onnx."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Shape = Sequence[int]
+RUNTIME = "com.microsoft"  # The domain of onnxruntime's fused operations.
+
+
+class Graph:
+    """A graph whose values are known by name, starting from `input`."""
+
+    def __init__(self, input_shape: Shape) -> None:
+        self._input_shape = input_shape
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+
+    def add(
+        self, operation: str, *inputs: str | NDArray[Any], domain: str = "", **attributes: Any
+    ) -> str:
+        """Apply an operation to named values and constant arrays, and name its result."""
+        from onnx.helper import make_node
+
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        result = f"{operation}{len(self._nodes)}"
+        self._nodes.append(make_node(operation, names, [result], domain=domain, **attributes))
+        return result
+
+    def serialise(self, outputs: Mapping[str, str]) -> bytes:
+        """The finished file, given each output's name and the value that it shows."""
+        from onnx import TensorProto, helper
+
+        exits = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
+        graph = helper.make_graph(
+            self._nodes + exits,
+            "features",
+            [helper.make_tensor_value_info("input", TensorProto.FLOAT, self._input_shape)],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+            self._constants,
+        )
+        # Fixed versions, because onnx's newest are often ahead of what onnxruntime reads.
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME, 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        return bytes(model.SerializeToString())
+
+    def _constant(self, array: NDArray[Any]) -> str:
+        from onnx.numpy_helper import from_array
+
+        name = f"constant{len(self._constants)}"
+        kind = np.float32 if array.dtype.kind == "f" else np.int64
+        self._constants.append(from_array(np.ascontiguousarray(array, kind), name))
+        return name

@@ -1,0 +1,17 @@
+"""The picture itself, small: what the papers' learners take, and what fitted features start from."""
+
+import numpy as np
+from PIL import Image
+
+from models.arrays import Floats
+from models.features.extractor import Formula, resize
+
+SIDE = 32
+
+
+def pixels(picture: Image.Image) -> Floats:
+    """RGB values from 0 to 1, flattened from (32, 32, 3). Not scaled to unit length."""
+    return np.asarray(resize(picture, (SIDE, SIDE)), np.float32).ravel() / np.float32(255)
+
+
+PIXELS = Formula(name="pixels", version=1, width=SIDE * SIDE * 3, compute=pixels)

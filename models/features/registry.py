@@ -1,0 +1,29 @@
+"""Every block, and which of them each recipe's `features` may choose from."""
+
+from collections.abc import Mapping
+
+from models.features.dinov2 import DINOV2
+from models.features.edges import EDGES
+from models.features.extractor import Formula, Network
+from models.features.pixels import PIXELS
+from models.features.resnet import RESNET
+
+FORMULAS: Mapping[str, Formula] = {formula.name: formula for formula in (PIXELS, EDGES)}
+NETWORKS: Mapping[str, Network] = {network.name: network for network in (RESNET, DINOV2)}
+
+WIDTHS: Mapping[str, int] = {name: formula.width for name, formula in FORMULAS.items()} | {
+    block: width
+    for network in NETWORKS.values()
+    for part in network.parts
+    for block, width in part.widths.items()
+}
+
+_AUTO = ("edges", "resnet3", "resnet3_grid", "resnet4")
+FEATURES: Mapping[str, tuple[str, ...]] = {
+    "auto": _AUTO,
+    "accurate": (*_AUTO, "dinov2"),
+    "edges": ("edges",),
+    "pixels": ("pixels",),
+    "patches": ("pixels",),
+    "cnn": ("pixels",),
+}

@@ -1,9 +1,11 @@
 """The `device` command. Its modules import heavy libraries inside the command that needs them."""
 
+import os
 import sys
 
 import click
 
+from device.commands.telemetry import telemetry
 from models.errors import ElmcamError
 
 
@@ -13,7 +15,12 @@ def device() -> None:
     """elmcam, a camera that you teach by showing it pictures."""
 
 
+device.add_command(telemetry)
+
+
 def main() -> None:
+    # numpy and scipy each bring an OpenBLAS, whose idle threads would spin against each other.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         device()
     except (ElmcamError, OSError) as error:

@@ -3,3 +3,7 @@
 
 class ElmcamError(Exception):
     """A fault whose message names its cause and its remedy, fit to show to a user."""
+
+
+class ModelError(ElmcamError, ValueError):
+    """Options or data that a learner cannot work with."""

@@ -1,0 +1,1 @@
+"""Features that are fitted to the examples, and frozen afterwards."""

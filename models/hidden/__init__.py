@@ -1,0 +1,1 @@
+"""Hidden layers and their input weights."""

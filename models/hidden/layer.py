@@ -1,0 +1,54 @@
+"""A hidden layer: frozen input weights and an activation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import Floats
+from models.errors import ModelError
+
+# Each works in place. tanh(z/2) is the sigmoid, centred and doubled, which the readout undoes.
+ACTIVATIONS: Mapping[str, Callable[[Floats], object]] = {
+    "relu": lambda z: np.maximum(z, 0, out=z),
+    "sigmoid": lambda z: np.tanh(np.multiply(z, 0.5, out=z), out=z),
+    "tanh": lambda z: np.tanh(z, out=z),
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Maps inputs to activations. Without `weights` it passes them through."""
+
+    inputs: int
+    # One (columns, units) matrix for each block of the input, so that blocks can be shared.
+    weights: tuple[Floats, ...] = ()
+    bias: Floats | float = 0.0
+    activation: str = "relu"
+
+    @property
+    def width(self) -> int:
+        return (self.weights[0].shape[1] if self.weights else self.inputs) + 1
+
+    def check(self, x: Floats) -> None:
+        if x.shape[1] != self.inputs:
+            raise ModelError(f"Rows must have {self.inputs} values, not {x.shape[1]}.")
+
+    def __call__(self, x: Floats) -> Floats:
+        """(n, inputs) → (n, width) in float32, with a constant 1 as the last column."""
+        self.check(x)
+        h = np.ones((len(x), self.width), np.float32)
+        if not self.weights:
+            h[:, :-1] = x
+            return h
+        first, *others = self.weights
+        start = len(first)
+        z = x[:, :start] @ first
+        for weights in others:
+            z += x[:, start : start + len(weights)] @ weights
+            start += len(weights)
+        z += self.bias
+        ACTIVATIONS[self.activation](z)
+        # Rows come out near unit length, so one `ridge` suits every size of layer.
+        np.multiply(z, (2 / z.shape[1]) ** 0.5, out=h[:, :-1])
+        return h

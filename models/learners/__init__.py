@@ -1,0 +1,1 @@
+"""Learners: hidden layers and a least-squares readout."""

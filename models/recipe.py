@@ -1,0 +1,86 @@
+"""A task's choice of features and learner."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from models.features.registry import FEATURES
+from models.fitted.registry import FITTED
+from models.hidden.layer import ACTIVATIONS
+from models.hidden.registry import INPUT_WEIGHTS
+from models.learners.registry import LEARNERS
+
+_CHOICES: dict[str, list[Any]] = {
+    "features": list(FEATURES),
+    "learner": list(LEARNERS),
+    "input_weights": list(INPUT_WEIGHTS),
+    "activation": list(ACTIVATIONS),
+}
+
+
+def _choice(name: str, default: str) -> Any:
+    return Field(default, json_schema_extra={"enum": _CHOICES[name]})
+
+
+class Recipe(BaseModel):
+    """Every default is filled in on validation, so a stored recipe keeps its meaning."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    features: str = _choice("features", "auto")
+    learner: str = _choice("learner", "elm")
+    hidden: int = Field(2048, ge=0, le=32768, description="Units in a layer; 0 for no layer")
+    layers: int | None = Field(None, ge=1, le=32, description="Modules of a `deep-elm`")
+    input_weights: str = _choice("input_weights", "random")
+    activation: str = _choice("activation", "relu")
+    ridge: float | None = Field(None, ge=1e-6, le=1e6, description="null: by held-out loss")
+    pixel_scale: float = Field(1.0, ge=1e-3, le=255, description="The value of a white pixel")
+    epochs: int | None = Field(None, ge=1, le=200, description="Training passes for `cnn`")
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @property
+    def uses_pixels(self) -> bool:
+        return FEATURES[self.features] == ("pixels",)
+
+    @property
+    def learns_at_once(self) -> bool:
+        """Whether a change is exact without a refit."""
+        fitted = self.features in FITTED or INPUT_WEIGHTS[self.input_weights].fitted
+        return self.learner == "elm" and not fitted
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        defaults: dict[str, Any] = {}
+        if given.get("features") == "accurate" and given.get("learner") in (None, "elm"):
+            defaults["hidden"] = 0
+        if given.get("features") == "cnn":
+            defaults["epochs"] = 10
+        if given.get("learner") == "deep-elm":
+            defaults["layers"] = 3
+        known = cls.model_fields
+        return defaults | {k: v for k, v in given.items() if v is not None or k not in known}
+
+    @field_validator(*_CHOICES)
+    @classmethod
+    def _check_choice(cls, value: str, info: ValidationInfo) -> str:
+        choices = _CHOICES[str(info.field_name)]
+        if value not in choices:
+            raise ValueError(f"must be one of {', '.join(choices)}")
+        return value
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if INPUT_WEIGHTS[self.input_weights].needs_image and self.features != "pixels":
+            raise ValueError(f"`{self.input_weights}` input weights need `pixels` features")
+        if not self.hidden and (self.learner != "elm" or self.input_weights != "random"):
+            raise ValueError("`hidden` can be 0 only for `elm` with `random` input weights")
+        if self.layers not in (None, 1) and self.learner != "deep-elm":
+            raise ValueError("`layers` needs the `deep-elm` learner")
+        if self.epochs is not None and self.features != "cnn":
+            raise ValueError("`epochs` needs `cnn` features")
+        if self.pixel_scale != 1 and not self.uses_pixels:
+            raise ValueError("`pixel_scale` needs `pixels`, `patches` or `cnn` features")
+        return self

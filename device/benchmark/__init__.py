@@ -1,0 +1,1 @@
+"""`device benchmark`: the papers' models on public data sets, with the board's telemetry."""

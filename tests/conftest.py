@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.mosquitto import Mosquitto
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
 
@@ -17,3 +19,10 @@ def data():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("../shared/data is absent")
     return DATA
+
+
+@pytest.fixture
+def broker(tmp_path_factory):
+    """A running Mosquitto of this test's own."""
+    with Mosquitto(tmp_path_factory.mktemp("mosquitto")) as mosquitto:
+        yield mosquitto

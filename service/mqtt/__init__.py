@@ -1,0 +1,1 @@
+"""MQTT: the connection to a broker, and the topics that ride on it."""

@@ -1,0 +1,47 @@
+"""A message from the broker, and the rules for the topics that it travels on."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+# Brokers hang up on control characters and Unicode's non-characters.
+_FORBIDDEN = re.compile(
+    "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef"
+    + "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
+    + "]"
+)
+_MAX_LEVELS = 200  # Mosquitto's limit
+
+
+@dataclass(frozen=True)
+class Message:
+    """One delivery. `retained` marks a replay of something published before we subscribed."""
+
+    topic: str
+    payload: bytes = field(repr=False)
+    retained: bool = False
+    response_topic: str | None = None
+    correlation: bytes | None = None
+    on_ack: Callable[[], None] | None = field(default=None, repr=False, compare=False)
+
+    def ack(self) -> None:
+        """Let the broker forget this message. Safe from any thread, late, and more than once."""
+        if self.on_ack:
+            self.on_ack()
+
+
+def is_filter(text: str) -> bool:
+    """Whether a broker would accept a subscription to this."""
+    levels = text.split("/")
+    return (
+        not _FORBIDDEN.search(text)
+        and 0 < len(text.encode()) < 2**16
+        and len(levels) <= _MAX_LEVELS
+        and all(level == "+" or "+" not in level for level in levels)
+        and ("#" not in text or (levels[-1] == "#" and text.count("#") == 1))
+    )
+
+
+def is_topic(text: str) -> bool:
+    """Whether a broker would accept a message on this."""
+    return is_filter(text) and "+" not in text and "#" not in text

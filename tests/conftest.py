@@ -26,3 +26,18 @@ def broker(tmp_path_factory):
     """A running Mosquitto of this test's own."""
     with Mosquitto(tmp_path_factory.mktemp("mosquitto")) as mosquitto:
         yield mosquitto
+
+
+@pytest.fixture(scope="session")
+def bank():
+    """Real extractors, on the user's ordinary cache, so that weights are fetched only once."""
+    from platformdirs import user_cache_path
+
+    from models.features.registry import WIDTHS
+    from service.features.bank import FeatureBank
+
+    bank = FeatureBank(user_cache_path("elmcam"))
+    bank.available(WIDTHS, wait=900)
+    assert not bank.notes(WIDTHS)
+    yield bank
+    bank.close()

@@ -69,7 +69,9 @@ def unit_length(values: Floats) -> Floats:
 
 
 def resize(
-    picture: Image.Image, size: tuple[int, int], method: Image.Resampling = Image.Resampling.BILINEAR
+    picture: Image.Image,
+    size: tuple[int, int],
+    method: Image.Resampling = Image.Resampling.BILINEAR,
 ) -> Image.Image:
     """Resize with antialiasing. A far larger picture is first shrunk by cheap block averages."""
     return picture.resize(size, method, reducing_gap=3)

@@ -1,0 +1,16 @@
+"""Pictures as people bring them, turned into upright RGB, or refused with the reason."""
+
+from service.pictures.decoding import decode, decode_regions, to_jpeg
+from service.pictures.geometry import Region
+from service.pictures.header import MAX_BYTES, MAX_PIXELS, PictureInfo, describe
+
+__all__ = [
+    "MAX_BYTES",
+    "MAX_PIXELS",
+    "PictureInfo",
+    "Region",
+    "decode",
+    "decode_regions",
+    "describe",
+    "to_jpeg",
+]

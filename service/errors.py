@@ -28,6 +28,7 @@ STATUSES = {
     "internal": 500,
     "busy": 503,
     "not_ready": 503,
+    "source_offline": 503,
     "storage_full": 507,
 }
 

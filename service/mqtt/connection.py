@@ -28,7 +28,8 @@ class Connection:
     """MQTT 5 to one broker, with a network thread of its own. Every method is thread-safe.
 
     A lasting connection has a session that the broker keeps while we are away. It subscribes at
-    QoS 1, and its handlers must call `Message.ack`; the broker sends `window` messages ahead.
+    QoS 1, and its handlers must call `Message.ack`. The broker is asked to send at most `window`
+    messages ahead, but Mosquitto 2.0.11 sends that many per acknowledgement: it bounds no memory.
     A clean one subscribes at QoS 0 and hears only what is said while it is connected.
 
     Handlers and callbacks run on the network thread, so they must hand slow work to another.

@@ -3,5 +3,8 @@
 from collections.abc import Mapping
 
 from models.fitted.base import FittedFeatures
+from models.fitted.cnn import Cnn
 
-FITTED: Mapping[str, type[FittedFeatures]] = {}
+FITTED: Mapping[str, type[FittedFeatures]] = {
+    "cnn": Cnn,
+}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Floats
+from models.arrays import Floats, slices
 from models.errors import ModelError
 
 # Each works in place. tanh(z/2) is the sigmoid, centred and doubled, which the readout undoes.
@@ -25,6 +25,8 @@ class Layer:
     weights: tuple[Floats, ...] = ()
     bias: Floats | float = 0.0
     activation: str = "relu"
+    # What the weights expect to have been done to the inputs.
+    prepare: Callable[[Floats], Floats] | None = None
 
     @property
     def width(self) -> int:
@@ -37,18 +39,30 @@ class Layer:
     def __call__(self, x: Floats) -> Floats:
         """(n, inputs) → (n, width) in float32, with a constant 1 as the last column."""
         self.check(x)
-        h = np.ones((len(x), self.width), np.float32)
-        if not self.weights:
+        if self.prepare:
+            x = self.prepare(x)
+        h = np.empty((len(x), self.width), np.float32)
+        if self.weights:
+            first, *others = self.weights
+            start = len(first)
+            np.matmul(x[:, :start], first, out=h[:, :-1])
+            for weights in others:
+                h[:, :-1] += x[:, start : start + len(weights)] @ weights
+                start += len(weights)
+            self._activate(h)
+        else:
             h[:, :-1] = x
-            return h
-        first, *others = self.weights
-        start = len(first)
-        z = x[:, :start] @ first
-        for weights in others:
-            z += x[:, start : start + len(weights)] @ weights
-            start += len(weights)
-        z += self.bias
-        ACTIVATIONS[self.activation](z)
-        # Rows come out near unit length, so one `ridge` suits every size of layer.
-        np.multiply(z, (2 / z.shape[1]) ** 0.5, out=h[:, :-1])
+        h[:, -1] = 1
         return h
+
+    def _activate(self, h: Floats) -> None:
+        bias = np.zeros(self.width, np.float32)
+        bias[:-1] = self.bias
+        h[:, -1] = 0
+        # A few rows at a time, which stay in the cache from the first step to the last.
+        for part in slices(len(h), max(1, 2**16 // self.width)):
+            z = h[part]
+            z += bias
+            ACTIVATIONS[self.activation](z)
+            # Rows come out near unit length, so one `ridge` suits every size of layer.
+            z *= (2 / (self.width - 1)) ** 0.5

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from models.arrays import Floats, Indices, Rows, slices
+from models.arrays import Floats, Indices, MappedRows, Rows, slices
 from models.errors import ModelError
 from models.hidden.draw import Draw
 from models.hidden.layer import ACTIVATIONS, Layer
@@ -50,6 +50,8 @@ class Learner(ABC):
                 raise ModelError(f"`{name}` must be one of {', '.join(known)}.")
         if self.hidden < 0:
             raise ModelError("`hidden` cannot be negative.")
+        if self.batch_size < 1:
+            raise ModelError("`batch_size` must be at least 1.")
         if not all(0 < value < math.inf for value in (self.ridge, *self.label_weights.values())):
             raise ModelError("`ridge` and `label_weights` must be above zero.")
 
@@ -73,19 +75,38 @@ class Learner(ABC):
         return np.asarray(self.labels)[self.scores(x).argmax(axis=1)]
 
     def _layer(self, x: Rows, codes: Indices, seed: int) -> Layer:
-        inputs = checked(x[:1]).shape[1]
+        inputs = self._checked_width(x)
         if not self.hidden:
             return Layer(inputs)
+        kind = INPUT_WEIGHTS[self.input_weights]
         draw = Draw(
             inputs=inputs,
             units=self.hidden,
             seed=seed,
-            x=x,
+            x=self._prepared(x),
             codes=codes,
             image_shape=self.image_shape,
             blocks=self.blocks,
         )
-        return Layer(inputs, *INPUT_WEIGHTS[self.input_weights].draw(draw), self.activation)
+        return Layer(inputs, *kind.draw(draw), self.activation, kind.prepare)
+
+    def _checked_width(self, x: Rows) -> int:
+        inputs = checked(x[:1]).shape[1]
+        if self.blocks is not None and sum(self.blocks.values()) != inputs:
+            raise ModelError(f"The widths in `blocks` must add up to a row's {inputs} values.")
+        if INPUT_WEIGHTS[self.input_weights].needs_image:
+            shape = self.image_shape
+            if shape is None or len(shape) != 3 or min(shape) < 1 or math.prod(shape) != inputs:
+                raise ModelError(
+                    f"`{self.input_weights}` weights need `image_shape`: "
+                    f"the (height, width, channels) of a row's {inputs} values."
+                )
+        return int(inputs)
+
+    def _prepared(self, x: Rows) -> Rows:
+        """The rows, checked and flat, as the input weights expect them."""
+        rows, prepare = MappedRows(x, checked), INPUT_WEIGHTS[self.input_weights].prepare
+        return MappedRows(rows, prepare) if prepare else rows
 
     def _weights(self, labels: tuple[Any, ...]) -> Floats:
         return np.array([self.label_weights.get(label, 1.0) for label in labels], np.float64)

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 from models.learners.base import Learner
 from models.learners.elm import Elm
+from models.learners.telm import Telm
 
 LEARNERS: Mapping[str, type[Learner]] = {
     "elm": Elm,
+    "telm": Telm,
 }

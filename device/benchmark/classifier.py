@@ -1,0 +1,96 @@
+"""Any of the benchmark's models, behind one face: 8-bit pictures in, labels out."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from device.benchmark.configuration import WITH_CNN, Configuration
+from models.arrays import Floats, MappedRows, Pixels, Rows
+from models.errors import ModelError
+from models.fitted.base import FittedFeatures
+from models.fitted.cnn import Cnn
+from models.learners.base import Learner, encode
+from models.learners.elm import Elm
+from models.learners.telm import Telm
+
+Labels = NDArray[np.integer[Any]]
+
+# The thesis's share of the training pictures that the CNN only validates on.
+_HELD_OUT = 0.2
+
+
+class Classifier:
+    """Pictures are (n, height, width, channels). Features are computed a batch at a time."""
+
+    def __init__(self, configuration: Configuration, seed: int) -> None:
+        self.configuration, self.seed = configuration, seed
+        self._features: FittedFeatures | None = None
+        self._learner: Learner | None = None
+        self._cnn: Cnn | None = None
+        self._cnn_labels: tuple[int, ...] = ()
+
+    def fit(self, images: Pixels, labels: Labels) -> Self:
+        """Learn these pictures, in place of all earlier ones."""
+        model = self.configuration.model
+        if model in WITH_CNN:
+            self._cnn, self._cnn_labels = None, ()
+            self._features = self._train_cnn(images, labels)
+        if model != "cnn":
+            self._learner = self._new_learner(images).fit(self._rows(images), labels)
+        return self
+
+    def partial_fit(self, images: Pixels, labels: Labels) -> Self:
+        """Learn more pictures without the earlier ones: `elm` exactly, `cnn` by training on."""
+        if self.configuration.model == "cnn":
+            self._train_cnn(images, labels)
+        elif self.configuration.model != "elm":
+            raise ModelError("Only `elm` and `cnn` can learn in steps.")
+        elif isinstance(self._learner, Elm):
+            self._learner.partial_fit(self._rows(images), labels)
+        else:
+            self.fit(images, labels)
+        return self
+
+    def predict(self, images: Pixels) -> Labels:
+        if self._learner:
+            return self._learner.predict(self._rows(images))
+        if not self._cnn:
+            raise ModelError("Nothing has been learned yet. Call `fit` first.")
+        return np.asarray(self._cnn_labels)[self._cnn.logits(self._scaled(images)).argmax(axis=1)]
+
+    def _scaled(self, images: Pixels) -> Floats:
+        return images * np.float32(self.configuration.pixel_scale / 255)
+
+    def _rows(self, images: Pixels) -> Rows:
+        scaled = MappedRows(images, self._scaled)
+        return MappedRows(scaled, self._features) if self._features else scaled
+
+    def _train_cnn(self, images: Pixels, labels: Labels) -> Cnn:
+        settings = self.configuration
+        dense = settings.hidden if settings.model == "cnn" else 128
+        network = self._cnn or Cnn.untrained(images.shape[1:], dense=dense, seed=self.seed)
+        known, codes = encode(images, labels, self._cnn_labels)
+        self._cnn = network.trained(
+            MappedRows(images, self._scaled),
+            codes,
+            seed=self.seed,
+            epochs=settings.epochs or 1,
+            held_out=_HELD_OUT,
+        )
+        self._cnn_labels = known
+        return self._cnn
+
+    def _new_learner(self, images: Pixels) -> Learner:
+        settings = self.configuration
+        options: dict[str, Any] = {
+            "hidden": settings.hidden,
+            "input_weights": settings.input_weights,
+            "image_shape": None if self._features else images.shape[1:],
+            "seed": self.seed,
+        }
+        if settings.model in ("telm", "cnn-telm"):
+            return Telm(**options)
+        if settings.model in ("deep-elm", "conv-elm"):
+            raise ModelError(f"`{settings.model}` is not available yet.")
+        return Elm(**options, online=False)

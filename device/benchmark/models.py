@@ -1,0 +1,100 @@
+"""From a configuration to a classifier, made of the same classes that tasks use."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from device.benchmark.configuration import WITH_CNN, Configuration, Model
+
+if TYPE_CHECKING:
+    from device.benchmark.classifier import Classifier
+
+_TUNED: tuple[Configuration, ...] = (
+    Configuration(model="cnn", hidden=128, epochs=4),
+    Configuration(model="elm", hidden=8192, input_weights="rf-ciw"),
+    Configuration(model="telm", hidden=4096, input_weights="rf-ciw"),
+    Configuration(model="cnn-elm", hidden=4096, epochs=2),
+    Configuration(model="cnn-telm", hidden=4096, epochs=2),
+    Configuration(model="deep-elm", hidden=4096, layers=4, input_weights="rf-ciw"),
+    Configuration(model="conv-elm", hidden=0),
+)
+
+_LABELS = 10
+_BATCH = 2048
+# Measured on x86: Python with numpy and scipy, and the CNN's process before it holds a picture.
+_PYTHON_BYTES = 130e6
+_TENSORFLOW_BYTES = 750e6
+# Also measured: how far short of sgemm's rate Keras falls, and its start-up as flops at that rate.
+_KERAS_SLOWDOWN = 8
+_KERAS_START_FLOPS = 1e12
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What training takes. Work that is not sgemm counts as the flops that sgemm does meanwhile."""
+
+    flops: float
+    peak_bytes: float
+
+
+def build(configuration: Configuration, seed: int) -> "Classifier":
+    """An untrained classifier."""
+    from device.benchmark.classifier import Classifier
+
+    return Classifier(configuration, seed)
+
+
+def tuned(model: Model) -> Configuration:
+    """The model's best sizes; docs/models.md says how they were chosen."""
+    return next(configuration for configuration in _TUNED if configuration.model == model)
+
+
+def cost(configuration: Configuration, image_shape: tuple[int, ...], count: int) -> Cost:
+    """An estimate for `count` training pictures of ten labels, child processes included."""
+    from models.fitted.cnn import pooled_width
+
+    inputs = math.prod(image_shape)
+    stages = []
+    if configuration.model in WITH_CNN:
+        stages.append(_cnn_cost(configuration, image_shape, count))
+        inputs = pooled_width(image_shape)
+    if configuration.model != "cnn":
+        stages.append(_learner_cost(configuration, inputs, count))
+    held = _PYTHON_BYTES + 1.2 * count * math.prod(image_shape)
+    return Cost(sum(s.flops for s in stages), held + max(s.peak_bytes for s in stages))
+
+
+def _cnn_cost(configuration: Configuration, image_shape: tuple[int, ...], count: int) -> Cost:
+    from models.fitted.cnn import FILTERS, KERNEL, pooled_width
+
+    height, width, channels = image_shape
+    first, second = ((height - cut) * (width - cut) for cut in (KERNEL - 1, 2 * (KERNEL - 1)))
+    dense = pooled_width(image_shape) * (
+        configuration.hidden if configuration.model == "cnn" else 128
+    )
+    forward = 2 * (KERNEL**2 * FILTERS * (first * channels + second * FILTERS) + dense)
+    # A backward pass costs two forward ones, and a fifth of the pictures go forward only.
+    passes = 2.6 * (configuration.epochs or 1) + (configuration.model != "cnn")
+    return Cost(
+        _KERAS_START_FLOPS + _KERAS_SLOWDOWN * passes * count * forward,
+        _TENSORFLOW_BYTES + 2 * count * math.prod(image_shape) + 32 * dense,
+    )
+
+
+def _learner_cost(configuration: Configuration, inputs: int, count: int) -> Cost:
+    units = configuration.hidden or inputs
+    layer = 2 * count * inputs * configuration.hidden
+    gram = count * units**2 + units**3 / 3
+    flops = layer + gram + 2 * count * units * _LABELS
+    weights = 4 * inputs * configuration.hidden
+    # A packed triangle, beside either its Cholesky factor or a few copies of a batch.
+    triangle, batch = 2 * units**2, 4 * _BATCH * (3 * units + 2 * inputs)
+    peak = triangle + max(triangle, batch)
+    if configuration.model in ("telm", "cnn-telm"):
+        # The second layer works in float64.
+        return Cost(flops + layer + 2 * gram, weights + 2 * peak)
+    if layers := configuration.layers:
+        # Each module but the last also learns the picture, and then redraws every picture.
+        flops = layers * flops + (layers - 1) * 3 * layer
+        return Cost(flops, peak + (2 * layers + 3) * weights + 4 * count * inputs)
+    return Cost(flops, weights + peak)

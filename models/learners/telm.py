@@ -1,0 +1,65 @@
+"""The two-hidden-layer ELM, whose second layer is solved and not drawn."""
+
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from models.arrays import Floats, Rows, slices
+from models.errors import ModelError
+from models.hidden.layer import Layer
+from models.learners.base import Learner, checked, encode
+from models.readout.solve import solve
+
+
+@dataclass(kw_only=True, eq=False)
+class Telm(Learner):
+    """An ELM with a second, ReLU layer that is fitted to the labels.
+
+    It takes about three times as long as an `Elm` of the same size, and cannot learn one by one,
+    because the second layer depends on every example. See `Learner` for the options.
+
+    >>> telm = Telm(hidden=64).fit([[0, 0], [0, 3], [3, 0]], ["dark", "blue", "red"])
+    >>> telm.predict([[2.8, 0.1]]).tolist()
+    ['red']
+
+    Sozudogru, "Convolutional Neural Networks and Extreme Learning Machines on Mobile Devices",
+    2021, §2.5.2.
+    """
+
+    first: Layer = field(init=False, repr=False)
+    second: Layer = field(init=False, repr=False)
+    _first_beta: Floats = field(init=False, repr=False)
+    _beta: Floats = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.hidden:
+            raise ModelError("`hidden` must be at least 1 for a TELM.")
+
+    def fit(self, x: Rows, y: ArrayLike) -> Self:
+        labels, codes = encode(x, y)
+
+        def readout(layer: Layer, rows: Rows, dtype: type) -> Floats:
+            batches = self._batches(layer, rows, codes, labels)
+            factors = solve(len(x), layer.width, len(labels), self.ridge, batches, dtype)
+            return reduce(np.matmul, factors)
+
+        first = self._layer(x, codes, self.seed)
+        first_beta = readout(first, x, np.float32)
+        parts = slices(len(x), self.batch_size)
+        scores = np.concatenate([first(checked(x[part])) @ first_beta for part in parts])
+        # Eq. 20–22: the least-squares map from H to Tβ⁺ is ββ⁺, so H₂ = relu(Hβ·β⁺).
+        inverse = np.linalg.pinv(first_beta[:-1].astype(np.float64), rcond=1e-4)
+        # ReLU commutes with scaling, so this only keeps `ridge` meaning the same in both layers.
+        inverse /= np.sqrt(np.mean(inverse**2)) or 1
+        second = Layer(len(labels), (inverse.astype(np.float32),), activation="relu")
+        # H₂ is a function of a few scores, so its Gram matrix is too ill-conditioned for float32.
+        self._beta = readout(second, scores, np.float64)
+        self.first, self._first_beta, self.second, self.labels = first, first_beta, second, labels
+        return self
+
+    def _scores(self, x: Floats) -> Floats:
+        return self.second(self.first(x) @ self._first_beta) @ self._beta

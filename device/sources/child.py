@@ -1,0 +1,131 @@
+"""A source whose camera is held by one of the programs in `children`."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from device.sources.fitting import encode
+from device.sources.settings import SourceSettings
+from service.machine import Clock, Frame, SourceError
+
+# Importing picamera2 or PyAV from a cold SD card is slow.
+START_SECONDS = 30.0
+GRACE_SECONDS = 2.0
+
+
+class Child:
+    """One run of the program; `children/line.py` describes what is said."""
+
+    def __init__(self, python: Path | str, program: str) -> None:
+        self._line, theirs = socket.socketpair()
+        self._replies = self._line.makefile("rb")
+        with theirs:
+            try:
+                self.process = subprocess.Popen(
+                    [Path(python).absolute(), "-B", "-m", f"children.{program}"],
+                    cwd=Path(__file__).parent,
+                    stdin=theirs.fileno(),
+                    # Libraries print there, and what they print may hold a password.
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                self._replies.close()
+                self._line.close()
+                raise SourceError(f"Cannot run {python} ({error.strerror}); install it.") from None
+
+    def ask(self, request: Mapping[str, object], timeout: float) -> tuple[dict[str, Any], bytes]:
+        try:
+            self._line.settimeout(timeout)
+            self._line.sendall(json.dumps(request).encode() + b"\n")
+            reply = json.loads(self._replies.readline())
+            size = 3 * reply.get("width", 0) * reply.get("height", 0)
+            pixels = self._replies.read(size)
+            if len(pixels) < size:
+                raise EOFError
+        except TimeoutError:
+            self.process.kill()
+            raise SourceError("The camera hung, and its reader was killed; check it.") from None
+        except (OSError, ValueError, EOFError):
+            raise SourceError("The camera's reader crashed; check the camera.") from None
+        if "error" in reply:
+            raise SourceError(reply["error"])
+        return reply, pixels
+
+    def stop(self) -> None:
+        with contextlib.suppress(OSError):
+            self._line.shutdown(socket.SHUT_RDWR)
+        for _ in range(2):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(GRACE_SECONDS / 2)
+            self.process.kill()
+        self._replies.close()
+        self._line.close()
+
+
+class ChildSource:
+    pushes = False
+
+    def __init__(
+        self,
+        settings: SourceSettings,
+        clock: Clock,
+        *,
+        python: Path | str,
+        program: str,
+        options: Mapping[str, object],
+    ) -> None:
+        self._start_seconds = START_SECONDS + settings.warmup + settings.timeout
+        self._read_seconds = settings.timeout + GRACE_SECONDS
+        self.patience = self._start_seconds + self._read_seconds + GRACE_SECONDS
+        self._settings = settings
+        self._clock = clock
+        self._python = python
+        self._program = program
+        shared = settings.model_dump(include={"width", "timeout", "warmup", "keyframes"})
+        self._options = {**shared, "patience": self.patience, **options}
+        self._lock = threading.Lock()
+        self._child: Child | None = None
+        self._last: Child | None = None
+
+    def read(self) -> Frame:
+        child = self._child or self._start()
+        stamp = Frame.now(b"", self._clock)
+        size, pixels = self._ask(child, {}, self._read_seconds)
+        picture = Image.frombytes("RGB", (size["width"], size["height"]), pixels)
+        return replace(stamp, data=encode(picture, self._settings))
+
+    def check(self) -> None:
+        self._ask(self._child or self._start(), {}, self._read_seconds)
+
+    def close(self) -> None:
+        with self._lock:
+            child, self._child = self._child, None
+        if child:
+            child.stop()
+
+    def _start(self) -> Child:
+        # After a cable fault a process can be stuck in the kernel, where no signal reaches it.
+        if self._last and self._last.process.poll() is None:
+            raise SourceError("The camera's driver is stuck; check its cable, and reboot.")
+        self._child = self._last = child = Child(self._python, self._program)
+        self._ask(child, self._options, self._start_seconds)
+        return child
+
+    def _ask(
+        self, child: Child, request: Mapping[str, object], timeout: float
+    ) -> tuple[dict[str, Any], bytes]:
+        try:
+            return child.ask(request, timeout)
+        except SourceError:
+            self.close()
+            raise

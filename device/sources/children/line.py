@@ -1,0 +1,49 @@
+"""The child's end of the line to the service, which is a socket on standard input.
+
+The service sends its options as a line of JSON, and we answer `{}` once the camera is ready.
+For each further line we send `{"width", "height"}` and that many RGB pixels. At a fault we send
+`{"error"}` and end.
+"""
+
+import contextlib
+import json
+import signal
+import socket
+from collections.abc import Callable
+from typing import Any
+
+Options = dict[str, Any]
+Capture = Callable[[], Any]  # returns an array of (height, width, 3) bytes
+
+
+class CameraError(Exception):
+    """A fault with a message for the user."""
+
+
+def serve(open_camera: Callable[[Options], contextlib.AbstractContextManager[Capture]]) -> None:
+    line = socket.socket(fileno=0)
+    requests = line.makefile("rb")
+    options = json.loads(requests.readline())
+    # Should the service die while we hang, the alarm ends us and frees the camera.
+    lifeline = int(options["patience"]) + 5
+
+    def send(**fields: object) -> None:
+        line.sendall(json.dumps(fields).encode() + b"\n")
+
+    with contextlib.ExitStack() as stack:
+        try:
+            signal.alarm(lifeline)
+            capture = stack.enter_context(open_camera(options))
+            send()
+            signal.alarm(0)
+            for _ in requests:
+                signal.alarm(lifeline)
+                pixels = capture()
+                send(width=pixels.shape[1], height=pixels.shape[0])
+                line.sendall(pixels.tobytes())
+                signal.alarm(0)
+        except CameraError as error:
+            # Before the camera is closed, because that can hang too.
+            send(error=str(error))
+        finally:
+            signal.alarm(5)

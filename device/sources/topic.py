@@ -1,0 +1,71 @@
+"""`mqtt:TOPIC`: pictures that a camera publishes when it likes."""
+
+import threading
+from collections.abc import Callable
+
+from device.sources.fitting import MAX_BYTES
+from device.sources.registry import Surroundings
+from device.sources.settings import SourceSettings
+from service.machine import Frame, SourceError
+from service.mqtt.message import Message
+
+WAIT_SECONDS = 0.25
+
+
+class Topic:
+    """Holds only the newest picture. A retained one may be days old, and is never taken."""
+
+    pushes = True
+    patience = 30.0
+
+    def __init__(self, settings: SourceSettings, around: Surroundings) -> None:
+        self._topic = settings.target
+        self._max_age = settings.max_age
+        self._clock = around.clock
+        self._connection = around.mqtt
+        self._changed = threading.Condition()
+        self._unsubscribe: Callable[[], None] | None = None
+        self._unread: Frame | None = None
+        self._heard_at: float | None = None
+
+    def read(self) -> Frame | None:
+        with self._changed:
+            if self._connection and not self._unsubscribe:
+                self._unsubscribe = self._connection.subscribe(self._topic, self._receive)
+            self._changed.wait_for(lambda: self._unread, WAIT_SECONDS)
+            frame, self._unread = self._unread, None
+            self._require_life()
+            return frame
+
+    def check(self) -> None:
+        with self._changed:
+            if frame := self.read():
+                self._unread = frame
+
+    def close(self) -> None:
+        with self._changed:
+            if self._unsubscribe:
+                self._unsubscribe()
+            self._unsubscribe = self._unread = self._heard_at = None
+
+    def _receive(self, message: Message) -> None:
+        # An empty payload is how a retained picture is cleared.
+        if 0 < len(message.payload) <= MAX_BYTES:
+            with self._changed:
+                self._unread = Frame.now(message.payload, self._clock)
+                self._heard_at = self._unread.monotonic
+                self._changed.notify()
+
+    def _require_life(self) -> None:
+        if self._connection is None:
+            raise SourceError("MQTT is off; start the service with --mqtt.")
+        if self._heard_at is not None and self._clock.monotonic() - self._heard_at <= self._max_age:
+            return
+        if self._connection.problem:
+            raise SourceError(self._connection.problem)
+        if self._heard_at is None:
+            raise SourceError(f"No picture has come on {self._topic} yet; check the sender.")
+        raise SourceError(
+            f"No picture has come on {self._topic} for {self._max_age:g} s; "
+            "check the sender, or raise max_age."
+        )

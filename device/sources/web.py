@@ -1,0 +1,122 @@
+"""`http://…` and `https://…`: a camera's snapshot or its MJPEG stream, whichever it sends."""
+
+import contextlib
+import logging
+import time
+from contextvars import ContextVar
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import requests
+import urllib3
+from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
+
+from device.sources.fitting import MAX_BYTES, fit
+from device.sources.mjpeg import Stream
+from device.sources.registry import Surroundings
+from device.sources.settings import SourceSettings
+from service.machine import Frame, SourceError
+
+# urllib3 logs paths and queries, where some cameras take their password.
+_asking_a_camera = ContextVar("asking_a_camera", default=False)
+for _name in ("urllib3.connection", "urllib3.connectionpool"):
+    logging.getLogger(_name).addFilter(lambda _: not _asking_a_camera.get())
+
+
+class WebCamera:
+    pushes = False
+
+    def __init__(self, settings: SourceSettings, around: Surroundings) -> None:
+        self.patience = 4 * settings.timeout + 1  # a login takes up to three requests
+        self._settings = settings
+        self._clock = around.clock
+        parts = urlsplit(settings.url)
+        self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self._session = requests.Session()
+        self._session.trust_env = False  # a proxy has no business with the camera's pictures
+        self._session.headers.update({"Accept-Encoding": "identity", "Cache-Control": "no-cache"})
+        self._session.verify = str(settings.ca_file) if settings.ca_file else settings.verify
+        self._response: requests.Response | None = None
+        self._stream: Stream | None = None
+        self._fitted = (b"", b"")
+
+    def read(self) -> Frame:
+        stamp = Frame.now(b"", self._clock)
+        stream = self._stream
+        data = stream.next(self._settings.timeout) if stream else self._fetch()
+        # Many cameras renew their snapshot less often than we ask.
+        if not data or data != self._fitted[0]:
+            self._fitted = (data, fit(data, self._settings))
+        return replace(stamp, data=self._fitted[1])
+
+    def check(self) -> None:
+        self.read()
+
+    def close(self) -> None:
+        response, self._response, self._stream = self._response, None, None
+        if response is not None:
+            # Raises if the reply has ended already.
+            with contextlib.suppress(OSError, ValueError, RuntimeError):
+                response.raw.shutdown()
+        self._session.close()
+        self._session.auth = None
+        self._fitted = (b"", b"")
+
+    def _fetch(self) -> bytes:
+        where = self._settings.address
+        token = _asking_a_camera.set(True)
+        try:
+            self._response = response = self._get()
+            if response.headers.get("Content-Type", "").lower().startswith("multipart/"):
+                self._stream = stream = Stream(response)
+                return stream.next(self._settings.timeout, first=True)
+            with response:
+                return self._body(response)
+        except requests.exceptions.SSLError:
+            raise SourceError(
+                f"TLS with {where} failed; give its certificate as ca_file, or set verify = false."
+            ) from None
+        except (requests.Timeout, urllib3.exceptions.TimeoutError, TimeoutError):
+            raise SourceError(f"{where} does not answer in time; check its network.") from None
+        except (requests.ConnectionError, urllib3.exceptions.HTTPError):
+            raise SourceError(
+                f"Cannot reach {where}, or it hung up; check its power, network and address."
+            ) from None
+        except OSError as error:
+            raise SourceError(
+                f"Cannot fetch from {where} ({type(error).__name__}); check its url and ca_file."
+            ) from None
+        finally:
+            _asking_a_camera.reset(token)
+
+    def _get(self) -> requests.Response:
+        response = self._session.get(self._url, stream=True, timeout=self._settings.timeout)
+        # Wait to be asked, so that a camera with Digest never gets the password in the clear.
+        if response.status_code == 401 and not self._session.auth and self._settings.login:
+            response.close()
+            self._session.auth = _login(response, *self._settings.login)
+            return self._get()
+        if response.status_code == 200:
+            return response
+        response.close()
+        where = self._settings.address
+        if response.status_code in (401, 403):
+            raise SourceError(f"{where} refused the login; check the user name and password.")
+        raise SourceError(f"{where} answered {response.status_code}; check the path in its url.")
+
+    def _body(self, response: requests.Response) -> bytes:
+        deadline = time.monotonic() + self._settings.timeout
+        body = bytearray()
+        while chunk := response.raw.read1(2**18, decode_content=True):
+            body += chunk
+            if len(body) > MAX_BYTES:
+                raise SourceError("Its reply is too large; use its snapshot or MJPEG address.")
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return bytes(body)
+
+
+def _login(challenge: requests.Response, username: str, password: str) -> AuthBase:
+    if "digest" in challenge.headers.get("WWW-Authenticate", "").lower():
+        return HTTPDigestAuth(username, password)
+    return HTTPBasicAuth(username.encode(), password.encode())

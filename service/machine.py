@@ -1,0 +1,68 @@
+"""What the service needs from the machine: the time, and frames."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Protocol, Self
+
+from models.errors import ElmcamError
+
+
+class Clock(Protocol):
+    """The `time` module is one; tests and simulations bring their own."""
+
+    def monotonic(self) -> float:
+        """Seconds for measuring with. A Pi's wall clock jumps at boot, and this never does."""
+
+    def time(self) -> float:
+        """Seconds since 1970, for showing and storing."""
+
+
+SYSTEM_CLOCK: Clock = time
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An encoded picture, and when it was taken by each of a clock's two measures.
+
+    Where the camera does not say, the times are those of our request, or of a pushed picture's
+    arrival. The bytes may still prove undecodable.
+    """
+
+    data: bytes = field(repr=False)
+    monotonic: float
+    time: float
+
+    @classmethod
+    def now(cls, data: bytes, clock: Clock) -> Self:
+        return cls(data, clock.monotonic(), clock.time())
+
+
+class SourceError(ElmcamError):
+    """A source gave no picture. The message says why, and holds no password."""
+
+
+class Source(Protocol):
+    """Where frames come from. It holds nothing open before its first use.
+
+    One thread calls `read` and `check`; any thread may call `close`.
+    """
+
+    @property
+    def pushes(self) -> bool:
+        """Whether pictures come when a sender likes, rather than when we ask."""
+
+    @property
+    def patience(self) -> float:
+        """Seconds after which a call that has not returned is hung."""
+
+    def read(self) -> Frame | None:
+        """Return a frame taken after this call began, or raise `SourceError`.
+
+        One that pushes returns its newest unread frame, or after a moment's wait None.
+        """
+
+    def check(self) -> None:
+        """Get ready to read, and raise `SourceError` if that would fail. Uses up no picture."""
+
+    def close(self) -> None:
+        """Let go of the camera, and break off a read if possible. The next use opens it again."""

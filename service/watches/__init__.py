@@ -1,0 +1,1 @@
+"""Watches: a source and a region, classified again and again."""

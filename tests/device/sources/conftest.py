@@ -1,0 +1,19 @@
+import pytest
+
+from device.sources.registry import open_source
+from device.sources.settings import SourceSettings
+
+
+@pytest.fixture
+def source_for():
+    """Opens sources from a URL or from settings, and closes them after the test."""
+    sources = []
+
+    def source_for(url, *, around=None, **keys):
+        settings = SourceSettings(url=url, **keys) if isinstance(url, str) else url
+        sources.append(open_source(settings, **(around or {})))
+        return sources[-1]
+
+    yield source_for
+    for source in sources:
+        source.close()

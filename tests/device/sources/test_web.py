@@ -1,0 +1,134 @@
+import logging
+from urllib.parse import quote
+
+import pytest
+
+from device.sources.mjpeg import Parts
+from service.machine import SourceError
+from service.watches.feed import Feed
+from tests.support.mosquitto import make_certificate
+from tests.support.network_cameras import HttpCamera
+from tests.support.sources import BLUE, RED, opened, plain, shows
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def camera():
+    with HttpCamera() as camera:
+        camera.url = f"http://127.0.0.1:{camera.port}"
+        yield camera
+
+
+@pytest.mark.parametrize("path", ["/snapshot", "/stream", "/bare", "/chunked"])
+def test_follows_the_scene_on_one_connection(camera, source_for, path):
+    source = source_for(camera.url + path)
+    assert source.read().data == plain(RED)
+    clients = set(camera.clients)
+    camera.picture = plain(BLUE)
+    wait_until(lambda: source.read().data == plain(BLUE))
+    assert camera.clients == clients
+    source.close()
+    wait_until(lambda: not camera.clients)
+
+
+def test_a_stream_gives_no_picture_from_before_the_read(camera, source_for):
+    source = source_for(camera.url + "/stream", timeout=1)
+    source.read()
+    sent = camera.sent
+    wait_until(lambda: camera.sent > sent + 5)
+    camera.stalled = True
+
+    def stalls():
+        try:
+            source.read()
+        except SourceError as error:
+            return "stalled" in str(error)
+        return False
+
+    # One picture may have been on its way.
+    assert stalls() or stalls()
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_parts_are_split_however_the_bytes_arrive(size):
+    body = b"--b\nContent-length: 6\n\n--b\n\n1\r\n--b\r\nX: y\r\n\r\ntwo\n\n\r\n--b\r\n"
+    chunks = (body[at : at + size] for at in range(0, len(body), size))
+    parts = Parts(lambda: next(chunks, b""))
+    assert [parts.body(parts.head()) for _ in range(2)] == [b"--b\n\n1", b"two\n\n"]
+    with pytest.raises(SourceError, match="ended"):
+        parts.head()
+
+
+@pytest.mark.parametrize("path", ["/snapshot", "/stream"])
+@pytest.mark.parametrize("scheme", ["Basic", "Digest"])
+def test_logins(camera, source_for, caplog, scheme, path):
+    caplog.set_level(logging.DEBUG)
+    password = "hunter2@/ś"
+    camera.login = (scheme, "me", password)
+    url = f"{camera.url}{path}?key=hunter2"
+    in_url = source_for(url.replace("//", f"//me:{quote(password, safe='')}@"))
+    for source in (in_url, in_url, source_for(url, username="me", password=password)):
+        assert shows(source.read(), RED)
+    with pytest.raises(SourceError, match="refused the login") as caught:
+        source_for(url, username="me", password="hunter3").read()
+    assert "hunter" not in f"{caught.value} {caplog.text}"
+    assert {sent.partition(" ")[0] for sent in camera.authorizations} == {"", scheme}
+
+
+def test_https_checks_the_certificate(tmp_path, source_for):
+    certificate = make_certificate(tmp_path, "camera")
+    with HttpCamera(certificate=certificate) as camera:
+        url = f"https://127.0.0.1:{camera.port}/stream"
+        with pytest.raises(SourceError, match="ca_file"):
+            source_for(url).read()
+        assert shows(source_for(url, ca_file=certificate[0]).read(), RED)
+        with pytest.warns(match="Unverified"):
+            assert shows(source_for(url, verify=False).read(), RED)
+
+
+def test_wide_pictures_are_shrunk_and_turned(camera, source_for):
+    camera.picture = plain(BLUE, (2560, 1440))
+    assert opened(source_for(camera.url + "/snapshot").read()).size == (1280, 720)
+    frame = source_for(camera.url + "/snapshot", width=800, rotate=270).read()
+    assert opened(frame).size == (450, 800)
+    assert shows(frame, BLUE)
+
+
+@pytest.mark.parametrize(
+    ("path", "picture", "advice"),
+    [
+        ("/nothing", b"", "answered 404"),
+        ("/snapshot", b"", "not a picture"),
+        ("/snapshot", b"<html>Sign in</html>", "not a picture"),
+        ("/snapshot", plain(RED, (2000, 2000))[:2000], "damaged"),
+        ("/snapshot", None, "too large"),
+        ("/stream", None, "too large"),
+    ],
+    ids=["path", "empty", "page", "cut", "huge", "huge part"],
+)
+def test_names_each_fault(camera, source_for, path, picture, advice):
+    camera.picture = bytes(40 * 2**20) if picture is None else picture
+    with pytest.raises(SourceError, match=advice):
+        source_for(camera.url + path).read()
+
+
+@pytest.mark.parametrize("path", ["/snapshot", "/drip"])
+def test_a_slow_camera_times_out(camera, source_for, path):
+    camera.stalled = path == "/snapshot"
+    with pytest.raises(SourceError, match="in time"):
+        source_for(camera.url + path, timeout=0.1).read()
+
+
+@pytest.mark.parametrize("path", ["/snapshot", "/stream"])
+def test_a_camera_that_dies_goes_offline_and_comes_back(camera, source_for, path):
+    feed = Feed("door", source_for(camera.url + path))
+    feed.start()
+    try:
+        feed.use(interval=0.02)
+        wait_until(feed.latest)
+        camera.close()
+        assert "Cannot reach" in wait_until(lambda: feed.availability.problem)
+        with HttpCamera(port=camera.port):
+            wait_until(feed.latest)
+    finally:
+        feed.close()

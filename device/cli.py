@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from device.commands.benchmark import benchmark
 from device.commands.telemetry import telemetry
 from models.errors import ElmcamError
 
@@ -15,6 +16,7 @@ def device() -> None:
     """elmcam, a camera that you teach by showing it pictures."""
 
 
+device.add_command(benchmark)
 device.add_command(telemetry)
 
 

@@ -1,0 +1,1 @@
+"""Measuring: a child process for each run, watched from outside."""

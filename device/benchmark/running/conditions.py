@@ -1,0 +1,44 @@
+"""Whatever would spoil a timing: a running service, too little memory, a hot board."""
+
+import time
+from collections.abc import Callable
+from pathlib import PurePath
+
+import psutil
+
+from service.telemetry import Reading, Telemetry
+
+# A board that has stopped cooling never will: its room is too warm for the target.
+_PATIENCE_READINGS = 60
+_COOLING_INTERVAL_SECONDS = 2.0
+
+
+def running_services() -> list[int]:
+    """The ids of this machine's `device serve` processes."""
+    found = []
+    for process in psutil.process_iter(["cmdline"]):
+        words = [PurePath(word).name for word in process.info["cmdline"] or ()]
+        if any(words[at : at + 2] == ["device", "serve"] for at in range(4)):
+            found.append(process.pid)
+    return found
+
+
+def cool_down(
+    sensors: Telemetry,
+    target_c: float,
+    on_reading: Callable[[Reading], None],
+    sleep: Callable[[float], None] = time.sleep,
+) -> bool:
+    """Wait for `target_c`. False if the temperature is unknown, or stops falling above it."""
+    lowest, stalled = float("inf"), 0
+    while stalled < _PATIENCE_READINGS:
+        reading = sensors.read()
+        if reading.temperature_c is None:
+            return False
+        if reading.temperature_c <= target_c:
+            return True
+        stalled = 0 if reading.temperature_c < lowest else stalled + 1
+        lowest = min(lowest, reading.temperature_c)
+        on_reading(reading)
+        sleep(_COOLING_INTERVAL_SECONDS)
+    return False

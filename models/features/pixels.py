@@ -1,4 +1,4 @@
-"""The picture itself, small: what the papers' learners take, and what fitted features start from."""
+"""The picture itself, small: the input of the papers' learners and of fitted features."""
 
 import numpy as np
 from PIL import Image

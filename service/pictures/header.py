@@ -113,7 +113,7 @@ def _open(stream: _Stream, kind: Format) -> Image.Image:
     except ImportError:
         remedy = "Install it with pip install 'elmcam[heic]', or send a JPEG."
         raise RefusedError("missing_extra", f"HEIC needs the heic extra. {remedy}") from None
-    return HeifImageFile(stream)
+    return HeifImageFile(stream)  # type: ignore[no-untyped-call]
 
 
 def _check_scans(data: bytes, start: int) -> None:

@@ -1,0 +1,80 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from models.features.registry import FEATURES, WIDTHS
+from tools.check_networks import drawn_picture
+
+# From timm's and transformers' own models, as tools/check_networks.py prints them.
+PYTORCH = {
+    "resnet3": {182: 0.17926, 207: 0.17207, 58: 0.16941, 178: 0.16694},
+    "resnet3_grid": {454: 0.09655, 1606: 0.08743, 716: 0.0866, 1640: 0.0861},
+    "resnet4": {400: 0.33039, 6: 0.31241, 102: 0.22129, 266: 0.20068},
+    "dinov2": {452: 0.19347, 342: 0.12417, 281: -0.11967, 648: 0.10165},
+}
+
+
+def test_the_networks_agree_with_pytorch(bank):
+    found = bank.extract(drawn_picture(), PYTORCH)
+    for block, reference in PYTORCH.items():
+        np.testing.assert_allclose(found[block][list(reference)], [*reference.values()], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [drawn_picture(), Image.new("RGB", (1, 1)), Image.new("RGB", (3000, 2), "white")],
+    ids=["house", "black dot", "white line"],
+)
+def test_every_block_is_a_finite_vector_of_its_width(bank, picture):
+    for block, vector in bank.extract(picture, WIDTHS).items():
+        assert vector.shape == (WIDTHS[block],)
+        assert vector.dtype == np.float32
+        assert np.isfinite(vector).all()
+        if block not in ("pixels", "edges"):
+            assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_block_is_the_same_alone_and_among_others(bank):
+    together = bank.extract(drawn_picture(), FEATURES["auto"])
+    assert tuple(together) == FEATURES["auto"]
+    for block, vector in together.items():
+        np.testing.assert_array_equal(bank.extract(drawn_picture(), [block])[block], vector)
+
+
+def test_threads_get_their_own_pictures_features(bank):
+    def extract(angle):
+        found = bank.extract(drawn_picture().rotate(angle), FEATURES["auto"])
+        return np.concatenate(list(found.values()))
+
+    angles = range(0, 360, 30)
+    with ThreadPoolExecutor(6) as pool:
+        np.testing.assert_array_equal(list(pool.map(extract, angles)), list(map(extract, angles)))
+
+
+def test_versions_tell_extractors_apart(bank):
+    assert len({bank.version(block) for block in ("pixels", "edges", "resnet4", "dinov2")}) == 4
+
+
+@pytest.mark.usefixtures("bank")
+def test_a_restart_is_ready_at_once_and_imports_only_what_it_runs():
+    script = """
+import sys
+from PIL import Image
+from platformdirs import user_cache_path
+from service.features.bank import FeatureBank
+
+def heavy():
+    return sorted({"huggingface_hub", "onnx", "onnxruntime", "safetensors"} & set(sys.modules))
+
+bank, picture = FeatureBank(user_cache_path("elmcam")), Image.new("RGB", (8, 8))
+bank.extract(picture, ["edges"])
+print(bank.available(["resnet3"]), heavy())
+bank.extract(picture, ["resnet3"])
+print(heavy())
+"""
+    lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert lines == ["('resnet3',) []", "['onnxruntime']"]

@@ -11,6 +11,7 @@ from models.errors import ModelError
 from models.fitted.base import FittedFeatures
 from models.fitted.cnn import Cnn
 from models.learners.base import Learner, encode
+from models.learners.deep_elm import DeepElm
 from models.learners.elm import Elm
 from models.learners.telm import Telm
 
@@ -59,6 +60,20 @@ class Classifier:
             raise ModelError("Nothing has been learned yet. Call `fit` first.")
         return np.asarray(self._cnn_labels)[self._cnn.logits(self._scaled(images)).argmax(axis=1)]
 
+    def predict_by_depth(self, images: Pixels) -> Labels:
+        """(layers, n): a deep ELM's answers after each module."""
+        return self._deep().predict_by_depth(self._rows(images))
+
+    @property
+    def seconds_by_depth(self) -> tuple[float, ...]:
+        """How long a deep ELM had trained when each module could answer."""
+        return self._deep().seconds_by_depth
+
+    def _deep(self) -> DeepElm:
+        if not isinstance(self._learner, DeepElm):
+            raise ModelError("Only a `deep-elm` that has been fitted has depths.")
+        return self._learner
+
     def _scaled(self, images: Pixels) -> Floats:
         return images * np.float32(self.configuration.pixel_scale / 255)
 
@@ -91,6 +106,8 @@ class Classifier:
         }
         if settings.model in ("telm", "cnn-telm"):
             return Telm(**options)
-        if settings.model in ("deep-elm", "conv-elm"):
+        if settings.layers:
+            return DeepElm(**options, layers=settings.layers)
+        if settings.model == "conv-elm":
             raise ModelError(f"`{settings.model}` is not available yet.")
         return Elm(**options, online=False)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -23,6 +24,9 @@ _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "CUDA_VISIBLE_DEVICES": "",
 }
+# oneDNN halves a step's time on x86. On Arm it is unmeasured, so TensorFlow's own choice stands.
+if platform.machine() == "x86_64":
+    _ENVIRONMENT["TF_ENABLE_ONEDNN_OPTS"] = "1"
 
 
 class TrainingError(ElmcamError):

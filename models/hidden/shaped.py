@@ -18,14 +18,18 @@ _ROWS = 2048
 
 
 def ciw(draw: Draw) -> Weights:
-    """Signed sums of one label's examples, scaled so that a unit's input has a spread of one."""
+    """Signed sums of one label's examples. Over the examples, units are centred, of spread 1."""
     random = np.random.RandomState(draw.seed)
     weights = _with_length(_signed_sums(draw, random), 1.0)
     places = np.unique(np.linspace(0, len(draw.x) - 1, 128).astype(int)).tolist()
     some = np.concatenate([draw.x[place : place + 1] for place in places])
-    weights /= np.sqrt(np.mean((some @ weights) ** 2)) or 1
-    # Biases tell apart the units of a label that has few examples, and so few distinct sums.
-    return (weights,), normal(random, 1, draw.units, 0.5)[0]
+    z = some @ weights
+    centre = z.mean(axis=0)
+    # The floor keeps rounding from being magnified where all examples are alike.
+    scale = 1 / (max(np.std(z - centre), 0.02 * np.sqrt(np.mean(z**2))) or 1)
+    weights *= scale
+    # Random biases tell apart the units of a label that has few examples, and so few distinct sums.
+    return (weights,), normal(random, 1, draw.units, 0.5)[0] - scale * centre
 
 
 def rf(draw: Draw) -> Weights:

@@ -42,22 +42,23 @@ class Telm(Learner):
     def fit(self, x: Rows, y: ArrayLike) -> Self:
         labels, codes = encode(x, y)
 
-        def readout(layer: Layer, rows: Rows, dtype: type) -> Floats:
+        def readout(layer: Layer, rows: Rows, ridge: float, dtype: type) -> Floats:
             batches = self._batches(layer, rows, codes, labels)
-            factors = solve(len(x), layer.width, len(labels), self.ridge, batches, dtype)
+            factors = solve(len(x), layer.width, len(labels), ridge, batches, dtype)
             return reduce(np.matmul, factors)
 
         first = self._layer(x, codes, self.seed)
-        first_beta = readout(first, x, np.float32)
+        first_beta = readout(first, x, self.ridge, np.float32)
         parts = slices(len(x), self.batch_size)
         scores = np.concatenate([first(checked(x[part])) @ first_beta for part in parts])
         # Eq. 20–22: the least-squares map from H to Tβ⁺ is ββ⁺, so H₂ = relu(Hβ·β⁺).
         inverse = np.linalg.pinv(first_beta[:-1].astype(np.float64), rcond=1e-4)
-        # ReLU commutes with scaling, so this only keeps `ridge` meaning the same in both layers.
+        # ReLU commutes with scaling, so this only brings the rows near unit length.
         inverse /= np.sqrt(np.mean(inverse**2)) or 1
         second = Layer(len(labels), (inverse.astype(np.float32),), activation="relu")
         # H₂ is a function of a few scores, so its Gram matrix is too ill-conditioned for float32.
-        self._beta = readout(second, scores, np.float64)
+        # Those scores are shrunk already, and the full penalty would shrink them twice.
+        self._beta = readout(second, scores, self.ridge / 10, np.float64)
         self.first, self._first_beta, self.second, self.labels = first, first_beta, second, labels
         return self
 

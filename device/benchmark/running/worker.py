@@ -17,6 +17,7 @@ from models.errors import ElmcamError
 
 # Below this, a run's time tells of start-up and not of arithmetic.
 _FEWEST_FLOPS = 1e10
+_MOST_SGEMM_SECONDS = 3
 
 
 def main(scratch: Path) -> None:
@@ -52,8 +53,9 @@ def _work(job: Job, say: Callable[[str], None]) -> Outcome:
     peak_bytes = own_peak(os.getpid())
     flops = cost(trial.configuration, train.images.shape[1:], len(train)).flops
     if trial.model == "elm" and not trial.continual and flops > _FEWEST_FLOPS:
-        gflops = sgemm_gflops()
-        ratio = round((figures.train_seconds or 0) * gflops * 1e9 / flops, 3)
+        seconds = figures.train_seconds or 0
+        gflops = sgemm_gflops(min(seconds / 5, _MOST_SGEMM_SECONDS))
+        ratio = round(seconds * gflops * 1e9 / flops, 3)
         figures = figures.model_copy(update={"sgemm_gflops": gflops, "flop_ratio": ratio})
     return Outcome(figures=figures, peak_bytes=peak_bytes)
 

@@ -52,7 +52,10 @@ class Telm(Learner):
         parts = slices(len(x), self.batch_size)
         scores = np.concatenate([first(checked(x[part])) @ first_beta for part in parts])
         # Eq. 20–22: the least-squares map from H to Tβ⁺ is ββ⁺, so H₂ = relu(Hβ·β⁺).
-        inverse = np.linalg.pinv(first_beta[:-1].astype(np.float64), rcond=1e-4)
+        # An example's scores sum to nearly one, so β is nearly zero along their sum. That
+        # direction says nothing of the label, and would drown the others in the inverse.
+        slopes = first_beta[:-1].astype(np.float64)
+        inverse = np.linalg.pinv(slopes - slopes.mean(axis=1, keepdims=True), rcond=1e-4)
         # ReLU commutes with scaling, so this only brings the rows near unit length.
         inverse /= np.sqrt(np.mean(inverse**2)) or 1
         second = Layer(len(labels), (inverse.astype(np.float32),), activation="relu")

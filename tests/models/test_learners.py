@@ -135,7 +135,8 @@ def test_telm_follows_the_equations_of_the_thesis(count):
     telm = Telm(hidden=40, label_weights={"dog": 3}).fit(x, y)
     h, probes = (telm.first(a.reshape(len(a), -1).astype(np.float32)) for a in (x, PROBES))
     targets = (y[:, None] == NAMES).astype(float)
-    inverse = np.linalg.pinv(ridge(h, targets, y, telm)[:-1])
+    # Only the differences between the labels' scores are inverted.
+    inverse = np.linalg.pinv(ridge(h, targets, y, telm)[:-1] @ (np.eye(3) - 1 / 3), rcond=1e-8)
     second = ridge(h, targets @ inverse, y, telm)  # Eq. 20 and 21, as one full matrix.
 
     def h2(h):

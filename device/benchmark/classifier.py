@@ -10,6 +10,7 @@ from models.arrays import Floats, MappedRows, Pixels, Rows
 from models.errors import ModelError
 from models.fitted.base import FittedFeatures
 from models.fitted.cnn import Cnn
+from models.fitted.patches import Patches
 from models.learners.base import Learner, encode
 from models.learners.deep_elm import DeepElm
 from models.learners.elm import Elm
@@ -19,6 +20,7 @@ Labels = NDArray[np.integer[Any]]
 
 # The thesis's share of the training pictures that the CNN only validates on.
 _HELD_OUT = 0.2
+_CONV_RIDGE = 0.1
 
 
 class Classifier:
@@ -37,6 +39,9 @@ class Classifier:
         if model in WITH_CNN:
             self._cnn, self._cnn_labels = None, ()
             self._features = self._train_cnn(images, labels)
+        elif model == "conv-elm":
+            codes = encode(images, labels)[1]
+            self._features = Patches.fit(MappedRows(images, self._scaled), codes, seed=self.seed)
         if model != "cnn":
             self._learner = self._new_learner(images).fit(self._rows(images), labels)
         return self
@@ -108,6 +113,9 @@ class Classifier:
             return Telm(**options)
         if settings.layers:
             return DeepElm(**options, layers=settings.layers)
-        if settings.model == "conv-elm":
-            raise ModelError(f"`{settings.model}` is not available yet.")
+        if isinstance(self._features, Patches):
+            options["activation"] = "relu"
+            if not settings.hidden:
+                # No layer brings the rows to unit length, so the penalty grows with them.
+                options["ridge"] = _CONV_RIDGE * len(self._features.mean)
         return Elm(**options, online=False)

@@ -27,6 +27,8 @@ _TENSORFLOW_BYTES = 750e6
 # Also measured: how far short of sgemm's rate Keras falls, and its start-up as flops at that rate.
 _KERAS_SLOWDOWN = 8
 _KERAS_START_FLOPS = 1e12
+# The patches' small products run on one core.
+_PATCHES_SLOWDOWN = 3
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ def tuned(model: Model) -> Configuration:
 
 def cost(configuration: Configuration, image_shape: tuple[int, ...], count: int) -> Cost:
     """An estimate for `count` training pictures of ten labels, child processes included."""
+    from models.fitted import patches
     from models.fitted.cnn import pooled_width
 
     inputs = math.prod(image_shape)
@@ -58,6 +61,9 @@ def cost(configuration: Configuration, image_shape: tuple[int, ...], count: int)
     if configuration.model in WITH_CNN:
         stages.append(_cnn_cost(configuration, image_shape, count))
         inputs = pooled_width(image_shape)
+    elif configuration.model == "conv-elm":
+        stages.append(_patches_cost(image_shape, count))
+        inputs = patches.GRID**2 * patches.FILTERS
     if configuration.model != "cnn":
         stages.append(_learner_cost(configuration, inputs, count))
     held = _PYTHON_BYTES + 1.2 * count * math.prod(image_shape)
@@ -79,6 +85,14 @@ def _cnn_cost(configuration: Configuration, image_shape: tuple[int, ...], count:
         _KERAS_START_FLOPS + _KERAS_SLOWDOWN * passes * count * forward,
         _TENSORFLOW_BYTES + 2 * count * math.prod(image_shape) + 32 * dense,
     )
+
+
+def _patches_cost(image_shape: tuple[int, ...], count: int) -> Cost:
+    from models.fitted.patches import FILTERS, GRID, SIDE, positions
+
+    height, width, channels = image_shape
+    each = 2 * positions(height) * positions(width) * FILTERS * (SIDE**2 * channels + GRID)
+    return Cost(_PATCHES_SLOWDOWN * count * each, 0)
 
 
 def _learner_cost(configuration: Configuration, inputs: int, count: int) -> Cost:

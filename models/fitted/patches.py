@@ -1,0 +1,139 @@
+"""Convolutional features without backpropagation: the filters are patches of the examples."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from models.arrays import Floats, Indices, Rows, slices
+from models.errors import ModelError
+from models.fitted.pictures import checked_pictures, sample
+
+# docs/models.md says how these were chosen.
+SIDE = 7
+FILTERS = 256
+GRID = 5
+_MARGIN = 2
+# Added to a patch's variance, with white as 1, so that a flat patch's noise is not magnified.
+_CONTRAST_FLOOR = 0.002
+# Added to each eigenvalue before whitening, as a share of their mean.
+_WHITENING_FLOOR = 1.0
+# A filter must respond by more than this many standard deviations.
+_THRESHOLD = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """Whitened patches as filters, rectified, pooled on a grid, and square-rooted.
+
+    Coates, Lee and Ng, "An analysis of single-layer networks in unsupervised feature learning",
+    2011; McDonnell and Vladusich, arXiv 1503.04596.
+    """
+
+    # (values in a patch, filters), with the whitening multiplied in.
+    filters: Floats
+    # The brightest pixel seen, so that `pixel_scale` makes no difference.
+    white: float
+    # The features come out centred and with a spread of one, as a hidden layer expects.
+    mean: Floats
+    gain: float
+
+    @classmethod
+    def fit(cls, images: Rows, codes: Indices, *, seed: int, epochs: int = 0) -> Self:
+        """Only the pictures matter: neither `codes` nor `epochs` is used."""
+        random = np.random.RandomState(seed)
+        some = sample(images, 256)
+        white = float(np.abs(some).max()) or 1.0
+        found = []
+        for picture in some:
+            patches = _patches(picture[None] / white)[0]
+            patches = patches.reshape(-1, patches.shape[-1])
+            found.append(patches[random.permutation(len(patches))[: 2**15 // len(some)]])
+        filters = _filters(np.concatenate(found).astype(np.float64), random)
+        raw = cls(filters, white, np.zeros(GRID**2 * FILTERS, np.float32), 1.0)
+        features = raw(some)
+        mean = features.mean(axis=0)
+        # The floor matters where the pictures are all alike, as a single one is.
+        spread = max(np.std(features - mean), 0.2 * np.sqrt(np.mean(features**2)))
+        return replace(raw, mean=mean, gain=1 / (float(spread) or 1.0))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Floats]) -> Self:
+        white, gain = arrays["scales"].tolist()
+        return cls(arrays["filters"], white, arrays["mean"], gain)
+
+    def arrays(self) -> dict[str, Floats]:
+        scales = np.array([self.white, self.gain])
+        return {"filters": self.filters, "mean": self.mean, "scales": scales}
+
+    def __call__(self, images: Floats) -> Floats:
+        images = checked_pictures(images)
+        if SIDE**2 * images.shape[3] != len(self.filters):
+            raise ModelError("These pictures have other channels than those that were learned.")
+        down, across = (_windows(positions(side)) for side in images.shape[1:3])
+        features = np.empty((len(images), len(self.mean)), np.float32)
+        for part in slices(len(images), 8):
+            for row, patches in zip(
+                features[part], _patches(images[part] / self.white), strict=True
+            ):
+                # One small product for each row of patches: a picture's maps stay in the cache.
+                maps = patches @ self.filters
+                np.maximum(maps, _THRESHOLD, out=maps)
+                row[:] = (down @ (across @ maps).reshape(len(maps), -1)).ravel()
+        # The windows sum to one, so the threshold can come off after pooling. The little extra
+        # removes that sum's rounding, which the square root would magnify.
+        features -= _THRESHOLD + 1e-5
+        np.sqrt(np.maximum(features, 0, out=features), out=features)
+        features -= self.mean
+        features *= self.gain
+        return features
+
+
+def positions(side: int) -> int:
+    """How many patches fit along a side of this many pixels."""
+    count = side + 2 * _MARGIN - SIDE + 1
+    if count < 1:
+        raise ModelError(f"`patches` needs pictures of at least {side - count + 1} pixels a side.")
+    return count
+
+
+def _patches(images: Floats) -> Floats:
+    """(n, rows, columns, values): every patch, less its mean and divided by its contrast."""
+    shape = len(images), positions(images.shape[1]), positions(images.shape[2]), -1
+    margin = _MARGIN, _MARGIN
+    padded = np.pad(images, ((0, 0), margin, margin, (0, 0)), mode="edge")
+    windows = sliding_window_view(padded, (SIDE, SIDE), axis=(1, 2))
+    patches: Floats = windows.transpose(0, 1, 2, 4, 5, 3).copy().reshape(shape)
+    size = patches.shape[-1]
+    patches -= np.einsum("...i->...", patches)[..., None] / size
+    variances = np.einsum("...i,...i", patches, patches) / size
+    patches *= (1 / np.sqrt(variances + _CONTRAST_FLOOR))[..., None]
+    return patches
+
+
+def _filters(patches: Floats, random: np.random.RandomState) -> Floats:
+    """Draw whitened patches, scaled so that their responses have a spread of one."""
+    if np.mean(patches**2) < 1e-6:
+        # Flat pictures have no patch worth taking, but later pictures may differ from them.
+        patches = random.standard_normal((4096, patches.shape[1]))
+    covariance = patches.T @ patches / len(patches)
+    values, vectors = np.linalg.eigh(covariance)
+    whitening = vectors / np.sqrt(values + _WHITENING_FLOOR * values.mean()) @ vectors.T
+    whitened = patches @ whitening
+    # Flat patches are common and make poor filters, so they are drawn less often.
+    energies = np.einsum("ij,ij->i", whitened, whitened)
+    chances = np.minimum(energies, energies.mean())
+    chosen = whitened[random.choice(len(patches), FILTERS, p=chances / chances.sum())]
+    filters = whitening @ (chosen / np.linalg.norm(chosen, axis=1, keepdims=True)).T
+    filters /= np.sqrt(np.mean(np.sum(filters * (covariance @ filters), axis=0)))
+    return np.ascontiguousarray(filters, np.float32)
+
+
+def _windows(count: int) -> Floats:
+    """(GRID, count): overlapping triangular windows, each of which sums to one."""
+    step = count / GRID
+    centres = (np.arange(GRID) + 0.5) * step - 0.5
+    windows = np.maximum(0, 1 - np.abs(np.arange(count) - centres[:, None]) / max(step, 1))
+    return np.asarray(windows / windows.sum(axis=1, keepdims=True), np.float32)

@@ -1,0 +1,70 @@
+"""The benchmark's models, on a few real digits."""
+
+import gzip
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from device.benchmark.configuration import Configuration, Model
+from device.benchmark.models import build, cost, tuned
+from models import ModelError
+
+
+@pytest.fixture(scope="module")
+def digits(data):
+    def read(name, header, size):
+        with gzip.open(data / "mnist" / f"train-{name}-ubyte.gz") as file:
+            return np.frombuffer(file.read(header + 2000 * size), np.uint8, offset=header)
+
+    return read("images-idx3", 16, 784).reshape(-1, 28, 28, 1), read("labels-idx1", 8, 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "floor"),
+    [
+        ({"model": "elm", "hidden": 256, "pixel_scale": 255}, 0.7),
+        ({"model": "elm", "hidden": 256, "input_weights": "rf-ciw"}, 0.85),
+        ({"model": "telm", "hidden": 256}, 0.8),
+        ({"model": "conv-elm", "hidden": 0}, 0.93),
+    ],
+)
+def test_a_model_learns_digits(digits, settings, floor):
+    x, y = digits
+    # Half as many pictures for the model whose readout is the widest.
+    count = 1500 if settings["hidden"] else 750
+    model = build(Configuration(**settings), 0).fit(x[:count], y[:count])
+    assert np.mean(model.predict(x[1500:]) == y[1500:]) > floor
+
+
+def test_a_deep_elm_gains_with_depth(digits):
+    x, y = digits
+    model = build(Configuration(model="deep-elm", hidden=128, layers=4), 0).fit(x[:1500], y[:1500])
+    first, *_, last = (model.predict_by_depth(x[1500:]) == y[1500:]).mean(axis=1)
+    assert last > first
+    assert sorted(model.seconds_by_depth) == list(model.seconds_by_depth)
+
+
+def test_an_elm_taught_two_digits_at_a_time_ends_where_a_batch_does(digits):
+    x, y = digits
+    batch, steps = (build(Configuration(model="elm", hidden=256), 0) for _ in range(2))
+    for pair in range(5):
+        steps.partial_fit(x[y // 2 == pair], y[y // 2 == pair])
+    # Rounding may tip a tie.
+    assert np.sum(steps.predict(x) != batch.fit(x, y).predict(x)) <= 1
+
+
+def test_a_model_that_must_refit_refuses_steps(digits):
+    with pytest.raises(ModelError, match="in steps"):
+        build(Configuration(model="telm", hidden=8), 0).partial_fit(*digits)
+
+
+@pytest.mark.parametrize("model", get_args(Model))
+def test_every_model_is_tuned_to_fit_a_small_pi(model):
+    assert tuned(model).model == model
+    assert cost(tuned(model), (28, 28, 1), 60_000).peak_bytes < 1.5e9
+
+
+def test_an_elms_flops_are_its_three_products_and_a_cholesky():
+    flops = cost(Configuration(model="elm", hidden=30), (2, 2, 1), 100).flops
+    assert flops == 2 * 100 * 4 * 30 + 100 * 30**2 + 30**3 / 3 + 2 * 100 * 30 * 10

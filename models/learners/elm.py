@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.arrays import Floats, Indices, Rows, slices
+from models.arrays import Floats, Indices, MappedRows, Rows, slices
 from models.errors import ModelError
 from models.hidden.layer import Layer
 from models.hidden.registry import INPUT_WEIGHTS
 from models.learners.base import Learner, checked, encode
-from models.readout.base import Readout
+from models.readout.base import Batches, Readout
 from models.readout.dual import Dual
 from models.readout.primal import Primal
 from models.readout.sums import Sums
@@ -41,7 +41,7 @@ class Elm(Learner):
 
     def fit(self, x: Rows, y: ArrayLike) -> Self:
         labels, codes = encode(x, y)
-        layer = self._layer(x, codes, self.seed)
+        layer = self.draw_layer(x, codes)
         form = Sums if not self.online else Dual if _is_few(len(x), layer) else Primal
         batches = self._batches(layer, x, codes, labels)
         readout = form(layer.width, len(labels), self.ridge, batches)
@@ -56,43 +56,56 @@ class Elm(Learner):
             raise ModelError(f"`{self.input_weights}` weights depend on all examples. Use `fit`.")
         if not self.labels:
             return self.fit(x, y)
-        labels, codes = self._encode_checked(x, y)
-        self._keep(labels)
-        self._counts += np.bincount(codes, minlength=len(labels))
-        if isinstance(self.readout, Dual) and not _is_few(self._counts.sum(), self.layer):
-            held = self.readout.batches()
-            self.readout = Primal(self.layer.width, len(labels), self.ridge, held)
-        for batch in self._batches(self.layer, x, codes, labels):
-            self.readout.add(*batch)
+        self.add_activations(self._activations(x), y)
         return self
 
     def forget(self, x: Rows, y: ArrayLike) -> Self:
         """Undo the learning of these examples. A label goes with its last example."""
-        labels, codes = self._encode_checked(x, y)
+        self.remove_activations(self._activations(x), y)
+        return self
+
+    def add_activations(self, h: Rows, y: ArrayLike) -> None:
+        labels, codes = encode(h, y, self.labels)
+        self._keep(labels)
+        self._counts += np.bincount(codes, minlength=len(labels))
+        # Later than `fit` changes form, so that a task's background refit usually comes first.
+        if isinstance(self.readout, Dual) and not _is_few(self._counts.sum() * 2 // 3, self.layer):
+            self.readout = Primal(self.layer.width, len(labels), self.ridge, self.readout.batches())
+        for batch in self._weighed(h, codes):
+            self.readout.add(*batch)
+
+    def remove_activations(self, h: Rows, y: ArrayLike) -> None:
+        labels, codes = encode(h, y, self.labels)
         gone = np.bincount(codes, minlength=len(labels))
         if labels != self.labels or (gone > self._counts).any():
             raise ModelError("These examples cannot be forgotten, because they were never learned.")
-        for batch in self._batches(self.layer, x, codes, labels):
+        for batch in self._weighed(h, codes):
             self.readout.remove(*batch)
         self._counts -= gone
         self._keep(tuple(label for label, n in zip(labels, self._counts, strict=True) if n))
-        return self
+
+    def draw_layer(self, x: Rows, codes: Indices) -> Layer:
+        return self._layer(x, codes, self.seed)
 
     def _scores(self, x: Floats) -> Floats:
         return self.layer(x) @ self.readout.beta
 
-    def _encode_checked(self, x: Rows, y: ArrayLike) -> tuple[tuple[Any, ...], Indices]:
-        """Look at every row before any is used, so that a refusal changes nothing."""
+    def _activations(self, x: Rows) -> Rows:
+        """Looks at every row before any is used, so that a refusal changes nothing."""
         if not self.labels:
             raise ModelError("Nothing has been learned yet. Call `fit` first.")
         for part in slices(len(x), self.batch_size):
             self.layer.check(checked(x[part]))
-        return encode(x, y, self.labels)
+        return MappedRows(x, lambda rows: self.layer(checked(rows)))
+
+    def _weighed(self, h: Rows, codes: Indices) -> Batches:
+        return self._batches(lambda rows: rows, h, codes, self.labels)
 
     def _keep(self, labels: tuple[Any, ...]) -> None:
         """Give the readout a column for each of these labels, and for no other."""
         if labels != self.labels:
-            columns = np.array([[old == new for new in labels] for old in self.labels], np.intp)
+            same = [old == new for old in self.labels for new in labels]
+            columns = np.array(same, np.intp).reshape(len(self.labels), len(labels))
             self.readout.remap(columns.astype(np.float64))
             self.labels, self._counts = labels, self._counts @ columns
 

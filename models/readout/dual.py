@@ -59,7 +59,8 @@ class Dual(OnlineReadout):
         self._targets = self._targets @ outputs
 
     def solve(self, h: Floats) -> Floats:
-        return (h - h @ self._h.T @ self._inverse @ self._h) / self._ridge
+        unexplained: Floats = h - h @ self._h.T @ self._inverse @ self._h
+        return unexplained / self._ridge
 
     def drift(self) -> float:
         probe = np.random.RandomState(0).standard_normal(len(self._h)) * (self._weights > 0)

@@ -1,0 +1,1 @@
+"""How a task chooses its settings by held-out loss."""

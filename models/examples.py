@@ -1,0 +1,44 @@
+"""A task's examples as the mathematics sees them, wherever their features are kept."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.arrays import Floats, Indices
+
+# Block name → (n, width).
+Blocks = Mapping[str, Floats]
+
+
+@dataclass(frozen=True)
+class Examples:
+    labels: Sequence[str]
+    # Gives each example a number, which it shares with those that must be held out with it.
+    groups: Callable[[], Indices]
+    read: Callable[[Indices, Collection[str]], Blocks]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(self.labels)
+
+    @property
+    def codes(self) -> Indices:
+        """Each label's place among the sorted labels."""
+        return np.unique(self.labels, return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class PickedRows:
+    """The rows of some examples, which are read only when a slice is asked for."""
+
+    indices: Indices
+    read: Callable[[Indices], NDArray[np.floating]]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, rows: slice, /) -> NDArray[np.floating]:
+        return self.read(self.indices[rows])

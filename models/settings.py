@@ -1,0 +1,40 @@
+"""What a task has chosen for itself. The laws hold under one set of these."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel, Field
+
+
+class Calibration(BaseModel, frozen=True):
+    """How scores become probabilities, and how novel a task's own pictures are.
+
+    What there were too few examples to measure is null.
+    """
+
+    sharpness: float = Field(4.0, description="Probabilities are softmax(sharpness × scores)")
+    offsets: dict[str, float] = Field({}, description="Taken off the scores of common labels")
+    sure_from: float | None = Field(None, description="The confidence that `sure` needs")
+    novelty_limit: float | None = Field(None, description="The leverage at which novelty is 1")
+    usual_novelty: float | None = Field(None, description="The median of held-out examples")
+
+
+class Settings(BaseModel, frozen=True):
+    candidates: tuple[str, ...] = Field(description="The blocks that could be had")
+    mix: dict[str, float] = Field(description="Block → its share of a row's squared length")
+    ridge: float
+    label_weights: dict[str, float]
+    calibration: Calibration = Calibration()
+    examples: int = Field(description="How many there were at the time")
+
+    def is_outgrown(self, counts: Mapping[str, int], changes: int) -> bool:
+        """Whether to choose again. The steps grow with the task, so the total cost is linear."""
+        if 4 * changes > self.examples or counts.keys() != self.label_weights.keys():
+            return True
+        ideal = balanced_weights(counts)
+        return any(not 0.6 < ideal[k] / weight < 1.7 for k, weight in self.label_weights.items())
+
+
+def balanced_weights(counts: Mapping[str, int]) -> dict[str, float]:
+    """Every label counts as much as the rarest, whose examples weigh 1."""
+    rarest = min(counts.values())
+    return {label: rarest / counts[label] for label in sorted(counts)}

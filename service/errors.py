@@ -1,6 +1,10 @@
 """Refusals, each with a code that programs can rely on."""
 
+import logging
+
 from models.errors import ElmcamError
+
+log = logging.getLogger(__name__)
 
 # Code → HTTP status. docs/api.md explains each one.
 STATUSES = {
@@ -28,6 +32,7 @@ STATUSES = {
     "internal": 500,
     "busy": 503,
     "not_ready": 503,
+    "stopping": 503,
     "source_offline": 503,
     "storage_full": 507,
 }
@@ -40,3 +45,11 @@ class RefusedError(ElmcamError):
         super().__init__(message)
         self.code = code
         self.status = STATUSES[code]
+
+    @classmethod
+    def unexpected(cls, error: Exception) -> "RefusedError":
+        """Log a fault of our own, and tell the sender no more than that there was one."""
+        log.error("A request failed.", exc_info=error)
+        if isinstance(error, MemoryError):
+            return cls("busy", "The device has run out of memory. Send less at once.")
+        return cls("internal", "The service failed at this request. Its log has the details.")

@@ -1,0 +1,44 @@
+"""A picture as it was sent, and the region of it that matters."""
+
+import hashlib
+from typing import Self
+
+from PIL import Image
+
+from service import pictures
+from service.pictures import Region
+
+SKETCH_SIDE = 16
+
+
+class Crop:
+    """`digest` names the picture's bytes, and `key` the picture together with the region."""
+
+    def __init__(self, data: bytes, region: Region | None = None, *, digest: str = "") -> None:
+        self.data = data
+        self.region = region
+        self.digest = digest or _hash(data)
+        self.key = self.digest if region is None else _hash(f"{self.digest}{region}".encode())
+        self._image: Image.Image | None = None
+
+    @classmethod
+    def several(cls, data: bytes, regions: list[Region | None]) -> list[Self]:
+        """Regions of one frame, which is hashed and decoded once for all of them."""
+        digest = _hash(data)
+        crops = [cls(data, region, digest=digest) for region in regions]
+        for crop, image in zip(crops, pictures.decode_regions(data, regions), strict=True):
+            crop._image = image
+        return crops
+
+    def image(self) -> Image.Image:
+        if self._image is None:
+            self._image = pictures.decode(self.data, self.region)
+        return self._image
+
+    def sketch(self) -> bytes:
+        """A tiny grey copy, in which noise and compression have averaged out."""
+        return self.image().resize((SKETCH_SIDE,) * 2, Image.Resampling.BOX).convert("L").tobytes()
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

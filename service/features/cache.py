@@ -1,0 +1,87 @@
+"""Feature blocks that are worked out once: lately seen ones in memory, examples' in the store."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from models.arrays import Floats
+from models.errors import ElmcamError
+from models.features.registry import WIDTHS
+from service.crop import Crop
+from service.errors import RefusedError
+from service.features.bank import FeatureBank
+from service.store.records import Example
+from service.store.store import Store
+from service.store.view import View
+
+# A picture is often asked about and then taught, or put to several tasks.
+_RECENT = 64
+
+
+class FeatureCache:
+    """Every block that it returns is (pictures, width)."""
+
+    def __init__(self, bank: FeatureBank, store: Store) -> None:
+        self.bank = bank
+        self._store = store
+        self._recent: OrderedDict[str, dict[str, Floats]] = OrderedDict()
+        self._lock = threading.Lock()
+        # More decodes at once than cores would gain no time, and each can take much memory.
+        self._cores = threading.BoundedSemaphore(os.cpu_count() or 1)
+
+    def versions(self, names: Collection[str]) -> dict[str, str]:
+        return {name: self.bank.version(name) for name in names}
+
+    def of_crop(self, crop: Crop, names: Collection[str]) -> dict[str, Floats]:
+        with self._lock:
+            blocks = self._recent.get(crop.key, {})
+        if missing := [name for name in names if name not in blocks]:
+            blocks = blocks | self._extract(crop, missing)
+        with self._lock:
+            self._recent[crop.key] = blocks
+            self._recent.move_to_end(crop.key)
+            if len(self._recent) > _RECENT:
+                self._recent.popitem(last=False)
+        return {name: blocks[name] for name in names}
+
+    def of_examples(
+        self, view: View, examples: Sequence[Example], names: Collection[str]
+    ) -> dict[str, Floats]:
+        """From the store. Blocks that are absent, stale or damaged are made and stored again."""
+        versions = self.versions(names)
+        blocks = {name: np.empty((len(examples), WIDTHS[name]), np.float32) for name in names}
+        made: dict[str, dict[str, Floats]] = {}
+        for row, example in enumerate(examples):
+            found = view.blocks(example.crop, versions)
+            if len(found) < len(versions):
+                # An earlier pass over this view may have stored them.
+                with self._store.reading() as now:
+                    found |= now.blocks(example.crop, versions)
+            if missing := [name for name in names if name not in found]:
+                made[example.crop] = self._extract_stored(view, example, missing)
+                found |= made[example.crop]
+            for name, block in found.items():
+                blocks[name][row] = block
+        if made:
+            # On a full disk they are simply made again next time.
+            with suppress(RefusedError), self._store.writing() as transaction:
+                for crop, new in made.items():
+                    transaction.cache_blocks(crop, new, versions)
+        return blocks
+
+    def _extract_stored(self, view: View, example: Example, names: list[str]) -> dict[str, Floats]:
+        crop = Crop(view.picture(example.picture), example.region)
+        if crop.digest != example.picture:
+            raise ElmcamError(f"The picture of example {example.id} is damaged. Forget it.")
+        return self._extract(crop, names)
+
+    def _extract(self, crop: Crop, names: list[str]) -> dict[str, Floats]:
+        with self._cores:
+            blocks = self.bank.extract(crop.image(), names)
+        if not all(np.isfinite(block).all() for block in blocks.values()):
+            raise RefusedError("bad_picture", "The picture's features are not finite numbers.")
+        return {name: block[None] for name, block in blocks.items()}

@@ -1,0 +1,1 @@
+"""HTTP: a thin adapter over the task operations."""

@@ -1,0 +1,68 @@
+"""The table of routes, from which both Flask's rules and the OpenAPI schema are made."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from flask import request
+from pydantic import BaseModel
+
+from service import payloads
+from service.payloads import Fields, PictureRequest
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+# Who may call a route: anyone, holders of either token, or holders of the main token.
+Access = Literal["open", "predict", "full"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    """`path` has parameters in braces. The handler's name and docstring go in the schema."""
+
+    method: str
+    path: str
+    handler: Callable[..., Any]
+    # A model that the handler returns, or the media type of the response that it returns.
+    reply: type[BaseModel] | str
+    # A form that its refusals can take, beside `Error`.
+    refusal: type[BaseModel] | None = None
+    query: type[BaseModel] | None = None
+    # A model in JSON, "picture", or a media type.
+    body: type[BaseModel] | str | None = None
+    access: Access = "full"
+    # Whether it may hold its thread for minutes. Only a few such requests run at once.
+    long: bool = False
+
+
+class Api:
+    def __init__(self) -> None:
+        self.routes: list[Route] = []
+
+    def route(self, method: str, path: str, **details: Any) -> Callable[[Handler], Handler]:
+        def add(handler: Handler) -> Handler:
+            self.routes.append(Route(method=method, path=path, handler=handler, **details))
+            return handler
+
+        return add
+
+
+def query(model: type[Fields]) -> Fields:
+    return payloads.validated(model, {k: v for k, v in request.args.items() if v != ""})
+
+
+def body(model: type[Fields]) -> Fields:
+    """The JSON body, whatever its Content-Type: curl's default is a form's."""
+    return payloads.validated(model, payloads.json_object(request.get_data()))
+
+
+def picture() -> PictureRequest:
+    """The picture in the body or in the form's `image`, with its fields."""
+    sent = request.environ["elmcam.picture"] = PictureRequest()
+    fields = request.args.to_dict()
+    if request.mimetype == "multipart/form-data":
+        fields |= request.form.to_dict()
+        in_form = fields.pop("image", "").encode()
+        sent.read(request.files["image"].read() if "image" in request.files else in_form, fields)
+    else:
+        sent.read(request.get_data(), fields)
+    return sent

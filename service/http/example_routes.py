@@ -1,0 +1,112 @@
+"""Routes about a task's examples."""
+
+from typing import Literal
+from urllib.parse import urlencode
+
+import flask
+from pydantic import BaseModel, Field
+
+from service import names, pictures
+from service.errors import RefusedError
+from service.http.api import Api, body, picture, query
+from service.messages import ExampleInfo, Receipt
+from service.payloads import Request
+from service.tasks.tasks import Tasks
+
+EXAMPLES = "/v1/tasks/{task}/examples"
+EXAMPLE = EXAMPLES + "/{id}"
+
+
+class Filter(Request):
+    label: str | None = None
+    origin: str | None = Field(None, description="`follow` also matches `follow:WATCH`")
+    since: float | None = Field(None, description="Seconds since 1970")
+    until: float | None = None
+
+
+class PageQuery(Filter):
+    order: Literal["oldest", "newest"] = "oldest"
+    limit: int = Field(100, ge=1, le=1000)
+    after: int | None = Field(None, ge=0, lt=2**63, description="Where the last page ended")
+
+
+class ImageQuery(Request):
+    size: int | None = Field(
+        None, ge=16, le=2048, description="Gives the region alone, as a JPEG no larger than this"
+    )
+
+
+class Relabel(Request):
+    label: str
+
+
+class ExamplePage(BaseModel):
+    examples: list[ExampleInfo]
+    next: str | None = Field(description="The path of the following page")
+
+
+class ManyForgotten(Receipt):
+    forgotten: int
+
+
+def add_example_routes(api: Api, tasks: Tasks) -> None:
+    store = tasks.resources.store
+
+    @api.route("POST", EXAMPLES, body="picture", reply=Receipt)
+    def teach(task: str) -> Receipt:
+        """Teach a picture."""
+        return tasks.teach(task, picture().lesson("http"))
+
+    @api.route("GET", EXAMPLES, query=PageQuery, reply=ExamplePage)
+    def list_examples(task: str) -> ExamplePage:
+        """List a task's examples, a page at a time."""
+        asked = query(PageQuery)
+        found = tasks.get(task).search(
+            **asked.model_dump(exclude={"order", "limit"}),
+            newest_first=asked.order == "newest",
+            limit=asked.limit + 1,
+        )
+        page, following = found[: asked.limit], None
+        if len(found) > len(page):
+            onward = asked.model_dump(exclude_defaults=True) | {"after": page[-1].number}
+            following = f"{EXAMPLES.format(task=task)}?{urlencode(onward)}"
+        return ExamplePage(examples=list(map(ExampleInfo.model_validate, page)), next=following)
+
+    @api.route("DELETE", EXAMPLES, query=Filter, reply=ManyForgotten, long=True)
+    def forget_examples(task: str) -> ManyForgotten:
+        """Forget every example that matches. At least one filter is needed."""
+        asked, found = query(Filter), tasks.get(task)
+        if not asked.model_fields_set:
+            raise RefusedError("bad_request", "Give `label`, `origin`, `since` or `until`.")
+        matches = found.search(**asked.model_dump())
+        for example in matches:
+            found.forget(example.id, may_be_repeated=True)
+        return ManyForgotten(**dict(found.state.receipt("forgotten")), forgotten=len(matches))
+
+    @api.route("GET", EXAMPLE, reply=ExampleInfo)
+    def get_example(task: str, id: str) -> ExampleInfo:
+        """Show an example."""
+        with store.reading() as view:
+            return ExampleInfo.model_validate(tasks.get(task).example(names.checked_id(id), view))
+
+    @api.route("PATCH", EXAMPLE, body=Relabel, reply=Receipt)
+    def relabel(task: str, id: str) -> Receipt:
+        """Correct an example's label."""
+        label = names.checked_label(body(Relabel).label)
+        return tasks.get(task).relabel(names.checked_id(id), label)
+
+    @api.route("DELETE", EXAMPLE, reply=Receipt)
+    def forget(task: str, id: str) -> Receipt:
+        """Forget an example, and erase its picture."""
+        return tasks.get(task).forget(names.checked_id(id))
+
+    @api.route("GET", f"{EXAMPLE}/image", query=ImageQuery, reply="image/*")
+    def get_image(task: str, id: str) -> flask.Response:
+        """Give an example's picture, as it was sent."""
+        size, found = query(ImageQuery).size, tasks.get(task)
+        with store.reading() as view:
+            example = found.example(names.checked_id(id), view)
+            data = view.picture(example.picture)
+        if size:
+            data = pictures.to_jpeg(pictures.decode(data, example.region, min_side=size), size)
+        return flask.Response(data, mimetype=pictures.describe(data).media_type)

@@ -1,0 +1,87 @@
+"""What the service answers, over HTTP and MQTT alike."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from models.recipe import Recipe
+from models.settings import Settings
+from models.trust.verdict import Verdict
+from service.errors import RefusedError
+from service.pictures import Region
+
+Status = Literal[
+    "learned", "stored", "duplicate", "relabelled", "forgotten", "retrained", "superseded"
+]
+
+
+class Reason(BaseModel):
+    """A stored example, and how much it added to the winning label's score."""
+
+    id: str
+    label: str
+    push: float
+
+
+class Prediction(BaseModel):
+    task: str
+    id: str | None = Field(None, description="The request's, or else the picture's hash")
+    label: str = Field(description="The best guess, whatever the verdict")
+    confidence: float
+    scores: dict[str, float] = Field(description="Label → probability")
+    verdict: Verdict
+    novelty: float | None = Field(description="Above 1, the picture is unlike the examples")
+    revision: int
+    explanation: list[Reason] | None = Field(None, description="With `explain`")
+
+
+class Receipt(BaseModel):
+    """The promise that a change is on the disk."""
+
+    task: str
+    id: str | None
+    label: str | None
+    status: Status
+    examples: int
+    revision: int
+    predicted: str | None = Field(None, description="The guess before learning")
+
+
+class Fault(BaseModel):
+    code: str
+    message: str
+
+
+class Error(BaseModel):
+    error: Fault
+    id: str | None = None
+
+    @classmethod
+    def of(cls, error: RefusedError, request_id: str | None = None) -> "Error":
+        return cls(error=Fault(code=error.code, message=str(error)), id=request_id)
+
+
+class ModelStatus(BaseModel):
+    state: Literal["ready", "refitting", "failed"]
+    error: str | None
+    notes: list[str]
+    settings: Settings | None = Field(description="What the task has chosen for itself")
+
+
+class TaskStatus(BaseModel):
+    task: str
+    recipe: Recipe
+    sensitivity: float
+    examples: int
+    labels: dict[str, int]
+    revision: int
+    model: ModelStatus
+
+
+class ExampleInfo(BaseModel, from_attributes=True):
+    id: str
+    label: str
+    group: str | None
+    region: Region | None
+    origin: str = Field(description="How it came, such as `http`, `mqtt` or `follow:WATCH`")
+    time: float = Field(description="Seconds since 1970")

@@ -1,0 +1,136 @@
+"""The service's two connections, and the life of a command: queue, answer, acknowledge."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from service import limits
+from service.errors import RefusedError
+from service.messages import Error
+from service.metrics import Metrics
+from service.mqtt.broker import Broker
+from service.mqtt.connection import Connection, Message
+from service.mqtt.lanes import Lanes
+
+# Holding up the network thread makes the broker keep the rest. Much longer, and it would hang up.
+_LONGEST_HOLD_UP = 20.0
+# Questions go stale, so few may wait.
+_MOST_QUESTIONS = 100
+
+
+@dataclass
+class Command:
+    """A message on `{family}/{name}/{verb}/{rest}`. Its handler sets `id`, for errors to echo."""
+
+    name: str
+    rest: str
+    payload: bytes
+    id: str | None = None
+
+
+Handler = Callable[[Command], BaseModel]
+
+
+class Bus:
+    """Changes come over the lasting session. All that goes stale uses the clean connection."""
+
+    def __init__(self, broker: Broker, device: str, metrics: Metrics) -> None:
+        self.device = device
+        self.root = f"elmcam/{device}"
+        self.status_topic = f"{self.root}/status"
+        # A wide window, so that one task's waiting messages cannot hold up another's.
+        self.lasting = Connection(
+            broker, f"elmcam-{device}", lasting=True, window=limits.MAX_QUEUED_MESSAGES
+        )
+        self.clean = Connection(
+            broker, f"elmcam-{device}.live", lasting=False, will=(self.status_topic, "offline")
+        )
+        self._metrics = metrics
+        self._changes = Lanes("mqtt-changes", most_bytes=limits.MAX_QUEUED_BYTES)
+        self._questions = Lanes(
+            "mqtt-questions", most_bytes=limits.MAX_QUEUED_BYTES // 4, most_jobs=_MOST_QUESTIONS
+        )
+        for connection in self.lasting, self.clean:
+            connection.on_connect(self._say_online)
+
+    def ready(self) -> bool:
+        return self.lasting.ready and self.clean.ready
+
+    def alive(self) -> bool:
+        connected = self.lasting.alive and self.clean.alive
+        return connected and self._changes.alive() and self._questions.alive()
+
+    def serve(self, pattern: str, handler: Handler, *, reply: str, lasting: bool) -> None:
+        """Answer commands such as `tasks/+/forget` on the sibling topic `reply`, or on `error`."""
+        connection, lanes = (
+            (self.lasting, self._changes) if lasting else (self.clean, self._questions)
+        )
+        verb = pattern.split("/")[2]
+
+        def receive(message: Message) -> None:
+            arrived = time.perf_counter()
+            family, name, _, *rest = message.topic.removeprefix(f"{self.root}/").split("/")
+            command = Command(name, "/".join(rest), message.payload)
+
+            def run(work: Handler) -> None:
+                topic, outcome = reply, "ok"
+                try:
+                    answer = work(command)
+                except Exception as error:
+                    refusal = (
+                        error if isinstance(error, RefusedError) else RefusedError.unexpected(error)
+                    )
+                    if lasting and refusal.code == "stopping":
+                        return  # Unacknowledged, it comes again after the restart.
+                    topic, outcome, answer = "error", refusal.code, Error.of(refusal, command.id)
+                self._reply(connection, message, f"{self.root}/{family}/{name}/{topic}", answer)
+                message.ack()
+                self._metrics.observe("mqtt", verb, outcome, time.perf_counter() - arrived)
+
+            wait = _LONGEST_HOLD_UP if lasting else 0
+            if not lanes.put(
+                f"{family}/{name}", lambda: run(handler), len(message.payload), wait=wait
+            ):
+                run(_refuse)
+
+        connection.subscribe(f"{self.root}/{pattern}", receive)
+
+    def start(self) -> None:
+        self.lasting.start()
+        self.clean.start()
+
+    def close(self) -> None:
+        self._changes.close()
+        self._questions.close()
+        self.lasting.close()
+        self.clean.close()
+
+    def _reply(self, connection: Connection, to: Message, topic: str, answer: BaseModel) -> None:
+        payload = answer.model_dump_json()
+        connection.publish(topic, payload, correlation=to.correlation)
+        if (
+            to.response_topic
+            and to.response_topic != topic
+            and not self._is_ours(to.response_topic)
+        ):
+            connection.publish(to.response_topic, payload, correlation=to.correlation)
+
+    def _is_ours(self, topic: str) -> bool:
+        """A sender must not use our rights to write to a topic that we read or keep."""
+        levels = topic.split("/")
+        if levels[0] == "homeassistant":
+            return True
+        if levels[0] != "elmcam" or len(levels) < 3:
+            return False
+        owned = levels[2] in ("tasks", "watches", "status", "telemetry")
+        return owned and not (len(levels) == 5 and levels[4] in ("receipt", "prediction", "error"))
+
+    def _say_online(self) -> None:
+        if self.ready():
+            self.clean.publish(self.status_topic, "online", retain=True)
+
+
+def _refuse(command: Command) -> BaseModel:
+    raise RefusedError("busy", "Too many messages are waiting. Send the next after an answer.")

@@ -1,0 +1,81 @@
+"""The names, labels, ids and regions that users give, checked and put in one spelling."""
+
+import math
+import re
+import unicodedata
+from typing import TYPE_CHECKING
+
+from service.errors import RefusedError
+
+if TYPE_CHECKING:
+    from service.pictures import Region
+
+NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
+ID = r"[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,127}"
+RESERVED_LABELS = ("unknown", "unavailable")
+# Joiners hold emoji and several scripts together, though Python calls them unprintable.
+_JOINERS = str.maketrans("", "", "\u200c\u200d")
+
+
+def checked_name(name: str, kind: str = "task") -> str:
+    if not re.fullmatch(NAME, name):
+        raise RefusedError(
+            "bad_name",
+            f"{name[:80]!r} cannot be a {kind} name. Use up to 64 of a-z, 0-9, _ and -, "
+            "starting with a letter or a digit.",
+        )
+    return name
+
+
+def checked_label(given: str | None) -> str:
+    # Phones and word processors slip in no-break spaces, and editors a byte-order mark.
+    text = "".join(" " if unicodedata.category(c) == "Zs" else c for c in (given or "")[:1024])
+    label = unicodedata.normalize("NFC", text.removeprefix("\ufeff").strip())
+    visible = label.translate(_JOINERS)
+    if not visible:
+        raise RefusedError("bad_label", "A label is needed: say what the picture shows.")
+    if len(label) > 64 or len(given or "") > 1024 or not visible.isprintable():
+        raise RefusedError(
+            "bad_label", f"{label[:80]!r} cannot be a label. Use up to 64 printable characters."
+        )
+    if label.casefold() in RESERVED_LABELS:
+        raise RefusedError(
+            "bad_label", f"{label!r} is reserved, as it is a state in Home Assistant. Use another."
+        )
+    return label
+
+
+def checked_id(example_id: str) -> str:
+    if not re.fullmatch(ID, example_id):
+        raise RefusedError(
+            "bad_id",
+            f"{example_id[:80]!r} cannot be an id. Use up to 128 of A-Z, a-z, 0-9, _ . : and -, "
+            "not starting with . or :.",
+        )
+    return example_id
+
+
+def checked_group(group: str) -> str:
+    if len(group) > 128 or not group.isprintable():
+        raise RefusedError("bad_request", "A `group` is up to 128 printable characters.")
+    return group
+
+
+def checked_region(given: object) -> "Region | None":
+    """A list of four fractions, or the same as text. The whole frame is None."""
+    if given is None or given == "":
+        return None
+    parts = given.strip(" []()").split(",") if isinstance(given, str) else given
+    try:
+        # Adding zero turns -0.0 into 0.0, which would otherwise hash to another id.
+        left, top, right, bottom = (float(part) + 0.0 for part in parts)  # type: ignore[attr-defined]
+    except (TypeError, ValueError, OverflowError):
+        left = top = right = bottom = math.nan
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise RefusedError(
+            "bad_region",
+            "A `region` is [left, top, right, bottom] in fractions of the frame, from 0 to 1, "
+            "with left < right and top < bottom.",
+        )
+    region = left, top, right, bottom
+    return None if region == (0, 0, 1, 1) else region

@@ -1,0 +1,165 @@
+"""Requests as people really send them: raw, in base64 or in JSON."""
+
+import base64
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from models.recipe import Recipe
+from service import limits, names
+from service.crop import Crop
+from service.errors import RefusedError
+from service.tasks.lesson import Lesson
+from service.validation import explain
+
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{|\xff\xfe\s*\{\x00|\xfe\xff\x00\{")
+_BASE64 = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*+"?(?:data:[^,]{0,200};base64,)?'
+    rb'([A-Za-z0-9+/_-]{32}[A-Za-z0-9+/_\s-]*+)[=\s]*+"?\s*+'
+)
+
+Fields = TypeVar("Fields", bound=BaseModel)
+
+
+class Request(BaseModel):
+    """A misspelt key is refused, since ignoring it would do something other than was meant."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class PictureFields(Request):
+    """What can come with a picture."""
+
+    label: str | None = None
+    id: str | None = Field(None, description="By default, a hash of the picture and region")
+    group: str | None = Field(None, description="Examples of one group are held out together")
+    region: list[float] | str | None = Field(None, description="[left, top, right, bottom], 0 to 1")
+    force: bool = Field(False, description="Over MQTT: teach even what was forgotten or corrected")
+    explain: bool = Field(False, description="Name the examples that pushed a prediction most")
+
+
+class RetrainFields(Request):
+    recipe: Recipe | None = None
+    id: str | None = None
+
+
+class PictureRequest:
+    """A picture and its fields. `id` is known early, so that an error can echo it."""
+
+    def __init__(self) -> None:
+        self.id: str | None = None
+
+    def read(self, payload: bytes, outer: Mapping[str, Any]) -> None:
+        """`outer` has the fields from the query, form or topic."""
+        given = {key: value for key, value in outer.items() if value != ""}
+        self.id = given_id(given)
+        if is_json(payload):
+            inner = json_object(payload)
+            self.id = self.id or given_id(inner)
+            if inner.get("type") == "Buffer":
+                inner = {"image": inner}
+            payload = _json_picture(inner.pop("image", None))
+            given = _merged(given, inner)
+        else:
+            payload = _from_base64(payload) or payload
+        self.crop = Crop(payload)
+        self.id = self.id or self.crop.key
+        self.fields = validated(PictureFields, given)
+        self.crop = Crop(payload, names.checked_region(self.fields.region), digest=self.crop.digest)
+        self.id = names.checked_id(self.fields.id) if self.fields.id else self.crop.key
+
+    def lesson(self, origin: str, *, may_be_replayed: bool = False) -> Lesson:
+        return Lesson(
+            crop=self.crop,
+            label=names.checked_label(self.fields.label),
+            id=self.id,
+            group=names.checked_group(self.fields.group) if self.fields.group else None,
+            origin=origin,
+            may_be_replayed=may_be_replayed and not self.fields.force,
+        )
+
+
+def given_id(fields: Mapping[str, Any]) -> str | None:
+    """The sender's id, if it can be echoed, whether or not it is valid."""
+    given = fields.get("id")
+    return str(given)[:128] if isinstance(given, str | int) and str(given).isprintable() else None
+
+
+def is_json(payload: bytes) -> bool:
+    return bool(_JSON_START.match(payload))
+
+
+def json_object(payload: bytes) -> dict[str, Any]:
+    """The object in a payload. An empty payload is an empty object."""
+    if (
+        payload.count(b"{") + payload.count(b"[") > limits.MAX_JSON_CONTAINERS
+        or payload.count(b'"') > 2 * limits.MAX_JSON_STRINGS
+        or payload.count(b",") > limits.MAX_JSON_VALUES
+    ):
+        raise RefusedError(
+            "too_large",
+            f"The JSON is too deep or has too many parts: the limits are "
+            f"{limits.MAX_JSON_CONTAINERS} objects and lists, and {limits.MAX_JSON_VALUES} values.",
+        )
+    try:
+        # Not strict, so that wrapped base64 may keep its line breaks.
+        value = json.loads(payload, strict=False) if payload.strip() else {}
+    except ValueError as error:
+        raise RefusedError("bad_request", f"The message is not valid JSON: {error}.") from None
+    if not isinstance(value, dict):
+        raise RefusedError("bad_request", "The message must be a JSON object, in braces.")
+    return value
+
+
+def text(payload: bytes) -> str:
+    """A short payload such as a label or an id."""
+    return payload[:4096].decode("utf-8-sig", errors="surrogateescape").strip()
+
+
+def validated(model: type[Fields], given: Mapping[str, Any]) -> Fields:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        place = error.errors()[0]["loc"]
+        in_recipe = place[:1] == ("recipe",)
+        raise RefusedError("bad_recipe" if in_recipe else "bad_request", explain(error)) from None
+
+
+def _merged(outer: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
+    inner = {key: value for key, value in inner.items() if value is not None}
+    for key in outer.keys() & inner.keys() & {"label", "id", "group"}:
+        if str(outer[key]).casefold() != str(inner[key]).casefold():
+            raise RefusedError("bad_request", f"`{key}` is given twice, with different values.")
+    return outer | inner
+
+
+def _json_picture(image: object) -> bytes:
+    if image is None:
+        raise RefusedError(
+            "empty_picture", "The JSON has no `image`. Put the picture there, in base64."
+        )
+    if isinstance(image, str):
+        if picture := _from_base64(image.encode(errors="replace")):
+            return picture
+        if not image.strip():
+            return b""
+    # Node-RED writes a buffer in JSON as {"type": "Buffer", "data": [bytes]}.
+    elif isinstance(image, dict) and isinstance(image.get("data"), list):
+        try:
+            return bytes(image["data"])
+        except (TypeError, ValueError):
+            pass
+    raise RefusedError("bad_picture", "`image` must hold the picture's bytes in base64.")
+
+
+def _from_base64(payload: bytes) -> bytes | None:
+    match = _BASE64.fullmatch(payload)
+    if not match:
+        return None
+    digits = match[1].translate(None, b" \t\r\n\f\v")
+    # A text that was cut short may end in a lone digit. Let the picture say that it is cut.
+    whole = digits[:-1] if len(digits) % 4 == 1 else digits
+    return base64.urlsafe_b64decode(whole + b"==")

@@ -1,0 +1,32 @@
+"""What the store holds about tasks and examples."""
+
+from dataclasses import dataclass
+
+from models.recipe import Recipe
+from models.settings import Settings
+from service.pictures import Region
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    name: str
+    recipe: Recipe
+    sensitivity: float
+    revision: int = 0
+    settings: Settings | None = None
+    chosen_at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    id: str
+    label: str
+    picture: str
+    region: Region | None
+    crop: str
+    group: str | None
+    origin: str
+    time: float
+    sketch: bytes
+    # Its place in the order of arrival, which the store gives.
+    number: int = 0

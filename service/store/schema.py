@@ -1,0 +1,81 @@
+"""The store's format: numbered migrations, of which a database has had `user_version`."""
+
+import sqlite3
+
+APPLICATION_ID = int.from_bytes(b"ELMc")
+
+# A released migration never changes. Add the next one below it.
+MIGRATIONS = (
+    """
+    CREATE TABLE remembered (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+    CREATE TABLE tasks (
+        name TEXT PRIMARY KEY,
+        recipe TEXT NOT NULL,
+        sensitivity REAL NOT NULL,
+        revision INTEGER NOT NULL,
+        -- What was chosen by held-out loss, and at which revision.
+        settings TEXT,
+        chosen_at INTEGER NOT NULL DEFAULT 0,
+        -- The arrays of fitted features, as safetensors.
+        fitted BLOB
+    );
+
+    -- The original bytes, once for all the examples that are cut from them.
+    CREATE TABLE pictures (digest TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
+
+    CREATE TABLE examples (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        label TEXT NOT NULL,
+        picture TEXT NOT NULL REFERENCES pictures (digest),
+        region TEXT,
+        -- A hash of the picture and the region.
+        crop TEXT NOT NULL,
+        "group" TEXT,
+        origin TEXT NOT NULL,
+        time REAL NOT NULL,
+        -- A tiny grey copy, to find near-identical pictures by.
+        sketch BLOB NOT NULL,
+        UNIQUE (task, id)
+    );
+    CREATE INDEX examples_by_task ON examples (task, number);
+    CREATE INDEX examples_by_picture ON examples (picture);
+    CREATE INDEX examples_by_crop ON examples (crop);
+
+    -- The feature cache. Anything here can be worked out again from the pictures.
+    CREATE TABLE blocks (
+        crop TEXT NOT NULL,
+        name TEXT NOT NULL,
+        version TEXT NOT NULL,
+        checksum INTEGER NOT NULL,
+        data BLOB NOT NULL,
+        UNIQUE (crop, name)
+    );
+
+    -- Labels that an example once had, so that a replayed message cannot bring them back.
+    CREATE TABLE overruled (
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        label TEXT NOT NULL,
+        PRIMARY KEY (task, id, label)
+    ) WITHOUT ROWID;
+
+    CREATE TRIGGER drop_what_no_example_uses AFTER DELETE ON examples BEGIN
+        DELETE FROM blocks WHERE crop = old.crop
+            AND NOT EXISTS (SELECT 1 FROM examples WHERE crop = old.crop);
+        DELETE FROM pictures WHERE digest = old.picture
+            AND NOT EXISTS (SELECT 1 FROM examples WHERE picture = old.picture);
+    END;
+    """,
+)
+
+
+def migrate(connection: sqlite3.Connection, version: int) -> None:
+    """Bring a database up from `version`. Each step happens whole or not at all."""
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        connection.executescript(
+            f"BEGIN; {script} PRAGMA application_id = {APPLICATION_ID};"
+            f"PRAGMA user_version = {number}; COMMIT;"
+        )

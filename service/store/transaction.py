@@ -1,0 +1,94 @@
+"""Changing the store."""
+
+import json
+import zlib
+from collections.abc import Mapping
+
+import numpy as np
+import safetensors.numpy
+
+from models.arrays import Floats
+from service.store.records import Example, TaskRecord
+from service.store.view import View
+
+
+class Transaction(View):
+    """Changes that reach the disk together, or not at all."""
+
+    # Set when a picture may have been deleted, and so must be wiped from the log as well.
+    erased = False
+
+    def remember(self, key: str, value: str) -> None:
+        self.sql("INSERT OR REPLACE INTO remembered VALUES (?, ?)", key, value)
+
+    def save_task(self, task: TaskRecord) -> None:
+        self.sql(
+            "INSERT INTO tasks (name, recipe, sensitivity, revision, settings, chosen_at)"
+            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+            " (recipe, sensitivity, revision, settings, chosen_at) = (excluded.recipe,"
+            " excluded.sensitivity, excluded.revision, excluded.settings, excluded.chosen_at)",
+            task.name,
+            task.recipe.model_dump_json(),
+            task.sensitivity,
+            task.revision,
+            task.settings and task.settings.model_dump_json(),
+            task.chosen_at,
+        )
+
+    def save_revision(self, task: str, revision: int) -> None:
+        self.sql("UPDATE tasks SET revision = ? WHERE name = ?", revision, task)
+
+    def save_fitted(self, task: str, arrays: Mapping[str, Floats] | None) -> None:
+        packed = arrays and safetensors.numpy.save(
+            {name: np.array(array, order="C") for name, array in arrays.items()}
+        )
+        self.sql("UPDATE tasks SET fitted = ? WHERE name = ?", packed, task)
+
+    def delete_task(self, task: str) -> None:
+        self.sql("DELETE FROM tasks WHERE name = ?", task)
+        self.erased = True
+
+    def add_example(self, task: str, example: Example, picture: bytes) -> None:
+        self.sql("INSERT OR IGNORE INTO pictures VALUES (?, ?)", example.picture, picture)
+        self.sql(
+            "INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            task,
+            example.id,
+            example.label,
+            example.picture,
+            example.region and json.dumps(example.region),
+            example.crop,
+            example.group,
+            example.origin,
+            example.time,
+            example.sketch,
+        )
+
+    def relabel_example(self, task: str, example: Example, label: str) -> None:
+        self._overrule(task, example)
+        self.sql("UPDATE examples SET label = ? WHERE number = ?", label, example.number)
+
+    def delete_example(self, task: str, example: Example) -> None:
+        self._overrule(task, example)
+        self.sql("DELETE FROM examples WHERE number = ?", example.number)
+        self.erased = True
+
+    def cache_blocks(
+        self, crop: str, blocks: Mapping[str, Floats], versions: Mapping[str, str]
+    ) -> None:
+        """Keep the blocks, unless their example has been forgotten meanwhile."""
+        for name, block in blocks.items():
+            data = block.astype("<f4").tobytes()
+            self.sql(
+                "INSERT OR REPLACE INTO blocks SELECT crop, ?, ?, ?, ? FROM examples"
+                " WHERE crop = ? LIMIT 1",
+                name,
+                versions[name],
+                zlib.crc32(data),
+                data,
+                crop,
+            )
+
+    def _overrule(self, task: str, example: Example) -> None:
+        label = example.label.casefold()
+        self.sql("INSERT OR IGNORE INTO overruled VALUES (?, ?, ?)", task, example.id, label)

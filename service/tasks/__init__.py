@@ -1,0 +1,1 @@
+"""Tasks: the one set of operations under HTTP, MQTT and the watches."""

@@ -1,0 +1,115 @@
+"""When a task's refits run: those asked for in order, and its own once changes pause."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+# Seconds without a change before a refit starts, and the longest that changes can put it off.
+_QUICK = 0.2, 2.0
+_SLOW = 1.0, 30.0
+# A board with a weak supply never recovers, and its tasks must still be refitted some time.
+_LONGEST_UNDER_STRAIN = 600.0
+
+
+class Refits:
+    """Runs one task's refits on a thread that lives only while there are any."""
+
+    def __init__(
+        self,
+        name: str,
+        background: Callable[[], object],
+        strained: Callable[[], bool],
+        finished: Callable[[], object],
+    ) -> None:
+        self._name = name
+        self._background = background
+        self._strained = strained
+        self._finished = finished
+        self._asked: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._due_since: float | None = None
+        self._last_change = 0.0
+        self._pace = _QUICK
+        self._running = False
+        self._closed = False
+        self._thread: threading.Thread | None = None
+        self._changed = threading.Condition()
+
+    @property
+    def busy(self) -> bool:
+        with self._changed:
+            return self._running or bool(self._asked) or self._due_since is not None
+
+    def ask(self, job: Callable[[], Result]) -> Future[Result]:
+        future: Future[Result] = Future()
+        with self._changed:
+            self._asked.append((job, future))
+            self._wake()
+        return future
+
+    def set_due(self, due: bool, *, quick: bool) -> None:
+        """Say after each change whether a background refit is needed."""
+        with self._changed:
+            self._last_change = time.monotonic()
+            self._pace = _QUICK if quick else _SLOW
+            if not due or self._closed:
+                self._due_since = None
+            elif self._due_since is None:
+                self._due_since = self._last_change
+                self._wake()
+
+    def close(self, wait: float) -> None:
+        """Start no background refit from now on, and give a running one `wait` seconds to end."""
+        with self._changed:
+            self._closed, self._due_since = True, None
+            self._changed.notify()
+            thread = self._thread
+        if thread:
+            thread.join(wait)
+
+    def _wake(self) -> None:
+        self._changed.notify()
+        if self._thread is None:
+            self._thread = threading.Thread(
+                target=self._run, name=f"refit-{self._name}", daemon=True
+            )
+            self._thread.start()
+
+    def _run(self) -> None:
+        while entry := self._next():
+            job, future = entry
+            result, failure = None, None
+            try:
+                result = job()
+            except Exception as error:
+                failure = error
+            # Whoever hears of the result must find the task at rest.
+            with self._changed:
+                self._running = False
+            self._finished()
+            if failure:
+                future.set_exception(failure)
+            else:
+                future.set_result(result)
+
+    def _next(self) -> tuple[Callable[[], Any], Future[Any]] | None:
+        with self._changed:
+            while not self._asked:
+                if self._due_since is None:
+                    self._thread = None
+                    return None
+                pause, longest = self._pace
+                start = min(self._last_change + pause, self._due_since + longest)
+                if self._strained():
+                    start = self._due_since + _LONGEST_UNDER_STRAIN
+                if start <= time.monotonic():
+                    self._due_since = None
+                    self._asked.append((self._background, Future()))
+                else:
+                    self._changed.wait(min(1.0, start - time.monotonic()))
+            self._running = True
+            return self._asked.popleft()

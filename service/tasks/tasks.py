@@ -1,0 +1,106 @@
+"""All the tasks, by name."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Future
+
+from models.recipe import Recipe
+from models.trust.verdict import USUAL_SENSITIVITY
+from service import limits
+from service.errors import RefusedError
+from service.messages import Receipt
+from service.names import checked_name
+from service.store.records import TaskRecord
+from service.tasks.lesson import Lesson
+from service.tasks.resources import Resources
+from service.tasks.task import Task
+
+
+class Tasks:
+    """Opening them starts the rebuild of each one's model, and does not wait for it."""
+
+    def __init__(self, resources: Resources) -> None:
+        self.resources = resources
+        self._lock = threading.Lock()
+        with resources.store.reading() as view:
+            stored = [(record, view.label_counts(record.name)) for record in view.tasks()]
+        # Smallest first, so that most tasks answer soon.
+        stored.sort(key=lambda entry: entry[1].total())
+        self._tasks = {record.name: Task(record, counts, resources) for record, counts in stored}
+
+    def __iter__(self) -> Iterator[Task]:
+        return (task for _, task in sorted(self._tasks.items()))
+
+    def find(self, name: str) -> Task | None:
+        return self._tasks.get(name)
+
+    def get(self, name: str) -> Task:
+        if task := self.find(checked_name(name)):
+            return task
+        raise RefusedError("no_task", f"There is no task {name}. Teach it a picture to create it.")
+
+    def teach(self, name: str, lesson: Lesson) -> Receipt:
+        """Teach a task, which is created with the default recipe if need be."""
+        task = self.find(checked_name(name))
+        recipe = task.state.record.recipe if task else Recipe()
+        # Here, so that a bad picture creates no task, and a network pass holds no lock.
+        lesson.crop.image()
+        self.resources.features.of_crop(lesson.crop, self.resources.candidates(recipe))
+        if task is None:
+            self.resources.store.check_room(len(lesson.crop.data))
+            task = self.create(name, recipe)
+        return task.teach(lesson)
+
+    def create(self, name: str, recipe: Recipe) -> Task:
+        """A new task with this recipe, or else the task that has the name already."""
+        with self._lock:
+            if task := self.find(checked_name(name)):
+                return task
+            if len(self._tasks) >= limits.MAX_TASKS:
+                raise RefusedError(
+                    "limit_reached", f"There can be {limits.MAX_TASKS} tasks. Delete one first."
+                )
+            limits.check_memory(recipe)
+            record = TaskRecord(name, recipe, USUAL_SENSITIVITY)
+            with self.resources.store.writing() as transaction:
+                transaction.save_task(record)
+            task = Task(record, Counter(), self.resources)
+            self._tasks = self._tasks | {name: task}
+        self.resources.announce(name)
+        return task
+
+    def retrain(self, name: str, recipe: Recipe | None = None) -> Future[Receipt]:
+        """Rebuild a task from the store. With a recipe, a missing task is created."""
+        task = self.create(name, recipe) if recipe else self.get(name)
+        if recipe and recipe != task.state.record.recipe:
+            limits.check_memory(recipe)
+        return task.training.retrain(recipe)
+
+    def delete(self, name: str) -> None:
+        task = self.get(name)
+        with task.state.lock, self._lock:
+            task.state.check_open()
+            with self.resources.store.writing() as transaction:
+                transaction.delete_task(name)
+            task.state.ended = "no_task", f"Task {name} has been deleted."
+            task.state.live = None
+            self._tasks = {other: kept for other, kept in self._tasks.items() if other != name}
+        task.training.refits.close(wait=0)
+        self.resources.announce(name)
+
+    def tend(self) -> None:
+        """Call now and then: weights that have arrived late are a reason to refit."""
+        for task in self:
+            if not task.training.refits.busy and task.training.is_due():
+                with task.state.lock:
+                    task.training.review()
+
+    def close(self) -> None:
+        """Break off the refits. Nothing that has a receipt depends on them."""
+        for task in self:
+            task.state.ended = "stopping", "The service is stopping. Try again when it is back."
+        deadline = time.monotonic() + 3
+        for task in self:
+            task.training.refits.close(wait=max(0.0, deadline - time.monotonic()))

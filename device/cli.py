@@ -6,6 +6,10 @@ import sys
 import click
 
 from device.commands.benchmark import benchmark
+from device.commands.evaluate import evaluate
+from device.commands.pictures import predict, teach
+from device.commands.serve import serve, token
+from device.commands.tasks import forget, retrain, tasks
 from device.commands.telemetry import telemetry
 from models.errors import ElmcamError
 
@@ -16,6 +20,14 @@ def device() -> None:
     """elmcam, a camera that you teach by showing it pictures."""
 
 
+device.add_command(serve)
+device.add_command(token)
+device.add_command(teach)
+device.add_command(predict)
+device.add_command(evaluate)
+device.add_command(tasks)
+device.add_command(forget)
+device.add_command(retrain)
 device.add_command(benchmark)
 device.add_command(telemetry)
 

@@ -5,6 +5,10 @@ import pytest
 from hypothesis import settings
 
 from tests.support.mosquitto import Mosquitto
+from tests.support.service import Service
+
+# Tests run side by side, and BLAS threads that share a core wait on each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
@@ -41,3 +45,10 @@ def bank():
     assert not bank.notes(WIDTHS)
     yield bank
     bank.close()
+
+
+@pytest.fixture
+def service(tmp_path, bank):
+    """The whole service in this process, without MQTT. `bank` sees that the weights are there."""
+    with Service(tmp_path / "service") as running:
+        yield running

@@ -1,0 +1,77 @@
+"""`device serve` and `device token`."""
+
+import logging
+import signal
+import socket
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from device.commands.options import config_option, state_option
+from models.errors import ElmcamError
+
+if TYPE_CHECKING:
+    from device.appliance import Appliance
+
+
+@click.command()
+@state_option
+@click.option("--http", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:8080]")
+@click.option("--mqtt", metavar="URL|private", help="mqtt://HOST:PORT, or a broker of its own.")
+@click.option("--name", metavar="DEVICE", help="Its name in topics.  [default: the host's]")
+@config_option
+def serve(config: Path | None, **flags: object) -> None:
+    """Run the service until it is stopped."""
+    stop = stop_on_signals()
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s: %(message)s")
+    # Requests that queue for a thread are no fault.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+
+    from device.appliance import Appliance
+    from device.settings import load
+
+    with closing(Appliance(load(config, **flags))) as appliance:
+        click.echo(addresses(appliance))
+        appliance.run(stop)
+
+
+@click.command()
+@state_option
+@config_option
+def token(config: Path | None, state: Path | None) -> None:
+    """Show the token that the service asks for."""
+    from device.settings import load
+    from device.tokens import known_token
+
+    settings = load(config, state=state)
+    if not (found := known_token(settings)):
+        raise ElmcamError(
+            f"No token is set, and {settings.state} has none that you can read. "
+            "The service makes one when it first listens beyond loopback."
+        )
+    click.echo(found)
+
+
+def stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        # From another thread, since the handler may have interrupted the event's own lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
+
+
+def addresses(appliance: "Appliance") -> str:
+    host = appliance.settings.http_address[0]
+    host = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    http = f"http://[{host}]:{appliance.port}" if ":" in host else f"http://{host}:{appliance.port}"
+    if appliance.token:
+        http += "  (needs the token; `device token` shows it)"
+    mqtt = "off. Turn it on with --mqtt private, or --mqtt mqtt://HOST:PORT."
+    if appliance.bus:
+        mqtt = f"{appliance.broker}  (topics under {appliance.bus.root}/)"
+    return (
+        f"elmcam is ready.\n  HTTP   {http}\n  MQTT   {mqtt}\n  State  {appliance.settings.state}"
+    )

@@ -1,0 +1,118 @@
+"""`device tasks`, `forget` and `retrain`."""
+
+import json
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from device.commands.options import json_option, with_client
+from device.commands.output import note, print_json, print_table, waiting
+from device.commands.uploads import task_path
+from models.errors import ElmcamError
+from service.names import checked_id
+
+if TYPE_CHECKING:
+    from device.client import Client
+
+
+@click.command()
+@click.argument("task", required=False)
+@json_option
+@with_client
+def tasks(client: "Client", task: str | None, as_json: bool) -> None:
+    """List the tasks, or the examples of one."""
+    if task:
+        _list_examples(client, task, as_json)
+        return
+    reply = client.call("GET", "/v1/tasks")
+    if as_json:
+        print_json(reply)
+    elif not reply["tasks"]:
+        click.echo("There are no tasks yet. `device teach TASK FOLDER` makes one.")
+    else:
+        print_table(["task", "recipe", "model", "examples", "labels"], map(_row, reply["tasks"]))
+        for status in reply["tasks"]:
+            for line in filter(None, [status["model"]["error"], *status["model"]["notes"]]):
+                note(f"{status['task']}: {line}")
+
+
+@click.command()
+@click.argument("task")
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--label", help="Forget the examples with this label.")
+@click.option("--origin", help="Forget those that came this way, such as mqtt or follow:WATCH.")
+@click.option("--since", type=click.DateTime(), help="Forget those from this local time on.")
+@click.option("--until", type=click.DateTime(), help="Forget those before this local time.")
+@click.option("--all", "whole", is_flag=True, help="Delete the task and all its examples.")
+@json_option
+@with_client
+def forget(
+    client: "Client", task: str, ids: tuple[str, ...], whole: bool, as_json: bool, **filters: Any
+) -> None:
+    """Forget examples by id or by filters, as if they had never been taught."""
+    given = {
+        name: value.timestamp() if isinstance(value, datetime) else value
+        for name, value in filters.items()
+        if value
+    }
+    if bool(ids) + bool(given) + whole != 1:
+        raise ElmcamError("Give either ids, or filters such as --label, or --all.")
+    path = task_path(task)
+    if whole:
+        reply, said = client.call("DELETE", path), f"Deleted {task}."
+    elif ids:
+        reply = [client.call("DELETE", f"{path}/examples/{i}") for i in list(map(checked_id, ids))]
+        said = f"{task}: {len(reply)} forgotten, {reply[-1]['examples']} left"
+    else:
+        with waiting("Forgetting"):
+            reply = client.call("DELETE", f"{path}/examples", params=given)
+        said = f"{task}: {reply['forgotten']} forgotten, {reply['examples']} left"
+    click.echo(json.dumps(reply, indent=2) if as_json else said)
+
+
+@click.command()
+@click.argument("task")
+@click.option("--features", help="auto, accurate, edges, pixels, patches or cnn.")
+@click.option("--learner", help="elm, telm or deep-elm.")
+@click.option("--hidden", type=int, help="Units in a hidden layer.")
+@click.option("--layers", type=int, help="Modules of a deep-elm.")
+@click.option("--input-weights", help="random, ciw, rf or rf-ciw.")
+@click.option("--activation", help="relu, sigmoid or tanh.")
+@click.option("--ridge", type=float, help="The readout's penalty.")
+@click.option("--pixel-scale", type=float, help="The value of a white pixel.")
+@click.option("--epochs", type=int, help="Training passes for cnn features.")
+@click.option("--seed", type=int, help="Fixes the random weights.")
+@json_option
+@with_client
+def retrain(client: "Client", task: str, as_json: bool, **recipe: Any) -> None:
+    """Rebuild a task from its examples. Any option gives it a whole new recipe."""
+    given = {name: value for name, value in recipe.items() if value is not None}
+    with waiting(f"Retraining {task}"):
+        receipt = client.call("POST", f"{task_path(task)}/retrain", json={"recipe": given or None})
+    if as_json:
+        print_json(receipt)
+    else:
+        click.echo(f"{task}: retrained on {receipt['examples']} examples")
+
+
+def _row(status: dict[str, Any]) -> list[object]:
+    recipe = "{features}, {learner}".format(**status["recipe"])
+    labels = ", ".join(f"{label} ({count})" for label, count in status["labels"].items())
+    return [status["task"], recipe, status["model"]["state"], status["examples"], labels]
+
+
+def _list_examples(client: "Client", task: str, as_json: bool) -> None:
+    examples, page = [], {"next": f"{task_path(task)}/examples?limit=1000"}
+    while page["next"]:
+        page = client.call("GET", page["next"])
+        examples.extend(page["examples"])
+    if as_json:
+        print_json({"examples": examples})
+    else:
+        print_table(["id", "label", "origin", "time"], map(_example_row, examples))
+
+
+def _example_row(example: dict[str, Any]) -> list[object]:
+    when = datetime.fromtimestamp(example["time"]).isoformat(" ", "seconds")
+    return [example["id"], example["label"], example["origin"], when]

@@ -1,0 +1,29 @@
+"""The token: the one in the settings, or else one that the service makes and keeps."""
+
+import os
+import secrets
+
+from device.settings import Settings
+from service.loopback import is_loopback
+
+
+def known_token(settings: Settings) -> str | None:
+    if settings.token:
+        return settings.token.get_secret_value()
+    path = settings.state / "token"
+    return path.read_text().strip() if os.access(path, os.R_OK) else None
+
+
+def serving_token(settings: Settings) -> str | None:
+    """Only on loopback may there be none, and a token for predicting implies a main one."""
+    optional = is_loopback(settings.http_address[0]) and not settings.predict_token
+    if optional and not settings.token:
+        return None
+    if token := known_token(settings):
+        return token
+    token, path = secrets.token_urlsafe(24), settings.state / "token"
+    path.touch(mode=0o600)
+    with path.open("w") as file:
+        print(token, file=file, flush=True)
+        os.fsync(file.fileno())
+    return token

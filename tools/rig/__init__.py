@@ -1,0 +1,1 @@
+"""What the measuring scripts share: a running service, the camera sets and a results table."""

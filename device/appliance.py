@@ -22,6 +22,7 @@ from service.http.api import Api
 from service.http.app import create_app
 from service.http.deepstack_routes import add_deepstack_routes
 from service.http.example_routes import add_example_routes
+from service.http.page_routes import add_page_routes
 from service.http.server import HttpServer, listen
 from service.http.system_routes import add_system_routes
 from service.http.task_routes import add_task_routes
@@ -128,6 +129,7 @@ class Appliance:
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
         add_deepstack_routes(api, self.tasks)
+        add_page_routes(api, guard)
         add_system_routes(api, self.health, self.metrics, self.telemetry)
         server = HttpServer(create_app(api, guard, self.metrics), listener)
         self._parts.callback(server.close)

@@ -16,7 +16,7 @@ from service.payloads import PictureFields
 Json = dict[str, Any]
 
 _BINARY = {"type": "string", "format": "binary"}
-_PATTERNS = {"id": names.ID}
+_PATTERNS = {"id": names.ID, "file": r"[a-z-]+\.[a-z]+"}
 
 
 def schema(api: Api) -> Json:

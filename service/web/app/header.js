@@ -1,0 +1,27 @@
+// The bar at the top: where you are, a task's tabs, and the way to the device's page.
+
+import { fill, h, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { tabs } from "../views/task.js";
+import { get } from "./api.js";
+import { poll } from "./poll.js";
+
+const BOARD_SECONDS = 60;
+const header = document.getElementById("header");
+const deviceLink = h("a.button.quiet.device-link", { href: "#/device" });
+
+export function showPlace({ title, task, tab }, signal) {
+  document.title = title ? `${title} · elmcam` : "elmcam";
+  const logo = h("img", { src: "web/public/icon.svg", alt: "", width: 30, height: 30 });
+  const home = h("a.brand", { href: "#/", "aria-label": "elmcam: all tasks" }, title && icon("back"), logo, h("span", "elmcam"));
+  fill(header, h(".place", home, title && h("h1", title)), task && tabs(task, tab, signal), deviceLink);
+}
+
+export function showBoard(reading) {
+  const trouble = (reading.under_powered && "Weak power") || (reading.hot && "Too hot");
+  deviceLink.classList.toggle("troubled", Boolean(trouble));
+  redraw(deviceLink, trouble, () => [icon(trouble ? "warning" : "chip"), h("span", trouble || "Device")]);
+}
+
+showBoard({});
+poll(async () => showBoard(await get("v1/telemetry", {}, 30)), BOARD_SECONDS);

@@ -1,0 +1,57 @@
+// Starts the page, and shows the view that the address names.
+
+import { fill, h, redraw } from "../parts/dom.js";
+import { notice, nothingYet } from "../parts/marks.js";
+import { takeToken } from "../public/token.js";
+import { deviceView } from "../views/device.js";
+import { homeView } from "../views/home.js";
+import { TABS, taskView } from "../views/task.js";
+import { showPlace } from "./header.js";
+import { poll } from "./poll.js";
+import { follow, refresh, state } from "./state.js";
+
+const HEARTBEAT_SECONDS = 3;
+const main = document.getElementById("main");
+let shown = { key: null, ending: new AbortController() };
+
+/** Addresses are `#/`, `#/device` and `#/tasks/TASK/TAB/DETAIL`. */
+function place() {
+  const [, section, task, tab, detail] = location.hash.split("/");
+  if (section === "device") return { title: "Device", view: deviceView };
+  if (section !== "tasks" || !task) return { view: homeView };
+  if (!state.tasks.has(task)) return { title: "No such task", view: missingView };
+  const known = Object.hasOwn(TABS, tab) ? tab : "teach";
+  return { title: task, task, tab: known, view: (signal) => taskView(task, known, detail, signal) };
+}
+
+const missingView = () =>
+  nothingYet("unknown", "There is no such task", "It may have been deleted.", h("a.button", { href: "#/" }, "See all tasks"));
+
+function show() {
+  takeToken();
+  if (!state.loaded) return;
+  const now = place();
+  const key = `${location.hash} ${now.title}`;
+  if (key === shown.key) return;
+  const first = shown.key === null;
+  shown.ending.abort();
+  shown = { key, ending: new AbortController() };
+  showPlace(now, shown.ending.signal);
+  fill(main, now.view(shown.ending.signal));
+  scrollTo(0, 0);
+  // On a phone, a focused field would cover half of the page with a keyboard.
+  const start = matchMedia("(hover: hover)").matches && main.querySelector("[data-start]");
+  if (start || !first) (start || main).focus({ preventScroll: true });
+}
+
+function showConnection() {
+  document.body.classList.toggle("offline", !state.online);
+  redraw(document.getElementById("connection"), state.online, (online) =>
+    !online && notice("bad", "The device does not answer.", "This page carries on by itself when it is back."),
+  );
+}
+
+addEventListener("hashchange", show);
+follow(show);
+follow(showConnection);
+poll(refresh, HEARTBEAT_SECONDS);

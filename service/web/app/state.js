@@ -1,0 +1,45 @@
+// What the device holds, as last heard.
+
+import { get } from "./api.js";
+import { wakeAll } from "./poll.js";
+
+const PATIENCE_SECONDS = 15;
+const changes = new EventTarget();
+let asked = 0;
+let heard = 0;
+
+export const state = { loaded: false, online: true, tasks: new Map(), watches: [], sources: [] };
+
+/** Call `listener` now, and after every refresh until `signal` aborts. */
+export function follow(listener, signal) {
+  changes.addEventListener("change", () => listener(), { signal });
+  listener();
+}
+
+export const announce = () => changes.dispatchEvent(new Event("change"));
+
+export async function refresh() {
+  const turn = ++asked;
+  const lists = ["tasks", "watches", "sources"].map((list) => get(`v1/${list}`, {}, PATIENCE_SECONDS));
+  const replies = await Promise.all(lists).catch(() => null);
+  if (turn < heard) return;
+  heard = turn;
+  const returned = replies && !state.online;
+  state.online = Boolean(replies);
+  if (replies) {
+    const [{ tasks }, { watches }, { sources }] = replies;
+    Object.assign(state, { loaded: true, watches, sources });
+    state.tasks = new Map(tasks.map((status) => [status.task, status]));
+  }
+  announce();
+  if (returned) wakeAll();
+}
+
+/** It asks by itself, as nothing is polled in a hidden tab. */
+export async function whenOnline(givenUp) {
+  for (await refresh(); !state.online && !givenUp(); await refresh()) {
+    await new Promise((resume) => setTimeout(resume, 2000));
+  }
+}
+
+export const watchesOf = (task) => state.watches.filter((watch) => watch.task === task);

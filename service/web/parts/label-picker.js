@@ -1,0 +1,21 @@
+import { checkedLabel, labelsOf } from "../app/labels.js";
+import { button, field, form, textInput } from "./controls.js";
+import { dialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { labelMark } from "./marks.js";
+
+/** Resolves to one of the task's labels or a new one; or to undefined. */
+export function pickLabel(task, title) {
+  return dialog(title, (close) => {
+    const known = labelsOf(task).map(({ label }, place) =>
+      button(labelMark(task, label), () => close(label), { autofocus: place === 0 }),
+    );
+    const typed = textInput({ required: true, autofocus: !known.length });
+    return [
+      known.length > 0 && h(".row", known),
+      form(() => close(checkedLabel(task, typed.value)), [
+        h(".row.joined", field("New label", typed), h("button.button.primary", "Use")),
+      ]),
+    ];
+  });
+}

@@ -1,0 +1,35 @@
+// Numbers, times and the service's messages, put into words.
+
+import { h } from "./dom.js";
+
+export const number = (value, places = 0) =>
+  value.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places });
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Never rounded up to 100%, which would claim that there is no doubt. */
+export const percent = (share) => `${Math.min(Math.round(100 * share), share < 1 ? 99 : 100)}%`;
+
+export const quoted = (label) => `“${label}”`;
+
+/** The time of day, with the date unless it is today's. */
+export function moment(seconds) {
+  const time = new Date(1000 * seconds);
+  const today = time.toDateString() === new Date().toDateString();
+  return time.toLocaleString([], { dateStyle: today ? undefined : "medium", timeStyle: "short" });
+}
+
+/** The service puts commands and keys in backticks. */
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+
+/** As near to `text` as the name of a task or a watch can be. */
+export const asName = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .replace(/[^a-z0-9_-]+/g, " ")
+    .replace(/^[ _-]+| $/g, "")
+    .replaceAll(" ", "-")
+    .slice(0, 64);

@@ -61,10 +61,10 @@ class HttpServer:
             inbuf_overflow=2 * 2**20,
             outbuf_overflow=2 * 2**20,
             recv_bytes=2**17,
-            asyncore_use_poll=True,
         )
         self._server.channel_class = _Channel
-        self._thread = threading.Thread(target=self._server.run, name="http", daemon=True)
+        self._closing = False
+        self._thread = threading.Thread(target=self._run, name="http", daemon=True)
         self._thread.start()
 
     def alive(self) -> bool:
@@ -74,5 +74,11 @@ class HttpServer:
         """Let the requests under way finish, for a moment, and then hang up."""
         self._server.accepting = False
         self._server.task_dispatcher.shutdown(timeout=2)
-        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
-        self._thread.join(1)
+        self._closing = True
+        self._server.trigger.pull_trigger()
+        self._thread.join(2)
+        wasyncore.close_all(self._sockets)
+
+    def _run(self) -> None:
+        while not self._closing:
+            wasyncore.poll2(1, self._sockets)

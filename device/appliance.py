@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from device.private_broker import PrivateBroker
 from device.settings import Settings
 from device.telemetry.sensors import Sensors
-from device.tokens import serving_token
+from device.tokens import predict_token, serving_token
 from models.features.registry import FEATURES
 from service.features.bank import FeatureBank
 from service.features.cache import FeatureCache
@@ -28,10 +28,12 @@ from service.http.system_routes import add_system_routes
 from service.http.task_routes import add_task_routes
 from service.machine import SYSTEM_CLOCK, Clock
 from service.metrics import Metrics
+from service.monitor import BoardReading, Monitor
 from service.mqtt.broker import Broker
 from service.mqtt.bus import Bus
 from service.mqtt.statuses import Statuses
 from service.mqtt.task_topics import add_task_topics
+from service.mqtt.telemetry_topic import TelemetryTopic
 from service.store.store import Store
 from service.tasks.resources import Resources
 from service.tasks.tasks import Tasks
@@ -62,11 +64,15 @@ class Appliance:
             self.broker = self._open_broker()
             self.tasks = self._open_tasks()
             self.metrics = Metrics(self.tasks)
+            self.monitor = parts.enter_context(closing(Monitor(self.telemetry, clock)))
+            self.monitor.listeners.append(self._spare_board)
             self.bus = self._open_bus(self.broker) if self.broker else None
             self._open_http(listener)
             if self.bus:
                 self.bus.start()
                 self.health.watch("mqtt", self.bus.alive)
+            self.monitor.start()
+            self.health.watch("monitor", self.monitor.alive)
             # This closes first, so that requests that wait for a refit are let go.
             parts.callback(self.tasks.close)
             self._parts = parts.pop_all()
@@ -78,6 +84,14 @@ class Appliance:
 
     def close(self) -> None:
         self._parts.close()
+
+    def remarks(self) -> list[str]:
+        """What is amiss outside the service, for `systemctl status`."""
+        found = [self.bus and self.bus.lasting.problem, self.tasks.resources.strain]
+        return [remark for remark in found if remark]
+
+    def _spare_board(self, reading: BoardReading) -> None:
+        self.tasks.resources.strain = reading.strain
 
     def _remembered_name(self) -> str:
         """Topics and Home Assistant's entities hang on it, so it outlasts a new host name."""
@@ -119,18 +133,18 @@ class Appliance:
         bus = self._parts.enter_context(closing(Bus(broker, self.name, self.metrics)))
         add_task_topics(bus, self.tasks)
         self.chores.append(Statuses(bus, self.tasks).publish)
+        TelemetryTopic(bus, self.monitor, self.clock)
         self.health.mqtt_ready = bus.ready
         return bus
 
     def _open_http(self, listener: socket.socket) -> None:
-        predict_token = self.settings.predict_token
-        guard = Guard(self.token, predict_token.get_secret_value() if predict_token else None)
+        guard = Guard(self.token, predict_token(self.settings))
         api = Api()
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
         add_deepstack_routes(api, self.tasks)
         add_page_routes(api, guard)
-        add_system_routes(api, self.health, self.metrics, self.telemetry)
+        add_system_routes(api, self.health, self.metrics, self.monitor)
         server = HttpServer(create_app(api, guard, self.metrics), listener)
         self._parts.callback(server.close)
         self.health.watch("http", server.alive)

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -39,8 +40,9 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
-    state: UserPath = Field(default_factory=lambda: user_state_path("elmcam"))
-    cache: UserPath = Field(default_factory=lambda: user_cache_path("elmcam"))
+    state: UserPath = Field(default_factory=lambda: _folder("STATE") or user_state_path("elmcam"))
+    cache: UserPath = Field(default_factory=lambda: _folder("CACHE") or user_cache_path("elmcam"))
+    credentials: UserPath | None = None
     name: str | None = Field(None, pattern=f"^{NAME}$")
     http: str = "127.0.0.1:8080"
     url: str | None = None
@@ -67,7 +69,7 @@ class Settings(BaseModel):
         """The broker that `mqtt` gives the address of."""
         if self.mqtt in (None, "private"):
             return None
-        return Broker.parse(
+        broker = Broker.parse(
             str(self.mqtt),
             username=self.mqtt_username,
             password=self.mqtt_password.get_secret_value() if self.mqtt_password else None,
@@ -75,6 +77,21 @@ class Settings(BaseModel):
             cert_file=self.mqtt_cert_file,
             key_file=self.mqtt_key_file,
         )
+        if broker.username and not broker.password:
+            return replace(broker, password=self.credential("mqtt_password"))
+        return broker
+
+    def credential(self, name: str) -> str | None:
+        """A secret that is kept in a file of its own. It stands in for the key of that name."""
+        if self.credentials is None or not os.access(path := self.credentials / name, os.R_OK):
+            return None
+        try:
+            secret = path.read_text(encoding="utf-8-sig").strip("\r\n")
+        except UnicodeDecodeError:
+            raise ElmcamError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        if name.endswith("token") and not re.fullmatch(r"[!-~]*", secret := secret.strip()):
+            raise ElmcamError(f"{path} must be ASCII, with no spaces, to fit in a header.")
+        return secret or None
 
     @field_validator("http")
     @classmethod
@@ -96,11 +113,19 @@ def load(config: Path | None = None, **flags: Any) -> Settings:
     usual = user_config_path("elmcam") / "elmcam.toml", SYSTEM_FILE
     path = Path(named) if named else next((p for p in usual if os.access(p, os.R_OK)), None)
     given = _from_file(path) if path else {}
+    if credentials := _folder("CREDENTIALS"):
+        given["credentials"] = credentials
     given |= _from_environment() | {k: v for k, v in flags.items() if v is not None}
     try:
         return Settings(**given)
     except ValidationError as error:
         raise ElmcamError(f"Bad setting: {explain(error)}") from None
+
+
+def _folder(kind: str) -> Path | None:
+    """One that systemd has made for the unit. Of several, it names the first one first."""
+    first = os.environ.get(f"{kind}_DIRECTORY", "").partition(":")[0]
+    return Path(first) if first else None
 
 
 def _from_file(path: Path) -> dict[str, Any]:

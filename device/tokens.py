@@ -10,14 +10,21 @@ from service.loopback import is_loopback
 def known_token(settings: Settings) -> str | None:
     if settings.token:
         return settings.token.get_secret_value()
+    if token := settings.credential("token"):
+        return token
     path = settings.state / "token"
     return path.read_text().strip() if os.access(path, os.R_OK) else None
 
 
+def predict_token(settings: Settings) -> str | None:
+    given = settings.predict_token
+    return given.get_secret_value() if given else settings.credential("predict_token")
+
+
 def serving_token(settings: Settings) -> str | None:
     """Only on loopback may there be none, and a token for predicting implies a main one."""
-    optional = is_loopback(settings.http_address[0]) and not settings.predict_token
-    if optional and not settings.token:
+    optional = is_loopback(settings.http_address[0]) and not predict_token(settings)
+    if optional and not (settings.token or settings.credential("token")):
         return None
     if token := known_token(settings):
         return token

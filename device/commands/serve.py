@@ -32,27 +32,36 @@ def serve(config: Path | None, **flags: object) -> None:
 
     from device.appliance import Appliance
     from device.settings import load
+    from device.systemd import Notifier
 
+    notifier = Notifier()
     with closing(Appliance(load(config, **flags))) as appliance:
         click.echo(addresses(appliance))
+        # As a chore, so that the watchdog also notices when the chores are stuck.
+        appliance.chores.append(lambda: notifier.vouch(appliance.health, appliance.remarks()))
+        notifier.ready()
         appliance.run(stop)
+        notifier.stopping()
 
 
 @click.command()
 @state_option
+@click.option("--qr", is_flag=True, help="Show the address that signs in, and its QR code.")
 @config_option
-def token(config: Path | None, state: Path | None) -> None:
+def token(config: Path | None, state: Path | None, qr: bool) -> None:
     """Show the token that the service asks for."""
     from device.settings import load
+    from device.sign_in import invitation
     from device.tokens import known_token
 
     settings = load(config, state=state)
     if not (found := known_token(settings)):
         raise ElmcamError(
             f"No token is set, and {settings.state} has none that you can read. "
-            "The service makes one when it first listens beyond loopback."
+            "The service makes one when it first listens beyond loopback. "
+            "If it was installed for another user, use sudo."
         )
-    click.echo(found)
+    click.echo(invitation(settings.http_address, found) if qr else found)
 
 
 def stop_on_signals() -> threading.Event:

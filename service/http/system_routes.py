@@ -10,14 +10,10 @@ from service.http import openapi
 from service.http.api import Api
 from service.http.app import json_response
 from service.metrics import Metrics
-from service.telemetry import Board, Reading, Telemetry
+from service.monitor import BoardReading, Monitor
 
 
-class BoardReading(Reading, frozen=True):
-    board: Board
-
-
-def add_system_routes(api: Api, health: Health, metrics: Metrics, telemetry: Telemetry) -> None:
+def add_system_routes(api: Api, health: Health, metrics: Metrics, monitor: Monitor) -> None:
     schema = cache(lambda: openapi.schema(api))
 
     @api.route("GET", "/healthz", reply=HealthStatus, refusal=HealthStatus, access="open")
@@ -39,5 +35,5 @@ def add_system_routes(api: Api, health: Health, metrics: Metrics, telemetry: Tel
 
     @api.route("GET", "/v1/telemetry", reply=BoardReading)
     def get_telemetry() -> BoardReading:
-        """Give the board's clock, temperature, throttling and memory."""
-        return BoardReading(board=telemetry.board(), **dict(telemetry.read()))
+        """Give the board's clock, temperature, throttling and memory, and any strain."""
+        return monitor.read()

@@ -1,0 +1,39 @@
+"""The address that signs a browser in, and its QR code for a phone."""
+
+import io
+import re
+import socket
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+import segno
+
+
+def invitation(listening_on: tuple[str, int], token: str) -> str:
+    # After the #, the token reaches no log: browsers do not send that part.
+    address = f"{base_url(listening_on)}/#token={quote(token, safe='')}"
+    code = io.StringIO()
+    segno.make_qr(address, error="l").terminal(code, border=2, compact=True)
+    # White on black whatever the terminal's theme, since some phones read no inverted code.
+    rows = [f"  \x1b[97;40m{row}\x1b[0m" for row in code.getvalue().splitlines()]
+    return "\n".join([*rows, "", f"  {address}"])
+
+
+def base_url(listening_on: tuple[str, int]) -> str:
+    host, port = listening_on
+    if host in ("0.0.0.0", "::"):
+        host = lan_address()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def lan_address() -> str:
+    """This machine's address on the network of its default route. Not every phone knows .local."""
+    table = Path("/proc/net/route")
+    routes = table.read_text() if table.exists() else ""
+    interfaces = psutil.net_if_addrs()
+    for name in [*re.findall(r"^(\S+)\s+0{8}\s", routes, re.MULTILINE), *interfaces]:
+        for entry in interfaces.get(name, ()):
+            if entry.family == socket.AF_INET and not entry.address.startswith("127."):
+                return entry.address
+    return f"{socket.gethostname().partition('.')[0]}.local"

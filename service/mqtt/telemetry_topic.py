@@ -1,0 +1,32 @@
+"""The retained topic `telemetry`: once a minute, and at once when the board's condition changes."""
+
+import math
+
+from service.machine import Clock
+from service.monitor import BoardReading, Monitor
+from service.mqtt.bus import Bus
+
+PUBLISH_SECONDS = 60.0
+
+
+class TelemetryTopic:
+    def __init__(self, bus: Bus, monitor: Monitor, clock: Clock) -> None:
+        self._bus = bus
+        self._monitor = monitor
+        self._clock = clock
+        self._due = -math.inf
+        self._condition: object = None
+        monitor.listeners.append(self._offer)
+        bus.clean.on_connect(self._publish)
+
+    def _offer(self, reading: BoardReading) -> None:
+        now = self._clock.monotonic()
+        condition = reading.strain, reading.throttle_bits, reading.under_voltage
+        if now >= self._due or condition != self._condition:
+            self._due, self._condition = now + PUBLISH_SECONDS, condition
+            self._publish()
+
+    def _publish(self) -> None:
+        if reading := self._monitor.latest:
+            topic = f"{self._bus.root}/telemetry"
+            self._bus.clean.publish(topic, reading.model_dump_json(), retain=True)

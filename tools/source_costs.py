@@ -30,7 +30,7 @@ def run_cameras(photo: Path, ports: Connection) -> None:
     scene = Image.open(photo).convert("RGB")
     small, large, video = cameras.HttpCamera(), cameras.HttpCamera(), cameras.RtspCamera(30)
     video.scene = scene.resize((1280, 720))
-    for camera, size in ((small, (1280, 720)), (large, (1920, 1080))):
+    for camera, size in ((small, (1280, 720)), (large, (2560, 1440))):
         encoded = io.BytesIO()
         scene.resize(size).save(encoded, "JPEG", quality=85)
         camera.picture = encoded.getvalue()
@@ -61,7 +61,7 @@ def main(photo: Path, seconds: float) -> None:
         for name, settings in {
             "folder": SourceSettings(url=f"folder:{folder}"),
             "snapshot": SourceSettings(url=f"http://{small}/snapshot"),
-            "snapshot, 1920 shrunk to 1280": SourceSettings(url=f"http://{large}/snapshot"),
+            "snapshot, 2560 shrunk to 1280": SourceSettings(url=f"http://{large}/snapshot"),
             "MJPEG": SourceSettings(url=f"http://{small}/stream"),
             "RTSP": SourceSettings(url=f"rtsp://{video}/"),
             "RTSP, keyframes": SourceSettings(url=f"rtsp://{video}/", keyframes=True),

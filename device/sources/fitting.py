@@ -26,12 +26,15 @@ def fit(data: bytes, settings: SourceSettings) -> bytes:
         picture: Image.Image = Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "WEBP", "BMP"])
         if picture.width * picture.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        if picture.width <= settings.width and not settings.rotate:
+        # A JPEG halves cheaply as it is decoded. Shrinking by less costs more than it saves.
+        scale = settings.width / picture.width if picture.width >= 2 * settings.width else 1
+        if scale == 1 and not settings.rotate:
             return data
-        scale = min(1, settings.width / picture.width)
         size = round(picture.width * scale), max(1, round(picture.height * scale))
         picture.draft("RGB", size)
-        picture = picture.convert("RGB").resize(size, Image.Resampling.BOX)
+        if picture.mode != "RGB":
+            picture = picture.convert("RGB")
+        picture = picture.resize(size, Image.Resampling.BOX)
         ImageOps.exif_transpose(picture, in_place=True)
         return encode(picture, settings)
     except Image.DecompressionBombError:

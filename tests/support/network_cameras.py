@@ -9,6 +9,7 @@ import socketserver
 import ssl
 import struct
 import threading
+import time
 from fractions import Fraction
 from http.server import BaseHTTPRequestHandler
 from urllib.request import parse_http_list, parse_keqv_list
@@ -71,7 +72,9 @@ class Camera(socketserver.ThreadingTCPServer):
         return 'Digest realm="cam", nonce="n0nce", qop="auth"'
 
     def ticks(self):
-        while not self.stopped.wait(1 / self.rate):
+        due = time.monotonic()
+        while not self.stopped.wait(due - time.monotonic()):
+            due = max(due + 1 / self.rate, time.monotonic())
             if not self.stalled:
                 yield
                 self.sent += 1
@@ -158,8 +161,11 @@ class RtspCamera(Camera):
         encoder.gop_size, encoder.thread_count = self.keyframe_every, 1
         encoder.options = {"preset": "ultrafast", "tune": "zerolatency"}
         encoder.options["x264-params"] = f"bframes={self.b_frames}"
+        shown = None
         for number, _ in enumerate(self.ticks()):
-            frame = av.VideoFrame.from_image(self.scene)
+            if shown is not self.scene:
+                shown = self.scene
+                frame = av.VideoFrame.from_image(shown).reformat(format="yuv420p")
             frame.pts = number
             yield from (each for each in encoder.encode(frame) if each.pts >= self.late_by)
 

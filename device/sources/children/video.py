@@ -24,6 +24,10 @@ class Player:
     """Receives every packet, which is cheap, but decodes only what a wanted frame depends on."""
 
     def __init__(self, container: Any, options: Options) -> None:
+        from av.video.reformatter import VideoReformatter
+
+        # Kept, because setting one up costs ten times as much as converting a frame.
+        self._converter = VideoReformatter()
         self._container = container
         self._options = options
         self._stream = container.streams.video[0]
@@ -88,7 +92,9 @@ class Player:
     def _pixels(self, frame: Any) -> Any:
         width = min(frame.width, self._options["width"])
         height = max(1, round(frame.height * width / frame.width))
-        return frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
+        return self._converter.reformat(
+            frame, width=width, height=height, format="rgb24", interpolation="AREA"
+        ).to_ndarray()
 
     def _receive(self) -> None:
         problem = "Its stream ended; check the camera."

@@ -89,6 +89,7 @@ def test_https_checks_the_certificate(tmp_path, source_for):
 def test_wide_pictures_are_shrunk_and_turned(camera, source_for):
     camera.picture = plain(BLUE, (2560, 1440))
     assert opened(source_for(camera.url + "/snapshot").read()).size == (1280, 720)
+    assert source_for(camera.url + "/snapshot", width=1281).read().data == camera.picture
     frame = source_for(camera.url + "/snapshot", width=800, rotate=270).read()
     assert opened(frame).size == (450, 800)
     assert shows(frame, BLUE)
@@ -100,7 +101,7 @@ def test_wide_pictures_are_shrunk_and_turned(camera, source_for):
         ("/nothing", b"", "answered 404"),
         ("/snapshot", b"", "not a picture"),
         ("/snapshot", b"<html>Sign in</html>", "not a picture"),
-        ("/snapshot", plain(RED, (2000, 2000))[:2000], "damaged"),
+        ("/snapshot", plain(RED, (3000, 2000))[:2000], "damaged"),
         ("/snapshot", None, "too large"),
         ("/stream", None, "too large"),
     ],

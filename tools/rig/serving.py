@@ -32,6 +32,8 @@ class Served:
     `call` uses one connection, so it is for one thread.
     """
 
+    command: tuple[str, ...] = (DEVICE,)
+
     def __init__(self, folder: Path, **settings: object) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.port, self.mqtt_port = folder, free_port(), free_port()
@@ -51,7 +53,7 @@ class Served:
     def start(self) -> Self:
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                [DEVICE, "serve"], env=self.environment, stdout=log, stderr=log
+                [*self.command, "serve"], env=self.environment, stdout=log, stderr=log
             )
         while self.process.poll() is None:
             with suppress(ConnectionError):

@@ -1,39 +1,24 @@
 """Measures a real service on the camera sets, and sets each figure beside its target.
 
-    python tools/measure_service.py [PART...] [--data DIR] [--scratch DIR]
-
-Timings are ratios within one run. Run them alone, with the scratch folder on a real disk.
+Name the parts to run, or none for all. Timings are ratios within one run: take them alone.
 """
 
-import tempfile
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-import click
+from measures import accuracy, exactness, memory, speed, trust
+from rig.parts import Part, run_parts
 
-from measures import accuracy, trust
-from rig.sets import DATA
-
-PARTS: dict[str, Callable[[Path, Path], None]] = {
+PARTS: dict[str, Part] = {
     "auto": partial(accuracy.measure_accuracy, features="auto"),
     "accurate": partial(accuracy.measure_accuracy, features="accurate"),
+    "exactness": exactness.measure_exactness,
     "verdicts": trust.measure_verdicts,
     "repeats": trust.measure_repeats,
     "suspects": trust.measure_suspects,
+    "prediction": speed.measure_prediction,
+    "growth": speed.measure_growth,
+    "memory": memory.measure_memory,
 }
 
-
-@click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--data", type=Path, default=DATA, help="The folder of the camera sets.")
-@click.option("--scratch", type=Path, default=Path("/var/tmp"), help="Where state folders go.")
-def main(parts: tuple[str, ...], data: Path, scratch: Path) -> None:
-    for part in parts or PARTS:
-        print(f"\n{part}", flush=True)
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            PARTS[part](Path(folder), data)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(PARTS, __doc__)

@@ -61,12 +61,12 @@ class Runner:
                 if graph is None:
                     self.supply.restart()
                     raise RefusedError("not_ready", self.supply.note())
-                self._sessions[part.name] = _session(graph, self._threads)
+                self._sessions[part.name] = open_session(graph, self._threads)
                 _return_freed_memory()
             return self._sessions[part.name]
 
 
-def _session(graph: Path, threads: int) -> Any:
+def open_session(graph: Path, threads: int) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read on import.
     import onnxruntime
 

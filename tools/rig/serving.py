@@ -99,6 +99,10 @@ class Served:
     def resident_mb(self) -> float:
         return psutil.Process(self.process.pid).memory_info().rss / 1e6
 
+    def peak_mb(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
     def __enter__(self) -> Self:
         return self.start()
 

@@ -11,21 +11,26 @@ from threadpoolctl import threadpool_limits
 
 from device.private_broker import PrivateBroker
 from device.settings import Settings
+from device.sources.registry import open_source
 from device.telemetry.sensors import Sensors
 from device.tokens import predict_token, serving_token
 from models.features.registry import FEATURES
+from service.archive.imports import Imports
 from service.features.bank import FeatureBank
 from service.features.cache import FeatureCache
 from service.health import Health
 from service.http.access import Guard
 from service.http.api import Api
 from service.http.app import create_app
+from service.http.archive_routes import add_archive_routes
 from service.http.deepstack_routes import add_deepstack_routes
 from service.http.example_routes import add_example_routes
 from service.http.page_routes import add_page_routes
+from service.http.review_routes import add_review_routes
 from service.http.server import HttpServer, listen
 from service.http.system_routes import add_system_routes
 from service.http.task_routes import add_task_routes
+from service.http.watch_routes import add_watch_routes
 from service.machine import SYSTEM_CLOCK, Clock
 from service.metrics import Metrics
 from service.monitor import BoardReading, Monitor
@@ -34,10 +39,16 @@ from service.mqtt.bus import Bus
 from service.mqtt.statuses import Statuses
 from service.mqtt.task_topics import add_task_topics
 from service.mqtt.telemetry_topic import TelemetryTopic
+from service.mqtt.watch_states import WatchStates
+from service.mqtt.watch_topics import add_watch_topics
 from service.store.store import Store
 from service.tasks.resources import Resources
 from service.tasks.tasks import Tasks
 from service.telemetry import Telemetry
+from service.watches.allowance import Allowance
+from service.watches.metrics import WatchMetrics
+from service.watches.viewer import Viewer
+from service.watches.watches import Watches
 
 
 class Appliance:
@@ -57,6 +68,7 @@ class Appliance:
             self.store = parts.enter_context(
                 closing(Store(settings.state, quota_mb=settings.quota_mb))
             )
+            self.health.storage = self.store.condition
             listener = parts.enter_context(listen(*settings.http_address))
             self.port = listener.getsockname()[1]
             self.name = self._remembered_name()
@@ -67,20 +79,22 @@ class Appliance:
             self.monitor = parts.enter_context(closing(Monitor(self.telemetry, clock)))
             self.monitor.listeners.append(self._spare_board)
             self.bus = self._open_bus(self.broker) if self.broker else None
+            self.watches = self._open_watches()
+            self.watches.start()
             self._open_http(listener)
             if self.bus:
                 self.bus.start()
                 self.health.watch("mqtt", self.bus.alive)
             self.monitor.start()
             self.health.watch("monitor", self.monitor.alive)
-            # This closes first, so that requests that wait for a refit are let go.
+            # These close first, so that requests that wait for a refit or a frame are let go.
+            parts.callback(self.watches.close)
             parts.callback(self.tasks.close)
             self._parts = parts.pop_all()
 
     def run(self, stop: threading.Event) -> None:
         while not stop.wait(1):
-            for chore in self.chores:
-                chore()
+            self.health.do_chores(self.chores)
 
     def close(self) -> None:
         self._parts.close()
@@ -130,19 +144,49 @@ class Appliance:
         return tasks
 
     def _open_bus(self, broker: Broker) -> Bus:
-        bus = self._parts.enter_context(closing(Bus(broker, self.name, self.metrics)))
+        folder = self.settings.state / "deliveries"
+        bus = Bus(broker, self.name, self.metrics, folder, self.tasks.come_to_rest)
+        self._parts.callback(bus.close)
         add_task_topics(bus, self.tasks)
         self.chores.append(Statuses(bus, self.tasks).publish)
         TelemetryTopic(bus, self.monitor, self.clock)
         self.health.mqtt_ready = bus.ready
         return bus
 
+    def _open_watches(self) -> Watches:
+        settings, clock = self.settings, self.clock
+        mqtt = self.bus.clean if self.bus else None
+        viewers = [
+            Viewer(name, source.scheme, open_source(source, mqtt=mqtt, clock=clock), clock)
+            for name, source in settings.sources.items()
+        ]
+        allowance = Allowance(
+            self.tasks.resources,
+            daily_mb=settings.follow_daily_mb,
+            per_label=settings.follow_per_label,
+            quota_mb=settings.quota_mb,
+        )
+        watches = self._parts.enter_context(closing(Watches(self.tasks, viewers, allowance, mqtt)))
+        self.chores.append(watches.tend)
+        self.health.watch("watches", watches.alive)
+        self.metrics.registry.register(WatchMetrics(watches))
+        if self.bus:
+            add_watch_topics(self.bus, watches)
+            states = self._parts.enter_context(closing(WatchStates(self.bus, watches, clock)))
+            self.chores.append(states.publish)
+        return watches
+
     def _open_http(self, listener: socket.socket) -> None:
         guard = Guard(self.token, predict_token(self.settings))
         api = Api()
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
+        add_watch_routes(api, self.watches)
+        add_review_routes(api, self.watches.review)
         add_deepstack_routes(api, self.tasks)
+        imports = self._parts.enter_context(closing(Imports(self.tasks, lambda _: ("kept", None))))
+        self.chores.append(imports.tend)
+        add_archive_routes(api, self.tasks, imports, lambda view: [])
         add_page_routes(api, guard)
         add_system_routes(api, self.health, self.metrics, self.monitor)
         server = HttpServer(create_app(api, guard, self.metrics), listener)

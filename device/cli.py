@@ -5,9 +5,12 @@ import sys
 
 import click
 
+from device.commands.archive import export, import_
 from device.commands.benchmark import benchmark
+from device.commands.doctor import doctor
 from device.commands.evaluate import evaluate
 from device.commands.pictures import predict, teach
+from device.commands.salvage import salvage
 from device.commands.serve import serve, token
 from device.commands.tasks import forget, retrain, tasks
 from device.commands.telemetry import telemetry
@@ -22,14 +25,18 @@ def device() -> None:
 
 device.add_command(serve)
 device.add_command(token)
+device.add_command(salvage)
 device.add_command(teach)
 device.add_command(predict)
 device.add_command(evaluate)
 device.add_command(tasks)
 device.add_command(forget)
 device.add_command(retrain)
+device.add_command(export)
+device.add_command(import_)
 device.add_command(benchmark)
 device.add_command(telemetry)
+device.add_command(doctor)
 
 
 def main() -> None:

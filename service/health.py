@@ -1,25 +1,61 @@
-"""Whether the service can do its work. A missing broker or camera is not ill health."""
+"""Whether the service can do its work. Ill health is what a restart may mend.
 
-from collections.abc import Callable
+So a missing broker or camera is not ill health, nor is a full or damaged store.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
 
 from pydantic import BaseModel, Field
+
+log = logging.getLogger(__name__)
 
 
 class HealthStatus(BaseModel):
     healthy: bool
     mqtt: bool = Field(description="Whether the broker is connected and the topics subscribed")
+    storage: str = Field(description="`ok`; or `full` or `damaged`, when teaching is refused")
     faults: list[str] = Field(description="The parts that have stopped working")
 
 
 class Health:
     def __init__(self) -> None:
         self.mqtt_ready: Callable[[], bool] = lambda: False
+        self.storage: Callable[[], str] = lambda: "ok"
         self._checks: dict[str, Callable[[], bool]] = {}
+        self._failing_chores: set[Callable[[], object]] = set()
+        self.watch("chores", lambda: not self._failing_chores)
 
     def watch(self, part: str, works: Callable[[], bool]) -> None:
         """Add a part, such as a thread, without which the service should be restarted."""
         self._checks[part] = works
 
+    def watch_threads(self) -> None:
+        """From now on any thread of this process that dies of an exception is a fault."""
+
+        def note(death: threading.ExceptHookArgs) -> None:
+            # Names can hold a task's or a source's, and anyone may read the faults.
+            name = death.thread.name if death.thread else "thread"
+            self.watch(name.partition("-")[0], lambda: False)
+            log.critical("The thread %s has died.", name, exc_info=death.exc_value)
+
+        threading.excepthook = note
+
+    def do_chores(self, chores: Iterable[Callable[[], object]]) -> None:
+        """One that raises holds up no other, and is a fault until it works again."""
+        for chore in chores:
+            try:
+                chore()
+            except Exception:
+                if chore not in self._failing_chores:
+                    log.exception("A chore failed.")
+                self._failing_chores.add(chore)
+            else:
+                self._failing_chores.discard(chore)
+
     def status(self) -> HealthStatus:
         faults = [part for part, works in list(self._checks.items()) if not works()]
-        return HealthStatus(healthy=not faults, mqtt=self.mqtt_ready(), faults=faults)
+        return HealthStatus(
+            healthy=not faults, mqtt=self.mqtt_ready(), storage=self.storage(), faults=faults
+        )

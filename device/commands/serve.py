@@ -36,6 +36,7 @@ def serve(config: Path | None, **flags: object) -> None:
 
     notifier = Notifier()
     with closing(Appliance(load(config, **flags))) as appliance:
+        appliance.health.watch_threads()
         click.echo(addresses(appliance))
         # As a chore, so that the watchdog also notices when the chores are stuck.
         appliance.chores.append(lambda: notifier.vouch(appliance.health, appliance.remarks()))

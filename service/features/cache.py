@@ -56,11 +56,11 @@ class FeatureCache:
         blocks = {name: np.empty((len(examples), WIDTHS[name]), np.float32) for name in names}
         made: dict[str, dict[str, Floats]] = {}
         for row, example in enumerate(examples):
-            found = view.blocks(example.crop, versions)
+            found = self._cached(view, example, versions)
             if len(found) < len(versions):
                 # An earlier pass over this view may have stored them.
                 with self._store.reading() as now:
-                    found |= now.blocks(example.crop, versions)
+                    found |= self._cached(now, example, versions)
             if missing := [name for name in names if name not in found]:
                 made[example.crop] = self._extract_stored(view, example, missing)
                 found |= made[example.crop]
@@ -68,10 +68,18 @@ class FeatureCache:
                 blocks[name][row] = block
         if made:
             # On a full disk they are simply made again next time.
-            with suppress(RefusedError), self._store.writing() as transaction:
-                for crop, new in made.items():
-                    transaction.cache_blocks(crop, new, versions)
+            with suppress(RefusedError):
+                self._store.check_room(sum(b.nbytes for new in made.values() for b in new.values()))
+                with self._store.writing() as transaction:
+                    for crop, new in made.items():
+                        transaction.cache_blocks(crop, new, versions)
         return blocks
+
+    def _cached(self, view: View, example: Example, versions: dict[str, str]) -> dict[str, Floats]:
+        # Where the cache's own pages are damaged, the pictures still give a model.
+        with suppress(RefusedError), self._store.noting_damage():
+            return view.blocks(example.crop, versions)
+        return {}
 
     def _extract_stored(self, view: View, example: Example, names: list[str]) -> dict[str, Floats]:
         crop = Crop(view.picture(example.picture), example.region)

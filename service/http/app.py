@@ -40,6 +40,8 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
         MAX_CONTENT_LENGTH=limits.MAX_MESSAGE_BYTES,
         MAX_FORM_MEMORY_SIZE=limits.MAX_MESSAGE_BYTES,
         MAX_FORM_PARTS=32,
+        # Flask would answer these itself, past the guard.
+        PROVIDE_AUTOMATIC_OPTIONS=False,
     )
     long_requests = threading.BoundedSemaphore(limits.MAX_LONG_REQUESTS)
 

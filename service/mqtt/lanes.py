@@ -19,6 +19,8 @@ class Lanes:
         self._lanes: dict[str, deque[tuple[Callable[[], object], int]]] = {}
         # The lanes that have a job and no thread, in turn.
         self._waiting: deque[str] = deque()
+        # The lanes that were waited for in vain, and have not moved since.
+        self._stuck: set[str] = set()
         self._threads = self._bytes = self._jobs = 0
         self._closed = False
         self._died = False
@@ -30,7 +32,9 @@ class Lanes:
     def put(self, lane: str, job: Callable[[], object], size: int, *, wait: float = 0) -> bool:
         """Queue a job, waiting up to `wait` seconds for room. False if there was none."""
         with self._changed:
-            if not self._changed.wait_for(lambda: self._closed or self._has_room(size), wait):
+            wait = 0 if lane in self._stuck else wait
+            if not self._changed.wait_for(lambda: self._closed or self._has_room(lane, size), wait):
+                self._stuck |= {lane} & self._lanes.keys()
                 return False
             if self._closed:
                 return True
@@ -40,8 +44,7 @@ class Lanes:
                 self._waiting.append(lane)
             self._lanes.setdefault(lane, deque()).append((job, size))
             if self._threads < min(_MOST_THREADS, len(self._lanes)):
-                self._threads += 1
-                threading.Thread(target=self._run, name=self._name, daemon=True).start()
+                self._add_thread()
             return True
 
     def close(self) -> None:
@@ -51,10 +54,20 @@ class Lanes:
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._threads, 2)
 
-    def _has_room(self, size: int) -> bool:
+    def _has_room(self, lane: str, size: int) -> bool:
+        # A little is kept for idle lanes, so that a flood in one does not shut out the others.
+        share = 1.0 if lane in self._lanes else 1.25
         return not self._jobs or (
-            self._bytes + size <= self._most_bytes and self._jobs < self._most_jobs
+            self._bytes + size <= share * self._most_bytes and self._jobs < share * self._most_jobs
         )
+
+    def _add_thread(self) -> None:
+        try:
+            threading.Thread(target=self._run, name=self._name, daemon=True).start()
+            self._threads += 1
+        except RuntimeError:
+            # There is no memory for a stack. The job waits for a thread that runs already.
+            self._died |= not self._threads
 
     def _run(self) -> None:
         try:
@@ -76,6 +89,7 @@ class Lanes:
         with self._changed:
             self._bytes -= size
             self._jobs -= 1
+            self._stuck.discard(lane)
             if self._lanes[lane]:
                 self._waiting.append(lane)
             else:

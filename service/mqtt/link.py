@@ -8,6 +8,7 @@ import logging
 import select
 import socket
 import ssl
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 KEEPALIVE = 30
 NEVER_EXPIRES = 2**32 - 1
 MAX_LOST_LINKS = 3
+# Seconds in which the broker answers an acknowledgement with more of the backlog, if it has any.
+BACKLOG_PAUSE = 1.0
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,9 @@ class Link:
         self._subscribing: dict[int | None, str] = {}
         self._sending: dict[int, Outgoing] = {}
         self._acks: deque[int] = deque()
+        self._resumed = False
+        self._backlog: set[int] = set()  # the part of it that is not yet acknowledged
+        self._backlog_until = 0.0
         self._refused_topic: str | None = None
         self._client = client = Client(
             CallbackAPIVersion.VERSION2,
@@ -122,8 +128,7 @@ class Link:
         if self.accepted:
             self._subscribe()
             self._send()
-            while self._acks:
-                client.ack(self._acks.popleft(), 1)
+            self._acknowledge()
         client.loop_write()
         if (sock := client.socket()) is None:
             return
@@ -142,8 +147,7 @@ class Link:
     def end(self, *, politely: bool) -> None:
         """Hang up, and return unconfirmed messages to the outbox. Politely sends no will."""
         if politely and self.up:
-            while self._acks:
-                self._client.ack(self._acks.popleft(), 1)
+            self._acknowledge()
             self._client.disconnect()
             self._client.loop_write()
         if sock := self._client.socket():
@@ -155,6 +159,20 @@ class Link:
                 topic = unconfirmed.pop(0).topic
                 log.warning("The broker keeps hanging up on a message to %r; dropped it.", topic)
         self._outbox.put_back(unconfirmed)
+
+    def _acknowledge(self) -> None:
+        while self._acks:
+            number = self._acks.popleft()
+            self._client.ack(number, 1)
+            if number in self._backlog:
+                self._backlog.remove(number)
+                self._backlog_until = time.monotonic() + BACKLOG_PAUSE
+
+    def _in_backlog(self) -> bool:
+        """A broker begins with what waits in the session, before it grants our subscriptions."""
+        return self._resumed and (
+            self.confirmed is None or bool(self._backlog) or time.monotonic() < self._backlog_until
+        )
 
     def _subscribe(self) -> None:
         wanted, asked = self._subscriptions.current, self._asked
@@ -198,11 +216,12 @@ class Link:
             )
             self._sending[sent.mid] = message
 
-    def _on_connect(self, _c: Client, _u: Any, _f: Any, reason: ReasonCode, offer: Any) -> None:
+    def _on_connect(self, _c: Client, _u: Any, flags: Any, reason: ReasonCode, offer: Any) -> None:
         if reason.is_failure:
             self.reason = reason
             return
         self.accepted = True
+        self._resumed = flags.session_present
         self._offer = offer
         self._outbox.drop_outdated()
         self._subscribe()
@@ -225,6 +244,8 @@ class Link:
     def _on_message(self, _c: Client, _u: Any, received: MQTTMessage) -> None:
         owed = [received.mid] if received.qos else []
         acks, wake = self._acks, self._wake
+        if backlog := bool(owed) and self._in_backlog():
+            self._backlog.add(received.mid)
 
         def ack() -> None:
             try:
@@ -240,6 +261,8 @@ class Link:
             response_topic=getattr(received.properties, "ResponseTopic", None),
             correlation=getattr(received.properties, "CorrelationData", None),
             on_ack=ack,
+            number=received.mid if received.qos else 0,
+            backlog=backlog,
         )
         identifiers = getattr(received.properties, "SubscriptionIdentifier", ())
         if not self._subscriptions.deliver(message, identifiers) or not self._session.lasting:

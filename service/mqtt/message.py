@@ -1,8 +1,12 @@
 """A message from the broker, and the rules for the topics that it travels on."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+
+DIGEST_BYTES = 8
 
 # Brokers hang up on control characters and Unicode's non-characters.
 _FORBIDDEN = re.compile(
@@ -23,6 +27,16 @@ class Message:
     response_topic: str | None = None
     correlation: bytes | None = None
     on_ack: Callable[[], None] | None = field(default=None, repr=False, compare=False)
+    # The broker's packet number, or 0 at QoS 0.
+    number: int = field(default=0, compare=False)
+    # Whether it was waiting in our session when we connected, and so may have come before.
+    backlog: bool = field(default=False, compare=False)
+
+    @cached_property
+    def digest(self) -> bytes:
+        hashed = hashlib.blake2b(f"{self.topic}\0".encode(), digest_size=DIGEST_BYTES)
+        hashed.update(self.payload)
+        return hashed.digest()
 
     def ack(self) -> None:
         """Let the broker forget this message. Safe from any thread, late, and more than once."""

@@ -18,6 +18,8 @@ def add_task_topics(bus: Bus, tasks: Tasks) -> None:
     def teach(command: Command) -> Receipt:
         label = unquote(command.rest, errors="surrogateescape")
         lesson = _picture(command, {"label": label}).lesson("mqtt", may_be_replayed=True)
+        if command.replayed:
+            return tasks.as_it_stands(command.name, lesson.id, lesson.label)
         return tasks.teach(command.name, lesson)
 
     def forget(command: Command) -> Receipt:
@@ -26,12 +28,18 @@ def add_task_topics(bus: Bus, tasks: Tasks) -> None:
         else:
             given = payloads.text(command.payload).strip('"')
         command.id = names.checked_id(given)
+        if command.replayed:
+            return tasks.as_it_stands(command.name, command.id, None)
         return tasks.get(command.name).forget(command.id, may_be_repeated=True)
 
     def retrain(command: Command) -> Receipt:
         given = payloads.json_object(command.payload)
         command.id = payloads.given_id(given)
         recipe = payloads.validated(RetrainFields, given).recipe
+        if command.replayed:
+            state = tasks.get(command.name).state
+            stands = recipe in (None, state.record.recipe)
+            return state.receipt("duplicate" if stands else "superseded", command.id)
         return tasks.retrain(command.name, recipe).result().model_copy(update={"id": command.id})
 
     def predict(command: Command) -> Prediction:

@@ -68,13 +68,40 @@ MIGRATIONS = (
         DELETE FROM pictures WHERE digest = old.picture
             AND NOT EXISTS (SELECT 1 FROM examples WHERE picture = old.picture);
     END;
+
+    -- Both in JSON: what was asked for, and what the watch has found out.
+    CREATE TABLE watches (name TEXT PRIMARY KEY, definition TEXT NOT NULL, memory TEXT NOT NULL);
+
+    CREATE TABLE review_pictures (digest TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
+
+    -- Watched frames that wait for a label, with the task's guess at the time.
+    CREATE TABLE review (
+        region TEXT,
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        watch TEXT NOT NULL REFERENCES watches ON DELETE CASCADE,
+        picture TEXT NOT NULL REFERENCES review_pictures (digest),
+        "group" TEXT NOT NULL,
+        time REAL NOT NULL,
+        sketch BLOB NOT NULL,
+        label TEXT NOT NULL,
+        confidence REAL NOT NULL,
+        verdict TEXT NOT NULL,
+        size INTEGER NOT NULL,
+        UNIQUE (task, id)
+    );
+
+    CREATE TRIGGER drop_what_no_review_uses AFTER DELETE ON review BEGIN
+        DELETE FROM review_pictures WHERE digest = old.picture
+            AND NOT EXISTS (SELECT 1 FROM review WHERE picture = old.picture);
+    END;
     """,
 )
 
 
-def migrate(connection: sqlite3.Connection, version: int) -> None:
+def migrate(connection: sqlite3.Connection, version: int, to: int | None = None) -> None:
     """Bring a database up from `version`. Each step happens whole or not at all."""
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+    for number, script in enumerate(MIGRATIONS[version:to], version + 1):
         connection.executescript(
             f"BEGIN; {script} PRAGMA application_id = {APPLICATION_ID};"
             f"PRAGMA user_version = {number}; COMMIT;"

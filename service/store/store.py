@@ -1,27 +1,59 @@
 """The state folder's database: one writer, and any number of readers."""
 
 import fcntl
+import logging
 import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from models.errors import ElmcamError
+from service import pictures
 from service.errors import RefusedError
-from service.store import schema
+from service.store import reserve, schema, soundness
 from service.store.transaction import Transaction
 from service.store.view import View
 
+log = logging.getLogger(__name__)
+
 FILE_NAME = "elmcam.db"
 MEGABYTE = 2**20
-# Teaching stops while this much is still free, so that forgetting has room to commit.
-RESERVE = 32 * MEGABYTE
+PAGE_BYTES = 4096
+# Teaching stops while this much is still free, for the rest of the system's sake.
+LEAST_FREE = 32 * MEGABYTE
+
+Condition = Literal["ok", "full", "damaged"]
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's one writer. The kernel frees the lock of one that dies."""
+    with (folder / "lock").open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ElmcamError(
+                f"Another elmcam service is using {folder}. Stop it, or give another --state."
+            ) from None
+        yield
+
+
+def open_writer(path: Path) -> sqlite3.Connection:
+    connection = soundness.connect(path, "rwc")
+    connection.executescript(
+        f"PRAGMA page_size = {PAGE_BYTES};"
+        "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+        "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA busy_timeout = 0;"
+        f"PRAGMA journal_size_limit = {8 * MEGABYTE};"
+    )
+    return connection
 
 
 class Store:
-    """Opening it locks the folder, and creates or migrates the database."""
+    """Opening it locks the folder, checks the database, and creates or migrates it."""
 
     def __init__(self, folder: Path, *, quota_mb: float | None = None) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -29,105 +61,140 @@ class Store:
         self._path = folder / FILE_NAME
         self._quota_mb = quota_mb
         self._writing = threading.Lock()
-        self._log_holds_erased = False
+        self._log_holds_erased = self._closed = False
+        self._damage: str | None = None
         with ExitStack() as opened:
-            try:
-                fcntl.flock(
-                    opened.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB
-                )
-            except BlockingIOError:
-                raise ElmcamError(
-                    f"Another elmcam service is using {folder}. Stop it, or give another --state."
-                ) from None
-            version = self._version() if self._path.exists() else 0
-            self._writer = opened.enter_context(closing(self._connect()))
-            self._writer.executescript(
-                "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA busy_timeout = 0;"
-                f"PRAGMA journal_size_limit = {8 * MEGABYTE};"
-            )
-            schema.migrate(self._writer, version)
+            opened.enter_context(locked(folder))
+            self._reserve = reserve.Reserve(folder)
+            is_new = self._is_new()
+            with ExitStack() as lending:
+                if not is_new:
+                    lending.enter_context(self._reserve.lent())
+                version = 0 if is_new else soundness.checked_version(self._path)
+                try:
+                    self._writer = opened.enter_context(closing(open_writer(self._path)))
+                    schema.migrate(self._writer, version)
+                except sqlite3.OperationalError as error:
+                    raise soundness.unusable(self._path, error) from None
+                # A crash may have come between a forget and the wiping of its picture.
+                self._wipe_log()
+                self._measure()
+            self._reserve.cover(0)
             self._opened = opened.pop_all()
 
     @contextmanager
     def reading(self) -> Iterator[View]:
         """A steady view, which holds up no writer."""
         try:
-            with closing(self._connect("?mode=ro")) as connection:
+            with self.noting_damage(), closing(soundness.connect(self._path, "ro")) as connection:
                 connection.executescript("BEGIN; SELECT 1 FROM tasks LIMIT 1;")
                 yield View(connection)
         finally:
-            if self._log_holds_erased:
-                with self._writing:
+            # A writer that has the lock will do it instead.
+            if self._log_holds_erased and self._writing.acquire(blocking=False):
+                try:
                     self._wipe_log()
+                finally:
+                    self._writing.release()
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
-        """A transaction that is on the disk once the block has ended."""
-        with self._writing:
+        """A transaction that is on the disk once the block has ended.
+
+        On a full disk it may use the reserve, so whatever is large must pass `check_room` first.
+        """
+        with self._writing, self._reserve.lent() as short:
+            self._check_writable()
             transaction = Transaction(self._writer)
             try:
-                with self._writer:
+                with self.noting_damage(), self._writer:
                     self._writer.execute("BEGIN IMMEDIATE")
                     yield transaction
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                if soundness.code_of(error) not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                     raise
-                raise RefusedError(
-                    "storage_full", f"The change could not be written ({error}). Free some space."
-                ) from error
-            if transaction.erased:
+                # What did get written would otherwise keep the last of the space.
                 self._wipe_log()
+                raise RefusedError(
+                    "storage_full",
+                    f"The change could not be written ({error}). Free some space, and if there "
+                    "is plenty, check the card.",
+                ) from error
+            if short or transaction.erased or self._log_holds_erased:
+                self._wipe_log()
+            with suppress(sqlite3.Error):
+                self._measure()
+
+    @contextmanager
+    def noting_damage(self) -> Iterator[None]:
+        """Refuse where SQLite meets damage. From then on nothing is written over what is left."""
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if soundness.code_of(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            known, self._damage = self._damage, f"The database is damaged. {soundness.REMEDY}"
+            if not known:
+                log.error("%s", soundness.damaged(self._path, error))
+            raise RefusedError("storage_damaged", self._damage) from error
 
     def size(self) -> int:
         """The bytes that the database takes."""
-        with self._writing:
-            statement = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            return int(self._writer.execute(statement).fetchone()[0])
+        return self._size
 
     def check_room(self, needed: int) -> None:
-        """Refuse to grow by `needed` bytes past the quota or into the disk's reserve."""
-        if self._quota_mb is not None and self.size() + needed > self._quota_mb * MEGABYTE:
-            raise RefusedError(
-                "storage_full",
-                f"The storage quota of {self._quota_mb:g} MB is reached. "
-                "Forget some examples, or raise `quota_mb`.",
-            )
-        if shutil.disk_usage(self.folder).free < RESERVE + 2 * needed:
-            raise RefusedError(
-                "storage_full", "The disk is full. Free some space, or forget some examples."
-            )
+        """Refuse to grow by `needed` bytes past the quota, or into the last of the disk."""
+        self._check_writable()
+        if refusal := self._lack_of_room(needed):
+            raise RefusedError("storage_full", refusal)
+        self._reserve.cover(min(needed, pictures.MAX_BYTES))
+
+    def condition(self) -> Condition:
+        """Whether there is room for a usual example, and the database is whole."""
+        return "damaged" if self._damage else "full" if self._lack_of_room(2**16) else "ok"
 
     def close(self) -> None:
         with self._writing:
-            self._log_holds_erased = False
+            self._closed = True
             self._opened.close()
 
-    def _connect(self, options: str = "") -> sqlite3.Connection:
-        uri = self._path.resolve().as_uri() + options
-        return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+    def _is_new(self) -> bool:
+        # The reserve is made after the database, so it tells an emptied one from a new one.
+        used = self.folder / reserve.FILE_NAME
+        if not self._path.exists():
+            used.unlink(missing_ok=True)
+            return True
+        size = self._path.stat().st_size
+        if used.exists() and not size:
+            raise soundness.damaged(self._path, "it is empty")
+        # Only the writing of the very first page has such a journal, which a kill can leave.
+        return size <= PAGE_BYTES and (self.folder / f"{FILE_NAME}-journal").exists()
 
-    def _version(self) -> int:
-        """Look without writing, so that a database that we cannot use stays as it is."""
-        try:
-            with closing(self._connect("?mode=ro")) as connection:
-                (version,) = connection.execute("PRAGMA user_version").fetchone()
-                (application,) = connection.execute("PRAGMA application_id").fetchone()
-                (tables,) = connection.execute("SELECT count(*) FROM sqlite_schema").fetchone()
-        except sqlite3.DatabaseError as error:
-            raise ElmcamError(
-                f"{self._path} is damaged ({error}), and was left as it is."
-            ) from None
-        if tables and application != schema.APPLICATION_ID:
-            raise ElmcamError(f"{self._path} belongs to another program. Give another --state.")
-        if version > len(schema.MIGRATIONS):
-            raise ElmcamError(
-                f"{self._path} was written by a newer elmcam (format {version}), and was left as "
-                "it is. Install that release again."
+    def _check_writable(self) -> None:
+        if self._closed:
+            raise RefusedError("stopping", "The service is stopping. Try again when it is back.")
+        if self._damage:
+            raise RefusedError("storage_damaged", self._damage)
+
+    def _lack_of_room(self, needed: int) -> str | None:
+        if self._quota_mb is not None and self._size + needed > self._quota_mb * MEGABYTE:
+            return (
+                f"The storage quota of {self._quota_mb:g} MB is reached. "
+                "Forget some examples, or raise `quota_mb`."
             )
-        return int(version)
+        if shutil.disk_usage(self.folder).free < LEAST_FREE + 2 * needed:
+            return "The disk is full. Free some space, or forget some examples."
+        return None
+
+    def _measure(self) -> None:
+        statement = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        self._size: int = self._writer.execute(statement).fetchall()[0][0]
 
     def _wipe_log(self) -> None:
-        # A reader can hold this up. Then it is tried again as each one leaves.
-        busy, _, _ = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        self._log_holds_erased = bool(busy)
+        """Move the log into the database, and empty it. It never fails a committed change."""
+        # A reader or a full disk can hold this up. Then it is tried again as each user leaves.
+        self._log_holds_erased = True
+        if not (self._closed or self._damage):
+            with suppress(sqlite3.Error):
+                (busy, _, _), *_ = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._log_holds_erased = bool(busy)

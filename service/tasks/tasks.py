@@ -3,8 +3,10 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
+
+from PIL import Image
 
 from models.recipe import Recipe
 from models.trust.verdict import USUAL_SENSITIVITY
@@ -53,17 +55,30 @@ class Tasks:
             task = self.create(name, recipe)
         return task.teach(lesson)
 
-    def create(self, name: str, recipe: Recipe) -> Task:
+    def check_room(self, recipes: Mapping[str, Recipe | None]) -> None:
+        """Refuse unless those of these tasks that are missing can be created."""
+        new = [recipe for name, recipe in recipes.items() if not self.find(name)]
+        if new and len(self._tasks) + len(new) > limits.MAX_TASKS:
+            raise RefusedError(
+                "limit_reached", f"There can be {limits.MAX_TASKS} tasks. Delete one first."
+            )
+        for recipe in new:
+            limits.check_memory(recipe or Recipe())
+
+    def create(
+        self,
+        name: str,
+        recipe: Recipe,
+        *,
+        sensitivity: float = USUAL_SENSITIVITY,
+        revision: int = 0,
+    ) -> Task:
         """A new task with this recipe, or else the task that has the name already."""
         with self._lock:
             if task := self.find(checked_name(name)):
                 return task
-            if len(self._tasks) >= limits.MAX_TASKS:
-                raise RefusedError(
-                    "limit_reached", f"There can be {limits.MAX_TASKS} tasks. Delete one first."
-                )
-            limits.check_memory(recipe)
-            record = TaskRecord(name, recipe, USUAL_SENSITIVITY)
+            self.check_room({name: recipe})
+            record = TaskRecord(name, recipe, sensitivity, revision)
             with self.resources.store.writing() as transaction:
                 transaction.save_task(record)
             task = Task(record, Counter(), self.resources)
@@ -80,6 +95,18 @@ class Tasks:
 
     def delete(self, name: str) -> None:
         task = self.get(name)
+        try:
+            self._delete(task)
+        except RefusedError as error:
+            if error.code != "storage_full":
+                raise
+            # One large deletion needs as much room as it frees.
+            for example in task.search():
+                task.forget(example.id, may_be_repeated=True)
+            self._delete(task)
+
+    def _delete(self, task: Task) -> None:
+        name = task.name
         with task.state.lock, self._lock:
             task.state.check_open()
             with self.resources.store.writing() as transaction:
@@ -89,6 +116,30 @@ class Tasks:
             self._tasks = {other: kept for other, kept in self._tasks.items() if other != name}
         task.training.refits.close(wait=0)
         self.resources.announce(name)
+
+    def as_it_stands(self, name: str, example_id: str | None, label: str | None) -> Receipt:
+        """The receipt for a replayed teach, or without a label a forget. It changes nothing."""
+        with self.resources.store.reading() as view:
+            known = view.example(name, example_id or "")
+        task = self.find(name)
+        stands = (known and known.label.casefold()) == (label and label.casefold())
+        return Receipt(
+            task=name,
+            id=example_id,
+            label=label,
+            status="duplicate" if stands else "superseded",
+            examples=task.state.counts.total() if task else 0,
+            revision=task.state.record.revision if task else 0,
+        )
+
+    def come_to_rest(self, patience: float = 20) -> None:
+        """Wait for a start's own heavy work: the refits, and the loading of the networks."""
+        deadline = time.monotonic() + patience
+        while any(task.training.refits.busy for task in self) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for task in self:
+            blocks = self.resources.candidates(task.state.record.recipe, wait=0)
+            self.resources.features.bank.extract(Image.new("RGB", (32, 32)), blocks)
 
     def tend(self) -> None:
         """Call now and then: weights that have arrived late are a reason to refit."""

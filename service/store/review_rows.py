@@ -1,0 +1,61 @@
+"""What the store holds of the review queue."""
+
+import json
+from dataclasses import astuple, dataclass
+
+from models.trust.verdict import Verdict
+from service.pictures import Region
+from service.store.transaction import Transaction
+from service.store.view import View
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A watched frame's region, and what its task made of it. Its id is a hash of both."""
+
+    region: Region | None
+    task: str
+    id: str
+    watch: str
+    picture: str
+    group: str
+    time: float
+    sketch: bytes
+    label: str
+    confidence: float
+    verdict: Verdict
+    size: int
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.task, self.id
+
+
+def read(view: View) -> list[Doubt]:
+    """Those of all tasks, oldest first."""
+    rows = view.sql("SELECT * FROM review ORDER BY rowid")
+    return [Doubt(region and tuple(json.loads(region)), *rest) for region, *rest in rows]
+
+
+def picture(view: View, doubt: Doubt) -> bytes:
+    statement = "SELECT data FROM review_pictures WHERE digest = ?"
+    data: bytes = view.sql(statement, doubt.picture).fetchone()[0]
+    return data
+
+
+def add(transaction: Transaction, doubt: Doubt, data: bytes) -> None:
+    """Does nothing if its task or its watch has been deleted meanwhile."""
+    owners = "SELECT 1 FROM tasks, watches WHERE tasks.name = ? AND watches.name = ?"
+    if transaction.sql(owners, doubt.task, doubt.watch).fetchall():
+        region, *rest = astuple(doubt)
+        transaction.sql("INSERT OR IGNORE INTO review_pictures VALUES (?, ?)", doubt.picture, data)
+        transaction.sql(
+            f"INSERT OR IGNORE INTO review VALUES (?{', ?' * len(rest)})",
+            region and json.dumps(region),
+            *rest,
+        )
+
+
+def delete(transaction: Transaction, doubt: Doubt) -> None:
+    transaction.sql("DELETE FROM review WHERE task = ? AND id = ?", *doubt.key)
+    transaction.erased = True

@@ -1,0 +1,226 @@
+"""Copying all that can still be read of a damaged database into a new one."""
+
+import os
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from models.errors import ElmcamError
+from models.recipe import Recipe
+from models.settings import Settings
+from models.trust.verdict import USUAL_SENSITIVITY
+from service import names, pictures
+from service.crop import SKETCH_SIDE, Crop
+from service.store import schema, soundness
+from service.store.records import TaskRecord
+from service.store.store import FILE_NAME, LEAST_FREE, PAGE_BYTES, locked, open_writer
+from service.store.transaction import Transaction
+
+_UNREADABLE = sqlite3.Error, ValueError, TypeError, ElmcamError
+
+
+class Salvaged(BaseModel):
+    examples: dict[str, int]
+    # By task, as far as the ids themselves could be read.
+    lost: dict[str, list[str]]
+    tasks_without_recipe: list[str]
+    # Pictures whose examples were lost. They are in the folder `unlabelled` beside the old file.
+    unlabelled: int
+    old_database: Path
+
+
+def salvage(folder: Path) -> Salvaged:
+    """Replace the folder's database. The old one is kept, unchanged, in a folder beside it."""
+    path, work = folder / FILE_NAME, folder / "salvaging"
+    if not path.exists():
+        raise ElmcamError(f"There is no {path}. Give the service's folder with --state.")
+    with locked(folder):
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir()
+        try:
+            source, version = _open_damaged(path, work)
+            with closing(source), closing(_create(work / FILE_NAME, version)) as new:
+                _check_space(path)
+                known = set(_until_damage(source, "SELECT task, id FROM examples"))
+                _copy(source, new)
+                known |= set(new.execute("SELECT task, id FROM examples"))
+                without_recipe = _mend(new)
+                prefix = time.strftime("damaged-%Y%m%d-")
+                kept = Path(tempfile.mkdtemp(prefix=prefix, dir=folder))
+                unlabelled = _write_out_unlabelled(new, kept / "unlabelled")
+                lost: dict[str, list[str]] = {}
+                for task, name in known - set(new.execute("SELECT task, id FROM examples")):
+                    lost.setdefault(str(task), []).append(str(name))
+                counts = "SELECT name, count(id) FROM tasks LEFT JOIN examples ON task = name"
+                result = Salvaged(
+                    examples=dict(new.execute(f"{counts} GROUP BY name")),
+                    lost={task: sorted(ids) for task, ids in lost.items()},
+                    tasks_without_recipe=without_recipe,
+                    unlabelled=unlabelled,
+                    old_database=kept / FILE_NAME,
+                )
+            _swap(path, work / FILE_NAME, kept)
+        finally:
+            shutil.rmtree(work)
+    return result
+
+
+def _check_space(path: Path) -> None:
+    if shutil.disk_usage(path.parent).free < (needed := path.stat().st_size + LEAST_FREE):
+        raise ElmcamError(
+            f"Salvaging needs {needed >> 20} MB for a copy. Free some space, or move the state "
+            "folder to a larger disk."
+        )
+
+
+def _create(path: Path, version: int) -> sqlite3.Connection:
+    connection = open_writer(path)
+    schema.migrate(connection, 0, version)
+    # Nothing relies on it until it is whole.
+    connection.executescript("PRAGMA foreign_keys = OFF; PRAGMA journal_mode = OFF;")
+    return connection
+
+
+def _open_damaged(path: Path, work: Path) -> tuple[sqlite3.Connection, int]:
+    if path.stat().st_size:
+        with suppress(sqlite3.Error, ValueError):
+            return _open_leniently(path)
+    # The list of tables is lost. Every database has its tables in the same places, so a copy
+    # can be given the list of a new one.
+    _check_space(path)
+    copy, blank = work / "copy.db", work / "blank.db"
+    shutil.copyfile(path, copy)
+    with suppress(FileNotFoundError):
+        shutil.copyfile(f"{path}-wal", f"{copy}-wal")
+    with closing(open_writer(blank)) as connection:
+        schema.migrate(connection, 0)
+        roots = {page for (page,) in connection.execute("SELECT rootpage FROM sqlite_schema")}
+    pages = bytearray(blank.read_bytes())
+    pages[28:32] = bytes(4)  # With no page count in the header, the file's length counts.
+    with copy.open("r+b") as file:
+        for start in range(0, len(pages), PAGE_BYTES):
+            if start // PAGE_BYTES + 1 not in roots:
+                os.pwrite(file.fileno(), pages[start : start + PAGE_BYTES], start)
+    try:
+        return _open_leniently(copy)
+    except (sqlite3.Error, ValueError) as error:
+        raise ElmcamError(
+            f"Nothing can be read from {path} ({error}). Move it away, and import a backup."
+        ) from None
+
+
+def _open_leniently(path: Path) -> tuple[sqlite3.Connection, int]:
+    connection = soundness.connect(path, "ro")
+    try:
+        # This makes SQLite accept a file that has been cut short.
+        connection.execute("PRAGMA writable_schema = ON")
+        version = soundness.known_version(path, connection)
+        connection.execute("EXPLAIN SELECT * FROM tasks, examples, pictures")
+    except BaseException:
+        connection.close()
+        raise
+    return connection, version
+
+
+def _copy(source: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    new.execute("BEGIN")
+    for table in soundness.table_names(new):
+        if not table.startswith("sqlite_"):
+            for row in _rows(source, table):
+                with suppress(sqlite3.IntegrityError):
+                    new.execute(f'INSERT INTO "{table}" VALUES ({",".join("?" * len(row))})', row)
+    new.execute("COMMIT")
+
+
+def _rows(source: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
+    """Each row is looked up anew, so that a damaged page loses only what is in and under it."""
+    try:
+        source.execute(f'EXPLAIN SELECT rowid FROM "{table}"')
+    except sqlite3.Error:
+        yield from _until_damage(source, f'SELECT * FROM "{table}"')
+        return
+    statement = f'SELECT rowid, * FROM "{table}" WHERE rowid >= ? ORDER BY rowid LIMIT 1'
+    number = failures = 0
+    while number < 2**63:
+        try:
+            found = source.execute(statement, [number]).fetchone()
+        except sqlite3.Error:
+            # In ever longer strides, since the damage may reach to the table's end.
+            failures += 1
+            number += 2 ** (failures // 500)
+            continue
+        if found is None:
+            return
+        number, failures = max(number, found[0]) + 1, 0
+        yield found[1:]
+
+
+def _until_damage(source: sqlite3.Connection, statement: str) -> Iterator[tuple[Any, ...]]:
+    with suppress(sqlite3.Error):
+        yield from source.execute(statement)
+
+
+def _mend(new: sqlite3.Connection) -> list[str]:
+    """Drop what is garbled, or has lost what it needs. Returns the tasks that lost their recipe."""
+    change = Transaction(new)
+    for number, digest, data in new.execute("SELECT rowid, digest, data FROM pictures"):
+        if not isinstance(data, bytes) or Crop(data).digest != digest:
+            change.sql("DELETE FROM pictures WHERE rowid = ?", number)
+    for number, task in change.sql("SELECT number, task FROM examples").fetchall():
+        try:
+            example = change.example_numbered(number)
+            names.checked_name(task), names.checked_id(example.id)
+            names.checked_label(example.label), float(example.time)
+            if len(example.sketch) != SKETCH_SIDE**2:
+                raise ValueError("The sketch is garbled.")
+        except _UNREADABLE:
+            change.sql("UPDATE examples SET picture = '' WHERE number = ?", number)
+    change.sql("DELETE FROM examples WHERE picture NOT IN (SELECT digest FROM pictures)")
+    change.sql("DELETE FROM blocks WHERE crop NOT IN (SELECT crop FROM examples)")
+
+    for name, recipe, settings in change.sql("SELECT name, recipe, settings FROM tasks").fetchall():
+        try:
+            names.checked_name(name), Recipe.model_validate_json(recipe), change.fitted(name)
+            if settings:
+                Settings.model_validate_json(settings)
+        except Exception:  # safetensors' errors have no other root.
+            change.sql("DELETE FROM tasks WHERE name = ?", name)
+    orphaned = "SELECT DISTINCT task FROM examples WHERE task NOT IN (SELECT name FROM tasks)"
+    without_recipe = sorted(task for (task,) in change.sql(orphaned))
+    for task in without_recipe:
+        change.save_task(TaskRecord(task, Recipe(), USUAL_SENSITIVITY))
+    for table, number, *_ in change.sql("PRAGMA foreign_key_check").fetchall():
+        if number is not None:
+            change.sql(f'DELETE FROM "{table}" WHERE rowid = ?', number)
+    return without_recipe
+
+
+def _write_out_unlabelled(new: sqlite3.Connection, folder: Path) -> int:
+    unused = "FROM pictures WHERE digest NOT IN (SELECT picture FROM examples)"
+    for digest, data in new.execute(f"SELECT digest, data {unused}"):
+        folder.mkdir(exist_ok=True)
+        suffix = pictures.describe(data).media_type.partition("/")[2]
+        (folder / f"{digest}.{suffix}").write_bytes(data)
+    return new.execute(f"DELETE {unused}").rowcount
+
+
+def _swap(path: Path, new: Path, kept: Path) -> None:
+    # A link, so that there is no moment at which the service would find no database, and make one.
+    os.link(path, kept / path.name)
+    for suffix in "-wal", "-shm":
+        with suppress(FileNotFoundError):
+            Path(f"{path}{suffix}").rename(kept / f"{path.name}{suffix}")
+    # Run with sudo, it must still belong to the service.
+    owner = path.stat()
+    with suppress(PermissionError):
+        os.chown(new, owner.st_uid, owner.st_gid)
+    with new.open("rb") as file:
+        os.fsync(file.fileno())
+    new.replace(path)

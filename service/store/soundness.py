@@ -1,0 +1,81 @@
+"""Whether a database is ours, whole, and of a format that this release knows."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from models.errors import ElmcamError
+from service.store import schema
+from service.store.view import View
+
+REMEDY = "Stop the service and run `device salvage`, or import a backup into a new state folder."
+# Reading these would take minutes on an SD card. Damage in them is met when they are used.
+_BULK = ("pictures", "blocks")
+
+
+def connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.resolve().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+
+
+def code_of(error: sqlite3.Error) -> int:
+    """SQLite's primary result code, or 0 for an error of Python's own."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def damaged(path: Path, cause: object) -> ElmcamError:
+    summary = " ".join(str(cause).split())[:120]
+    return ElmcamError(f"{path} is damaged ({summary}), and was left as it is. {REMEDY}")
+
+
+def checked_version(path: Path) -> int:
+    """The database's format. It only reads, so one that is refused stays as it is."""
+    try:
+        with closing(connect(path, "ro")) as connection:
+            version = known_version(path, connection)
+            _check_tables(connection)
+            if version == len(schema.MIGRATIONS):
+                View(connection).tasks()
+            return version
+    except sqlite3.Error as error:
+        if code_of(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL):
+            raise unusable(path, error) from None
+        raise damaged(path, error) from None
+    except ValueError as error:
+        raise damaged(path, error) from None
+
+
+def known_version(path: Path, connection: sqlite3.Connection) -> int:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    (application,) = connection.execute("PRAGMA application_id").fetchone()
+    (tables,) = connection.execute("SELECT count(*) FROM sqlite_schema").fetchone()
+    if tables and application != schema.APPLICATION_ID:
+        raise ElmcamError(f"{path} belongs to another program. Give another --state.")
+    if version > len(schema.MIGRATIONS):
+        raise ElmcamError(
+            f"{path} was written by a newer elmcam (format {version}), and was left as it is. "
+            "Install that release again, or give another --state."
+        )
+    if tables and version < 1:
+        raise ValueError("it has no format number")
+    return int(version)
+
+
+def unusable(path: Path, error: sqlite3.Error) -> ElmcamError:
+    return ElmcamError(
+        f"Cannot open {path} ({error}). Check the free space, the folder's owner and the card."
+    )
+
+
+def table_names(connection: sqlite3.Connection) -> list[str]:
+    return [
+        name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type='table'")
+    ]
+
+
+def _check_tables(connection: sqlite3.Connection) -> None:
+    for table in table_names(connection):
+        if table not in _BULK:
+            (finding,) = connection.execute(f'PRAGMA integrity_check("{table}")').fetchone()
+            if finding != "ok":
+                raise ValueError(finding)

@@ -1,0 +1,39 @@
+"""What the store holds about watches. A definition and a memory are JSON."""
+
+from service.store.transaction import Transaction
+from service.store.view import View
+
+
+def read(view: View) -> list[tuple[str, str, str]]:
+    """Each watch's name, definition and memory."""
+    return view.sql("SELECT name, definition, memory FROM watches ORDER BY name").fetchall()
+
+
+def save(transaction: Transaction, name: str, definition: str, memory: str) -> None:
+    transaction.sql(
+        "INSERT INTO watches VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
+        " SET (definition, memory) = (excluded.definition, excluded.memory)",
+        name,
+        definition,
+        memory,
+    )
+
+
+def save_memory(transaction: Transaction, name: str, memory: str) -> None:
+    transaction.sql("UPDATE watches SET memory = ? WHERE name = ?", memory, name)
+
+
+def delete(transaction: Transaction, name: str) -> None:
+    transaction.sql("DELETE FROM watches WHERE name = ?", name)
+    transaction.erased = True
+
+
+def followed_since(view: View, since: float) -> list[tuple[float, str, str, int]]:
+    """The time, task, label and bytes of each example that a sensor has taught, oldest first."""
+    return view.sql(
+        "SELECT time, task, label,"
+        " (SELECT length(data) FROM pictures WHERE digest = picture)"
+        " + (SELECT coalesce(sum(length(data)), 0) FROM blocks WHERE blocks.crop = examples.crop)"
+        " FROM examples WHERE origin GLOB 'follow:*' AND time > ? ORDER BY time",
+        since,
+    ).fetchall()

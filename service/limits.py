@@ -9,17 +9,30 @@ from service.errors import RefusedError
 
 MAX_TASKS = 100
 MAX_LABELS = 256
+MAX_WATCHES = 256
 # Room for the largest picture in base64.
 MAX_MESSAGE_BYTES = pictures.MAX_BYTES * 3 // 2
 TOO_LARGE = f"A message can have {MAX_MESSAGE_BYTES >> 20} MB. Send a smaller picture."
 # These bound the memory that parsing takes. Only Node-RED's buffers have many values.
-MAX_JSON_CONTAINERS = 64
-MAX_JSON_STRINGS = 1024
+MAX_JSON_DEPTH = 16
+MAX_JSON_PARTS = 2048
 MAX_JSON_VALUES = 4_000_000
 MAX_QUEUED_BYTES = 64 * 2**20
 MAX_QUEUED_MESSAGES = 2000
 # Requests that may each hold an HTTP thread for minutes.
 MAX_LONG_REQUESTS = 4
+MAX_EXPORTS = 2
+MAX_IMPORTS = 4
+# Seconds for which an import's upload may stand still.
+UPLOAD_PATIENCE = 600
+
+MAX_ARCHIVE_ENTRIES = 250_000
+MAX_ARCHIVE_LIST_BYTES = 48 * 2**20
+MAX_UNPACKED_BYTES = 256 * 2**30
+MAX_MANIFEST_BYTES = 16 * 2**20
+MAX_MANIFEST_PARTS = 100_000
+MAX_LIST_BYTES = 256 * 2**20
+MAX_FITTED_BYTES = 16 * 2**20
 
 
 def check_memory(recipe: Recipe) -> None:

@@ -20,6 +20,8 @@ _BASE64 = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*+"?(?:data:[^,]{0,200};base64,)?'
     rb'([A-Za-z0-9+/_-]{32}[A-Za-z0-9+/_\s-]*+)[=\s]*+"?\s*+'
 )
+_JSON_MARK = re.compile(r'["\[\]{}]')
+_STRINGS = json.JSONDecoder(strict=False)
 
 Fields = TypeVar("Fields", bound=BaseModel)
 
@@ -92,21 +94,13 @@ def is_json(payload: bytes) -> bool:
     return bool(_JSON_START.match(payload))
 
 
-def json_object(payload: bytes) -> dict[str, Any]:
+def json_object(payload: bytes, *, parts: int = limits.MAX_JSON_PARTS) -> dict[str, Any]:
     """The object in a payload. An empty payload is an empty object."""
-    if (
-        payload.count(b"{") + payload.count(b"[") > limits.MAX_JSON_CONTAINERS
-        or payload.count(b'"') > 2 * limits.MAX_JSON_STRINGS
-        or payload.count(b",") > limits.MAX_JSON_VALUES
-    ):
-        raise RefusedError(
-            "too_large",
-            f"The JSON is too deep or has too many parts: the limits are "
-            f"{limits.MAX_JSON_CONTAINERS} objects and lists, and {limits.MAX_JSON_VALUES} values.",
-        )
     try:
+        document = payload.decode(json.detect_encoding(payload))
+        _check_shape(document, parts)
         # Not strict, so that wrapped base64 may keep its line breaks.
-        value = json.loads(payload, strict=False) if payload.strip() else {}
+        value = json.loads(document, strict=False) if document.strip() else {}
     except ValueError as error:
         raise RefusedError("bad_request", f"The message is not valid JSON: {error}.") from None
     if not isinstance(value, dict):
@@ -126,6 +120,28 @@ def validated(model: type[Fields], given: Mapping[str, Any]) -> Fields:
         place = error.errors()[0]["loc"]
         in_recipe = place[:1] == ("recipe",)
         raise RefusedError("bad_recipe" if in_recipe else "bad_request", explain(error)) from None
+
+
+def _check_shape(document: str, parts: int) -> None:
+    """Refuse JSON that would take far more memory parsed than it does as text."""
+    position = depth = commas = 0
+    for _ in range(parts + 1):
+        found = _JSON_MARK.search(document, position)
+        commas += document.count(",", position, found.start() if found else len(document))
+        if commas > limits.MAX_JSON_VALUES or depth > limits.MAX_JSON_DEPTH:
+            break
+        if not found:
+            return
+        position = found.end()
+        if found[0] == '"':
+            position = _STRINGS.raw_decode(document, found.start())[1]
+        else:
+            depth += 1 if found[0] in "[{" else -1
+    raise RefusedError(
+        "too_large",
+        f"JSON can be {limits.MAX_JSON_DEPTH} deep, with {parts:,} strings and brackets and "
+        f"{limits.MAX_JSON_VALUES:,} values. Send a large picture raw, or in base64.",
+    )
 
 
 def _merged(outer: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:

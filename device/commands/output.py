@@ -1,7 +1,8 @@
 """What commands show: results on standard output, and all else on standard error."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -53,6 +54,28 @@ def with_progress(items: Iterable[Item], total: int, doing: str) -> Iterator[Ite
         yield item
         if total >= 50 and done * 10 // total > (done - 1) * 10 // total:
             note(f"{doing}: {done} of {total}")
+
+
+@contextmanager
+def meter(doing: str, unit: str) -> Iterator[Callable[[int, int | None], None]]:
+    """For work that says how far it is. A bar on a terminal; in a log, a line every few seconds."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, told = Console(stderr=True), time.monotonic()
+
+    def show(done: int, total: int | None) -> None:
+        nonlocal told
+        said = f"{doing}: {done:,}{f' of {total:,}' if total else ''} {unit}"
+        bars.update(bar, description=said, completed=done, total=total or None)
+        if not console.is_terminal and time.monotonic() - told > 5:
+            note(said)
+            told = time.monotonic()
+
+    hidden = not console.is_terminal
+    with Progress(console=console, transient=True, disable=hidden, redirect_stdout=False) as bars:
+        bar = bars.add_task(doing, total=None)
+        yield show
 
 
 @contextmanager

@@ -3,8 +3,9 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -35,6 +36,7 @@ class Refits:
         self._last_change = 0.0
         self._pace = _QUICK
         self._running = False
+        self._holds = 0
         self._closed = False
         self._thread: threading.Thread | None = None
         self._changed = threading.Condition()
@@ -61,6 +63,18 @@ class Refits:
             elif self._due_since is None:
                 self._due_since = self._last_change
                 self._wake()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Start no background refit meanwhile, since many more changes are coming."""
+        with self._changed:
+            self._holds += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._holds -= 1
+                self._changed.notify()
 
     def close(self, wait: float) -> None:
         """Start no background refit from now on, and give a running one `wait` seconds to end."""
@@ -106,7 +120,9 @@ class Refits:
                 start = min(self._last_change + pause, self._due_since + longest)
                 if self._strained():
                     start = self._due_since + _LONGEST_UNDER_STRAIN
-                if start <= time.monotonic():
+                if self._holds:
+                    self._changed.wait(1.0)
+                elif start <= time.monotonic():
                     self._due_since = None
                     self._asked.append((self._background, Future()))
                 else:

@@ -4,13 +4,15 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from models.arrays import Floats
 from models.errors import ElmcamError
 from models.examples import Examples
 from models.fitting import fit_model, restore_model
 from models.model import Model
 from models.recipe import Recipe
+from models.settings import Settings
 from service.errors import RefusedError
 from service.messages import Receipt
 from service.store.view import View
@@ -24,6 +26,15 @@ log = logging.getLogger(__name__)
 
 # A model of this few examples is built on the spot, so that even the first one is `learned`.
 _FEW = 16
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a task with the same examples chose elsewhere, and how many changes ago."""
+
+    settings: Settings
+    fitted: dict[str, Floats] | None
+    changes: int
 
 
 class Training:
@@ -46,6 +57,24 @@ class Training:
 
     def retrain(self, recipe: Recipe | None) -> Future[Receipt]:
         return self.refits.ask(lambda: self._refit(recipe, asked=True))
+
+    def adopt(self, choices: Choices) -> Future[None]:
+        """Rebuild under these choices, whose blocks must be at hand, and keep them."""
+
+        def rebuild() -> None:
+            state, resources = self._state, self._resources
+            recipe = state.record.recipe
+            with (
+                self._reporting_failure(),
+                resources.turn(recipe),
+                resources.store.reading() as view,
+            ):
+                model = restore_model(recipe, choices.settings, choices.fitted, self.examples(view))
+                with self._caught_up(model, view) as reached:
+                    self._swap(recipe, model, view, reached, chosen=True, age=choices.changes)
+                    self.review()
+
+        return self.refits.ask(rebuild)
 
     def review(self) -> None:
         """After a change, with the lock held: see that the task has the model that it needs."""
@@ -145,6 +174,7 @@ class Training:
         *,
         chosen: bool,
         asked: bool = False,
+        age: int = 0,
     ) -> None:
         """Commit what was chosen, and let the new model answer."""
         state = self._state
@@ -164,7 +194,7 @@ class Training:
                 recipe=recipe,
                 revision=record.revision + asked,
                 settings=model.settings if model else None,
-                chosen_at=revision_of(fitted_to),
+                chosen_at=revision_of(fitted_to) - age,
             )
             fitted = model.inputs.fitted if model else None
             with self._resources.store.writing() as transaction:

@@ -1,0 +1,193 @@
+"""What an archive holds. All of it but the pictures is checked before anything is changed."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic import ValidationError
+
+from service import limits, names, payloads
+from service.archive import layouts, manifest
+from service.archive.file_names import is_hidden, is_picture_name
+from service.archive.manifest import ExampleLine, Manifest, OverruledLine, TaskEntry, WatchEntry
+from service.archive.messages import ImportOptions
+from service.archive.zips import Zip, bad_archive
+from service.errors import RefusedError
+from service.payloads import Fields
+from service.validation import explain
+
+_MOVED = (
+    "Some pictures are in other folders than when exported, and keep the labels that they had. "
+    "To go by the folders, import a task's folder alone."
+)
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """One task's share of an archive. Its files go by their names in the zip."""
+
+    task: str
+    examples: Callable[[], Iterator[ExampleLine]]
+    # What only an export has.
+    entry: TaskEntry | None = None
+    overruled: Callable[[], Iterator[OverruledLine]] = lambda: iter(())
+    fitted: str | None = None
+
+
+@dataclass
+class Contents:
+    tasks: list[Incoming]
+    watches: list[WatchEntry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    total: int = 0
+
+
+def contents(archive: Zip, options: ImportOptions) -> Contents:
+    listed = _manifest(archive)
+    if listed and options.label is not None:
+        raise RefusedError("bad_request", "An export has its own labels. Leave `label` out.")
+    found = _exported(archive, *listed) if listed else _plain(archive, options)
+    used: set[str] = set()
+    chosen = _chosen(found.tasks, options)
+    for incoming in found.tasks:
+        for line in incoming.examples():
+            used.add(line.file)
+            found.total += incoming.task in chosen
+            if found.total > limits.MAX_ARCHIVE_ENTRIES:
+                most = f"{limits.MAX_ARCHIVE_ENTRIES:,}"
+                raise RefusedError("too_large", f"An import can have {most} examples. Split it.")
+        sum(1 for _ in incoming.overruled())
+    found.notes += _passed_over(archive, used, exported=bool(listed))
+    found.tasks = [replace(i, task=chosen[i.task]) for i in found.tasks if i.task in chosen]
+    found.watches = [
+        watch.model_copy(update={"task": chosen[watch.task]})
+        for watch in found.watches
+        if watch.task in chosen
+    ]
+    return found
+
+
+def _chosen(tasks: list[Incoming], options: ImportOptions) -> dict[str, str]:
+    """The tasks to import: each one's name in the archive, and the name that it gets here."""
+    held = list(dict.fromkeys(incoming.task for incoming in tasks))
+    only = options.only if isinstance(options.only, str) else ",".join(options.only)
+    wanted = list(dict.fromkeys(name.strip() for name in only.split(","))) if only else held
+    for name in set(wanted) - set(held):
+        raise RefusedError("no_task", f"The archive has no task {name[:80]!r}: {_some(held)}.")
+    if options.task is None:
+        if "" in wanted:
+            raise RefusedError("bad_name", "Say which task these pictures are for, with `task`.")
+        return {name: name for name in wanted}
+    if len(wanted) > 1:
+        raise RefusedError(
+            "bad_request",
+            f"The archive has several tasks: {_some(held)}. "
+            f"Say with `only` which of them is to be {options.task}.",
+        )
+    return dict.fromkeys(wanted, options.task)
+
+
+def _manifest(archive: Zip) -> tuple[Manifest, str] | None:
+    """The manifest, and the path of its folder. Other programs' manifests do not count."""
+    lists = {str(PurePosixPath(f).parent) for f in archive.files if f.endswith(".examples.jsonl")}
+    paths = [
+        path
+        for path in (PurePosixPath(f) for f in archive.files if f.endswith(manifest.FILE_NAME))
+        if path.name == manifest.FILE_NAME and not is_hidden(path)
+    ]
+    ours = [path for path in paths if str(path.parent) in lists]
+    if len(ours) > 1:
+        raise bad_archive(f"This holds several exports: {_some(ours)}. Import one at a time.")
+    if not paths:
+        return None
+    path = ours[0] if ours else min(paths, key=lambda path: len(path.parts))
+    try:
+        data = archive.read(str(path), limits.MAX_MANIFEST_BYTES)
+        if not ours and not re.search(rb'"application"\s*:\s*"elmcam"', data):
+            return None
+        given = payloads.json_object(data, parts=limits.MAX_MANIFEST_PARTS)
+    except RefusedError as error:
+        code = "too_large" if error.code == "too_large" else "bad_archive"
+        raise RefusedError(code, f"{path}: {error}") from None
+    if isinstance(number := given.get("format"), int) and number > manifest.FORMAT:
+        raise bad_archive(f"This archive is from a newer elmcam (format {number}). Upgrade first.")
+    return _validated(Manifest, given, str(path)), str(path).removesuffix(manifest.FILE_NAME)
+
+
+def _exported(archive: Zip, whole: Manifest, root: str) -> Contents:
+    found = Contents([], whole.watches)
+    shown = [f for f in archive.files if f.startswith(root) and not is_hidden(PurePosixPath(f))]
+    # macOS takes accents apart. A moved picture is found by its own name, which is its hash.
+    by_path = {unicodedata.normalize("NFC", file): file for file in shown}
+    by_name = {file.rpartition("/")[2]: file for file in shown}
+
+    def lines(model: type[Fields], file: str | None) -> Iterator[Fields]:
+        for number, line in archive.lines(root + file) if file else ():
+            place = f"{file}, line {number}"
+            try:
+                given = payloads.json_object(line.encode())
+            except RefusedError as error:
+                raise bad_archive(f"{place}: {error}") from None
+            yield _validated(model, given, place)
+
+    def examples(entry: TaskEntry) -> Iterator[ExampleLine]:
+        for line in lines(ExampleLine, entry.examples):
+            path = unicodedata.normalize("NFC", root + line.file.replace("\\", "/"))
+            moved = None if path in by_path else by_name.get(path.rpartition("/")[2])
+            if moved and _MOVED not in found.notes:
+                found.notes.append(_MOVED)
+            line.file = moved or by_path.get(path, path)
+            yield line
+
+    for entry in whole.tasks:
+        fitted = entry.fitted and root + entry.fitted
+        overruled = partial(lines, OverruledLine, entry.overruled)
+        found.tasks.append(Incoming(entry.task, partial(examples, entry), entry, overruled, fitted))
+    return found
+
+
+def _plain(archive: Zip, options: ImportOptions) -> Contents:
+    title = re.sub(r"(?i)\.(zip|tm)$", "", options.name)
+    sets = layouts.labelled(archive.files, title, options.label)
+    if not sets:
+        raise bad_archive(
+            "There are no folders of pictures in this. Make one for each label, or give `label`."
+        )
+
+    def examples(labels: dict[str, str]) -> Iterator[ExampleLine]:
+        # A folder's name is checked with its pictures, so that a bad one stops no other.
+        return (ExampleLine.model_construct(file=file, label=k) for file, k in labels.items())
+
+    return Contents([Incoming(_task_name(s.title), partial(examples, s.labels)) for s in sets])
+
+
+def _task_name(title: str) -> str:
+    name = re.sub(r"[^a-z0-9_]+", "-", title.lower()).strip("-_")[:64]
+    return name and names.checked_name(name)
+
+
+def _passed_over(archive: Zip, used: set[str], *, exported: bool) -> list[str]:
+    unused = (PurePosixPath(file) for file in archive.files if file not in used)
+    strays = [
+        path
+        for path in unused
+        if is_picture_name(path) or not (exported or is_hidden(path) or path.suffix == ".json")
+    ]
+    why = "not in the manifest" if exported else "no pictures, or in no label's folder"
+    return [f"Files passed over ({why}): {_some(strays)}."] if strays else []
+
+
+def _validated(model: type[Fields], given: dict[str, Any], place: str) -> Fields:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise bad_archive(f"{place}: {explain(error)}") from None
+
+
+def _some(things: Collection[object]) -> str:
+    named = ", ".join(str(thing) for thing, _ in zip(things, range(5), strict=False))
+    return f"{named} and {len(things) - 5:,} more" if len(things) > 5 else named

@@ -1,0 +1,180 @@
+"""Imports under way. An archive arrives in pieces, and is then read on a thread of its own."""
+
+import secrets
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable
+from typing import Literal
+
+from service import limits, names
+from service.archive.contents import contents
+from service.archive.manifest import WatchEntry
+from service.archive.merge import Merge
+from service.archive.messages import ImportOptions, ImportStatus, WatchOutcome
+from service.archive.zips import Zip
+from service.errors import RefusedError
+from service.messages import Fault
+from service.store.store import LEAST_FREE
+from service.tasks.tasks import Tasks
+
+# Sets a watch up unless its name is taken. Returns what became of it, and a note if one is due.
+RestoreWatch = Callable[[WatchEntry], tuple[Literal["added", "duplicate", "kept"], str | None]]
+
+_REMEMBERED = 16
+
+
+class Import:
+    def __init__(self, options: ImportOptions, tasks: Tasks) -> None:
+        self.status = ImportStatus(id=secrets.token_hex(8))
+        self.ended = threading.Event()
+        self.failure: RefusedError | None = None
+        self.touched = tasks.resources.clock.monotonic()
+        self._options = options
+        self._tasks = tasks
+        self._lock = threading.Lock()
+        self._broken_off: RefusedError | None = None
+        # It has no name, so not even a crash leaves a copy of the pictures. /tmp may be in memory.
+        self._file = tempfile.TemporaryFile(dir=tasks.resources.store.folder, buffering=0)  # noqa: SIM115
+
+    def receive(self, offset: int, piece: bytes) -> None:
+        """A piece may be sent again, but none may be left out."""
+        with self._lock:
+            if self.status.state != "receiving" or offset > self.status.received:
+                raise RefusedError(
+                    "bad_request",
+                    f"This import is {self.status.state}, and has {self.status.received} bytes. "
+                    "Send the pieces in order, before it is started.",
+                )
+            _check_room(self._tasks, offset + len(piece), len(piece))
+            self.touched = self._tasks.resources.clock.monotonic()
+            try:
+                self._file.seek(offset)
+                written = self._file.write(piece)
+            except OSError:
+                written = -1
+            if written != len(piece):
+                raise RefusedError("storage_full", "The archive does not fit. Free some space.")
+            self.status.received = max(self.status.received, offset + len(piece))
+
+    def start(self, turn: threading.Lock, restore_watch: RestoreWatch) -> None:
+        def run() -> None:
+            failure = None
+            try:
+                with turn:
+                    self._run(restore_watch)
+            except RefusedError as error:
+                # A new one, since a traceback would keep the whole list of entries in memory.
+                failure = RefusedError(error.code, str(error))
+            except Exception as error:
+                failure = self._broken_off or RefusedError.unexpected(error)
+            self._end(failure)
+
+        with self._lock:
+            if self.status.state == "receiving":
+                self.status.state = "waiting"
+                threading.Thread(target=run, name="import", daemon=True).start()
+
+    def break_off(self, reason: RefusedError) -> None:
+        """What has been imported so far stays."""
+        with self._lock:
+            self._broken_off = reason
+            if self.status.state == "receiving":
+                self._end(reason)
+
+    def _run(self, restore_watch: RestoreWatch) -> None:
+        self._check()
+        status, archive = self.status, Zip(self._file)
+        found = contents(archive, self._options)
+        status.total, status.notes = found.total, list(found.notes)
+        self._tasks.check_room({i.task: i.entry and i.entry.recipe for i in found.tasks})
+        for incoming in found.tasks:
+            Merge(self._tasks, archive, incoming, status, relabel=self._options.relabel).run(
+                self._check
+            )
+        for watch in found.watches:
+            self._check()
+            try:
+                fate, note = restore_watch(watch)
+                status.watches.append(WatchOutcome(watch=watch.watch, status=fate))
+                status.notes += filter(None, [note])
+            except RefusedError as error:
+                status.watches.append(WatchOutcome(watch=watch.watch, status="refused"))
+                status.add_problem(f"watch {watch.watch}", error)
+
+    def _check(self) -> None:
+        if self._broken_off:
+            raise self._broken_off
+
+    def _end(self, failure: RefusedError | None) -> None:
+        self._file.close()
+        self.failure = failure
+        self.status.error = failure and Fault(code=failure.code, message=str(failure))
+        self.status.state = "failed" if failure else "done"
+        self.ended.set()
+
+
+class Imports:
+    """Several can be arriving, and they run one at a time."""
+
+    def __init__(self, tasks: Tasks, restore_watch: RestoreWatch) -> None:
+        self._tasks = tasks
+        self._restore_watch = restore_watch
+        self._imports: dict[str, Import] = {}
+        self._lock = threading.Lock()
+        self._turn = threading.Lock()
+
+    def open(self, options: ImportOptions, size: int) -> Import:
+        """`size` is the archive's, as far as it is known, so that a refusal can come early."""
+        if options.task is not None:
+            names.checked_name(options.task)
+        if options.label is not None:
+            names.checked_label(options.label)
+        _check_room(self._tasks, size, size)
+        with self._lock:
+            ended = [key for key, other in self._imports.items() if other.ended.is_set()]
+            if len(self._imports) - len(ended) >= limits.MAX_IMPORTS:
+                raise RefusedError("busy", "Several imports are under way. Wait for one to end.")
+            try:
+                new = Import(options, self._tasks)
+            except OSError as error:
+                message = f"The archive cannot be kept ({error.strerror}). Free some space."
+                raise RefusedError("storage_full", message) from None
+            kept = {k: v for k, v in self._imports.items() if k not in ended[:-_REMEMBERED]}
+            self._imports = kept | {new.status.id: new}
+        return new
+
+    def get(self, import_id: str) -> Import:
+        if found := self._imports.get(import_id):
+            return found
+        raise RefusedError(
+            "no_import", "There is no such import; the service may have restarted. Import again."
+        )
+
+    def start(self, found: Import) -> None:
+        found.start(self._turn, self._restore_watch)
+
+    def tend(self) -> None:
+        """Call now and then: an upload whose sender has gone takes up the disk."""
+        now = self._tasks.resources.clock.monotonic()
+        for found in self._imports.values():
+            if found.status.state == "receiving" and now - found.touched > limits.UPLOAD_PATIENCE:
+                found.break_off(RefusedError("cancelled", "The upload stalled. Import again."))
+
+    def close(self) -> None:
+        for found in self._imports.values():
+            found.break_off(RefusedError("stopping", "The service is stopping. Import again."))
+        for found in self._imports.values():
+            found.ended.wait(0.5)
+
+
+def _check_room(tasks: Tasks, size: int, to_come: int) -> None:
+    """The quota is for examples, so the archive itself counts only against the disk."""
+    if size > limits.MAX_UNPACKED_BYTES:
+        limit = f"{limits.MAX_UNPACKED_BYTES >> 30} GiB"
+        raise RefusedError("too_large", f"An archive can have {limit}. Import it in parts.")
+    if shutil.disk_usage(tasks.resources.store.folder).free < LEAST_FREE + to_come:
+        raise RefusedError(
+            "storage_full",
+            "The disk has no room for the archive. Free some, or import it in parts.",
+        )

@@ -1,0 +1,106 @@
+"""Routes that export and import. An archive always travels in a body, and never as a path."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import flask
+from pydantic import Field
+
+from service import limits
+from service.archive.export import export
+from service.archive.imports import Imports
+from service.archive.manifest import WatchEntry
+from service.archive.messages import ImportOptions, ImportStatus
+from service.errors import RefusedError
+from service.http.api import Api, body, query
+from service.payloads import Request
+from service.store.view import View
+from service.tasks.tasks import Tasks
+
+IMPORT = "/v1/imports/{id}"
+ZIP = "application/zip"
+
+
+class ExportQuery(Request):
+    task: str | None = Field(None, description="Names, with commas between; by default, all")
+
+
+class NewImport(ImportOptions):
+    size: int = Field(0, ge=0, description="The archive's bytes, so that a refusal can come early")
+
+
+class PieceQuery(Request):
+    offset: int = Field(ge=0, description="Where in the archive this piece begins")
+
+
+def add_archive_routes(
+    api: Api, tasks: Tasks, imports: Imports, watches: Callable[[View], list[WatchEntry]]
+) -> None:
+    # An export holds its thread until the download ends, long after its route has returned.
+    exports = threading.BoundedSemaphore(limits.MAX_EXPORTS)
+
+    @api.route("GET", "/v1/export", query=ExportQuery, reply=ZIP)
+    def export_archive() -> flask.Response:
+        """Give tasks with their examples and watches, as one zip."""
+        asked = query(ExportQuery).task
+        chosen = [tasks.get(name.strip()) for name in asked.split(",")] if asked else tasks
+        if not exports.acquire(blocking=False):
+            raise RefusedError("busy", "Several exports are under way. Wait for one to end.")
+        with ExitStack() as held:
+            held.callback(exports.release)
+            view = held.enter_context(tasks.resources.store.reading())
+            now, wanted = tasks.resources.clock.time(), {task.name for task in chosen}
+            response = flask.Response(export(view, wanted, watches(view), now), mimetype=ZIP)
+            file_name = time.strftime("elmcam-%Y-%m-%d.zip", time.localtime(now))
+            response.headers.set("Content-Disposition", "attachment", filename=file_name)
+            response.call_on_close(held.pop_all().close)
+        return response
+
+    @api.route("POST", "/v1/import", query=ImportOptions, body=ZIP, reply=ImportStatus, long=True)
+    def import_archive() -> ImportStatus:
+        """Import a zip that fits in one message, and reply when that is done."""
+        options, data = query(ImportOptions), flask.request.get_data(cache=False)
+        found = imports.open(options, len(data))
+        try:
+            found.receive(0, data)
+        except RefusedError as error:
+            found.break_off(error)
+        del data
+        imports.start(found)
+        found.ended.wait()
+        if found.failure:
+            raise RefusedError(found.failure.code, str(found.failure))
+        return found.status
+
+    @api.route("POST", "/v1/imports", body=NewImport, reply=ImportStatus)
+    def open_import() -> ImportStatus:
+        """Begin to import a zip of any size, which then comes in pieces."""
+        options = body(NewImport)
+        return imports.open(options, options.size).status
+
+    @api.route("PUT", IMPORT, query=PieceQuery, body="application/octet-stream", reply=ImportStatus)
+    def send_piece(id: str) -> ImportStatus:
+        """Add a piece of the zip."""
+        found = imports.get(id)
+        found.receive(query(PieceQuery).offset, flask.request.get_data())
+        return found.status
+
+    @api.route("POST", f"{IMPORT}/start", reply=ImportStatus)
+    def start_import(id: str) -> ImportStatus:
+        """Say that the zip is whole. The import then runs, whether or not anyone waits."""
+        imports.start(found := imports.get(id))
+        return found.status
+
+    @api.route("GET", IMPORT, reply=ImportStatus)
+    def get_import(id: str) -> ImportStatus:
+        """Show how far an import has come."""
+        return imports.get(id).status
+
+    @api.route("DELETE", IMPORT, reply=ImportStatus)
+    def cancel_import(id: str) -> ImportStatus:
+        """Break an import off. What it has imported stays."""
+        found = imports.get(id)
+        found.break_off(RefusedError("cancelled", "The import was cancelled. It can be repeated."))
+        return found.status

@@ -59,6 +59,8 @@ class Settings(BaseModel):
     download_weights: bool = True
     threads: int | None = Field(None, ge=1, le=256)
     quota_mb: float | None = Field(None, gt=0)
+    follow_daily_mb: float = Field(20, ge=0)
+    follow_per_label: int = Field(200, ge=1)
     sources: dict[Annotated[str, Field(pattern=f"^{NAME}$")], SourceSettings] = {}
 
     @property

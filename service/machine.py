@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 from models.errors import ElmcamError
 
@@ -66,3 +66,11 @@ class Source(Protocol):
 
     def close(self) -> None:
         """Let go of the camera, and break off a read if possible. The next use opens it again."""
+
+
+@runtime_checkable
+class Replay(Protocol):
+    """A source of recorded pictures, which each read moves on."""
+
+    def peek(self) -> Frame:
+        """Return the picture that is showing, or raise `SourceError`. Any thread may call it."""

@@ -3,6 +3,7 @@
 import bisect
 import math
 import os
+import threading
 from pathlib import Path
 
 from device.sources.fitting import MAX_BYTES
@@ -28,11 +29,27 @@ class Folder:
         self._clock = around.clock
         self._shown = ""
         self._until = -math.inf
+        self._lock = threading.Lock()
 
     def read(self) -> Frame:
+        with self._lock:
+            self._shown, frame = self._take(may_move=True)
+            return frame
+
+    def peek(self) -> Frame:
+        # With `dwell` it is time that moves the replay on, whoever looks.
+        return self.read() if self._dwell else self._take(may_move=False)[1]
+
+    def check(self) -> None:
+        self._names()
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _take(self, *, may_move: bool) -> tuple[str, Frame]:
         names = self._names()
         now = self._clock.monotonic()
-        moving_on = now >= self._until
+        moving_on = may_move and now >= self._until
         if moving_on:
             self._until = now + self._dwell
         start = (bisect.bisect_right if moving_on else bisect.bisect_left)(names, self._shown)
@@ -44,15 +61,8 @@ class Folder:
             except OSError:
                 continue
             if data:
-                self._shown = name
-                return Frame.now(data, self._clock)
+                return name, Frame.now(data, self._clock)
         raise SourceError(f"No picture in {self._path} can be read; check their sizes and owner.")
-
-    def check(self) -> None:
-        self._names()
-
-    def close(self) -> None:
-        """Nothing is held open."""
 
     def _names(self) -> list[str]:
         try:

@@ -4,7 +4,7 @@
     feed.start()
     stop = feed.use(interval=1, on_frame=look, on_availability=announce)
     feed.fresh()       # for a trigger: a frame taken from now on
-    feed.current()     # for a capture or a preview
+    feed.latest(1)     # for a preview: one that is there already, and at most a second old
     feed.ago(2.5)      # for an event that is reported late; ask `use` for the history
 
 The source is read as often as its keenest user needs, and is closed while nobody needs it.
@@ -35,7 +35,7 @@ class Feed:
     """Reads a source on a thread of its own, and mends it. Every method is thread-safe.
 
     Listeners run on that thread, one at a time, so a slow one delays the next read and nothing
-    piles up. They must not call `fresh` or `current`, which wait for that thread.
+    piles up. They must not call `fresh`, which waits for that thread.
 
     A simulation leaves out `start`, and calls `step` whenever it has moved its clock.
     """
@@ -62,6 +62,10 @@ class Feed:
     def alive(self) -> bool:
         """Whether the thread runs, as it does while the camera is away."""
         return self._thread.is_alive()
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self._uses)
 
     def start(self) -> None:
         self._thread.start()
@@ -112,14 +116,6 @@ class Feed:
         """The frame nearest to `delay` seconds ago, if within `tolerance` of it. Never waits."""
         with self._changed:
             return self._recent.nearest(self._clock.monotonic() - delay, tolerance)
-
-    def current(self, max_age: float = 1.0, timeout: float = 30.0) -> Frame:
-        """The latest frame if it is that young, or else a `fresh` one.
-
-        A source that pushes cannot be asked for another, so its latest holds while it is online.
-        """
-        frame = self.latest(math.inf if self._source.pushes else max_age)
-        return frame or self.fresh(timeout=timeout)
 
     def fresh(self, since: float | None = None, timeout: float = 30.0) -> Frame:
         """Wait for a frame taken after `since`, a monotonic time that defaults to now.

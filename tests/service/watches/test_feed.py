@@ -96,10 +96,9 @@ def test_backs_off_while_offline_and_comes_back(sim, caplog):
     assert 40 < sim.source.attempts < 50
     assert caplog.text.count("Unplugged.") == 1
     assert (len(frames), sim.feed.latest()) == (1, None)
-    for ask in (sim.feed.fresh, sim.feed.current):
-        with pytest.raises(RefusedError, match=r"garage is offline\. Unplugged") as caught:
-            ask()
-        assert caught.value.code == "source_offline"
+    with pytest.raises(RefusedError, match=r"garage is offline\. Unplugged") as caught:
+        sim.feed.fresh()
+    assert caught.value.code == "source_offline"
     sim.source.problem = None
     sim.run(16)
     assert sim.feed.latest(max_age=1) is frames[-1]
@@ -116,7 +115,7 @@ def test_one_failed_read_is_no_outage(sim):
     assert (news, sim.source.attempts, sim.source.reads) == ([ONLINE], 3, 2)
 
 
-def test_fresh_current_and_ago(sim):
+def test_fresh_latest_and_ago(sim):
     sim.feed.use(interval=1, history=10)
     sim.run(30)
     sim.clock.offset += 10**6
@@ -125,7 +124,7 @@ def test_fresh_current_and_ago(sim):
     assert sim.feed.ago(10).monotonic == now - 10
     assert sim.feed.ago(20) is None
     assert sim.feed.latest(max_age=0.5) is None
-    assert sim.feed.current(max_age=2).monotonic == now - 1
+    assert sim.feed.latest(max_age=2).monotonic == now - 1
     first = sim.feed.fresh()
     assert first.monotonic == now
     assert sim.feed.fresh(since=now) is first
@@ -159,9 +158,9 @@ def test_an_unwatched_source_is_tried_anew_at_each_request(live):
     feed, source = live
     source.problem = "Unplugged."
     with pytest.raises(RefusedError, match="Unplugged"):
-        feed.current()
+        feed.fresh()
     source.problem = None
-    assert feed.current().data == b"picture"
+    assert feed.fresh().data == b"picture"
 
 
 def test_a_hung_source_is_broken_off_and_recovers(live):

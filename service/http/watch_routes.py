@@ -1,0 +1,99 @@
+"""Routes about sources and watches."""
+
+import flask
+from pydantic import BaseModel, Field
+
+from service import payloads
+from service.http.api import Api, query
+from service.http.task_routes import Deleted
+from service.messages import Prediction, Receipt
+from service.payloads import Request
+from service.watches.commands import CaptureFields, TriggerFields, read_fields
+from service.watches.definition import Definition
+from service.watches.status import SourceStatus, WatchStatus
+from service.watches.watches import Watches
+
+WATCH = "/v1/watches/{watch}"
+# So that what GET gives can be changed and PUT back.
+_REPORTED = WatchStatus.model_fields.keys() - Definition.model_fields.keys()
+
+
+class SizeQuery(Request):
+    size: int = Field(2048, ge=16, le=2048, description="The longest side, at most")
+
+
+class SourceList(BaseModel):
+    sources: list[SourceStatus]
+
+
+class WatchList(BaseModel):
+    watches: list[WatchStatus]
+
+
+def add_watch_routes(api: Api, watches: Watches) -> None:
+    @api.route("GET", "/v1/sources", reply=SourceList)
+    def list_sources() -> SourceList:
+        """List the sources that the settings file names."""
+        return SourceList(sources=[viewer.status() for viewer in watches.viewers.values()])
+
+    @api.route("GET", "/v1/sources/{source}/image", query=SizeQuery, reply="image/jpeg")
+    def get_source_image(source: str) -> flask.Response:
+        """Give a source's current frame."""
+        size, viewer = query(SizeQuery).size, watches.viewer(source)
+        return jpeg_response(viewer.jpeg(viewer.present_frame(max_age=0.25), None, size))
+
+    @api.route("GET", "/v1/watches", reply=WatchList)
+    def list_watches() -> WatchList:
+        """List the watches, with their states."""
+        return WatchList(watches=[watch.status() for watch in watches])
+
+    @api.route("GET", WATCH, reply=WatchStatus)
+    def get_watch(watch: str) -> WatchStatus:
+        """Show a watch and its state."""
+        return watches.get(watch).status()
+
+    @api.route("PUT", WATCH, body=Definition, reply=WatchStatus)
+    def put_watch(watch: str) -> WatchStatus:
+        """Create a watch, or replace its definition whole."""
+        given = payloads.json_object(flask.request.get_data())
+        given = {key: value for key, value in given.items() if key not in _REPORTED}
+        return watches.put(watch, payloads.validated(Definition, given)).status()
+
+    @api.route("DELETE", WATCH, reply=Deleted)
+    def delete_watch(watch: str) -> Deleted:
+        """Delete a watch. The examples that it has taught stay."""
+        watches.delete(watch)
+        return Deleted(deleted=watch)
+
+    @api.route("GET", f"{WATCH}/image", query=SizeQuery, reply="image/jpeg")
+    def get_watch_image(watch: str) -> flask.Response:
+        """Give a watch's region of the current frame."""
+        return jpeg_response(watches.get(watch).picture(query(SizeQuery).size))
+
+    @api.route(
+        "POST", f"{WATCH}/trigger", query=TriggerFields, body=TriggerFields, reply=Prediction
+    )
+    def trigger(watch: str) -> Prediction:
+        """Classify a frame that is taken after this request."""
+        return watches.get(watch).trigger(sent_fields(TriggerFields).id)
+
+    @api.route("POST", f"{WATCH}/capture", query=CaptureFields, body=CaptureFields, reply=Receipt)
+    def capture(watch: str) -> Receipt:
+        """Teach the current frame's region, or with `id` that of a recent trigger."""
+        fields = sent_fields(CaptureFields)
+        return watches.get(watch).capture(fields.checked_label(), fields.id)
+
+
+def jpeg_response(data: bytes) -> flask.Response:
+    return flask.Response(data, mimetype="image/jpeg")
+
+
+def sent_fields(model: type[payloads.Fields]) -> payloads.Fields:
+    """From the query and a JSON body together."""
+    request = flask.request
+
+    def echo(request_id: str | None) -> None:
+        # An error's reply takes its id from here.
+        request.view_args = (request.view_args or {}) | ({"id": request_id} if request_id else {})
+
+    return read_fields(model, payloads.json_object(request.get_data()), request.args, echo)

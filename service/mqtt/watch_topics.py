@@ -1,0 +1,38 @@
+"""The commands under `watches/{watch}/`."""
+
+from typing import Any
+
+from service import payloads
+from service.messages import Prediction, Receipt
+from service.mqtt.bus import Bus, Command
+from service.payloads import Fields
+from service.watches.commands import CaptureFields, TriggerFields, read_fields
+from service.watches.watches import Watches
+
+
+def add_watch_topics(bus: Bus, watches: Watches) -> None:
+    def trigger(command: Command) -> Prediction:
+        fields = _fields(command, TriggerFields, bare="id")
+        return watches.get(command.name).trigger(fields.id)
+
+    def capture(command: Command) -> Receipt:
+        fields = _fields(command, CaptureFields, bare="label")
+        receipt = watches.get(command.name).capture(fields.checked_label(), fields.id)
+        # Whoever keeps count of a task's changes listens there.
+        bus.clean.publish(f"{bus.root}/tasks/{receipt.task}/receipt", receipt.model_dump_json())
+        return receipt
+
+    bus.serve("watches/+/trigger", trigger, reply="prediction", lasting=False)
+    bus.serve("watches/+/capture", capture, reply="receipt", lasting=False)
+
+
+def _fields(command: Command, model: type[Fields], *, bare: str) -> Fields:
+    """A JSON object, or else the text of the field `bare`."""
+    given: dict[str, Any]
+    if payloads.is_json(command.payload):
+        given = payloads.json_object(command.payload)
+    else:
+        text = payloads.text(command.payload)
+        quoted = len(text) > 1 and text[0] == text[-1] == '"'
+        given = {bare: text[1:-1] if quoted else text}
+    return read_fields(model, given, {}, lambda request_id: setattr(command, "id", request_id))

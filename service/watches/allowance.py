@@ -1,0 +1,69 @@
+"""How much of the disk the watches may take by themselves, so that room is left for people."""
+
+import threading
+from collections import deque
+from typing import NamedTuple
+
+from service.errors import RefusedError
+from service.store import watch_rows
+from service.store.store import MEGABYTE
+from service.tasks.resources import Resources
+from service.watches.definition import DAY
+
+# What stays free for examples that people teach: of a quota, and else of the disk.
+_SHARE_LEFT = 0.25
+_BYTES_LEFT = 128 * MEGABYTE
+
+
+class _Spent(NamedTuple):
+    monotonic: float
+    task: str
+    label: str
+    size: int
+
+
+class Allowance:
+    def __init__(
+        self,
+        resources: Resources,
+        *,
+        daily_mb: float,
+        per_label: int,
+        quota_mb: float | None,
+    ) -> None:
+        self.per_label = per_label
+        self._daily = daily_mb * MEGABYTE
+        self._left = int(_SHARE_LEFT * quota_mb * MEGABYTE) if quota_mb else _BYTES_LEFT
+        self._store, self._clock = resources.store, resources.clock
+        self._lock = threading.Lock()
+        # A restart earns no new budget. What seems to lie in the future was spent just now.
+        now, today = self._clock.monotonic(), self._clock.time()
+        with self._store.reading() as view:
+            self._spent = deque(
+                _Spent(now - max(0.0, today - time), task, label.casefold(), size)
+                for time, task, label, size in watch_rows.followed_since(view, today - DAY)
+            )
+
+    def has_room(self, size: int) -> bool:
+        try:
+            self._store.check_room(size + self._left)
+        except RefusedError:
+            return False
+        return True
+
+    def spend(self, task: str, label: str, size: int) -> str | None:
+        """Count a followed example against the last 24 hours, or say why it may not be kept."""
+        with self._lock:
+            now, spent, folded = self._clock.monotonic(), self._spent, label.casefold()
+            while spent and spent[0].monotonic <= now - DAY:
+                spent.popleft()
+            own = sum(each.size for each in spent if (each.task, each.label) == (task, folded))
+            if sum(each.size for each in spent) + size > self._daily:
+                return "The day's budget is spent; `follow_daily_mb` sets it."
+            # The common label must not use up what the rare one is waiting for.
+            if own and own + size > self._daily / 2:
+                return f"{label} has had its half of the day's budget; `follow_daily_mb` sets it."
+            if not self.has_room(size):
+                return "Storage is nearly full, and the rest is left for examples that you teach."
+            spent.append(_Spent(now, task, folded, size))
+            return None

@@ -1,0 +1,47 @@
+"""What comes with a trigger or a capture, over HTTP and MQTT alike."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from service import names, payloads
+from service.errors import RefusedError
+from service.payloads import Fields, Request
+
+
+class TriggerFields(Request):
+    id: str | None = Field(None, description="Echoed, and by default the frame's hash")
+
+    @field_validator("id")
+    @classmethod
+    def _check_id(cls, given: str | None) -> str | None:
+        return given and names.checked_id(given)
+
+
+class LabelFields(Request):
+    label: str | None = None
+
+    def checked_label(self) -> str:
+        return names.checked_label(self.label)
+
+
+class CaptureFields(TriggerFields, LabelFields):
+    id: str | None = Field(None, description="A recent trigger's")
+
+
+def read_fields(
+    model: type[Fields],
+    body: Mapping[str, Any],
+    query: Mapping[str, str],
+    echo: Callable[[str | None], object],
+) -> Fields:
+    """`echo` is given the id first, so that a refusal can name it."""
+    inner, outer = (
+        {k: v for k, v in part.items() if v not in ("", None)} for part in (body, query)
+    )
+    echo(payloads.given_id(outer | inner))
+    for key in outer.keys() & inner.keys() & model.model_fields.keys():
+        if str(outer[key]) != str(inner[key]):
+            raise RefusedError("bad_request", f"`{key}` is given twice, with different values.")
+    return payloads.validated(model, outer | inner)

@@ -1,0 +1,98 @@
+"""What a user asks of a watch."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from service import limits, names
+from service.mqtt.message import is_topic
+from service.payloads import Request
+from service.pictures import Region
+
+DAY = 86_400.0
+USUAL_SETTLING = 2.0
+
+
+class Follow(Request, frozen=True):
+    """Another sensor, whose messages label the watch's frames."""
+
+    topic: str = Field(max_length=1024)
+    field: str | None = Field(
+        None, max_length=256, description="The value's place in a JSON payload, such as `a.b`"
+    )
+    labels: dict[str, str] = Field(
+        min_length=1, max_length=limits.MAX_LABELS, description="Payload → label"
+    )
+    mode: Literal["state", "event"] = "state"
+    delay: float = Field(
+        USUAL_SETTLING,
+        ge=0,
+        le=600,
+        description="Seconds for which a state must have settled, or by which an event is late "
+        "(then 0 by default)",
+    )
+    max_age: float = Field(600, gt=0, description="Seconds for which a state's message holds")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        given = _without_nulls(given, cls)
+        return {"delay": 0} | given if given.get("mode") == "event" else given
+
+    @field_validator("topic")
+    @classmethod
+    def _check_topic(cls, topic: str) -> str:
+        if not is_topic(topic) or topic.startswith("$share/"):
+            raise ValueError("must be one MQTT topic, without + or #")
+        return topic
+
+    @field_validator("field")
+    @classmethod
+    def _check_field(cls, field: str | None) -> str | None:
+        if field and not field.isprintable():
+            raise ValueError("must be printable text")
+        return field or None
+
+    @field_validator("labels")
+    @classmethod
+    def _check_labels(cls, labels: dict[str, str]) -> dict[str, str]:
+        if not all(len(payload) <= 256 and payload.isprintable() for payload in labels):
+            raise ValueError("a payload is up to 256 printable characters")
+        return {payload.strip(): names.checked_label(label) for payload, label in labels.items()}
+
+
+class Definition(Request, frozen=True):
+    task: str
+    source: str = Field(description="The name of a source in the settings file")
+    region: Region | None = Field(None, description="[left, top, right, bottom], 0 to 1")
+    interval: float | None = Field(
+        None, ge=0.01, le=DAY, description="Seconds between looks; without it, only triggers"
+    )
+    hold: float = Field(2, ge=0, le=DAY, description="Seconds of agreement that a new state needs")
+    follow: Follow | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, given: Any) -> Any:
+        return _without_nulls(given, cls) if isinstance(given, dict) else given
+
+    @field_validator("task", "source")
+    @classmethod
+    def _check_name(cls, name: str, info: Any) -> str:
+        return names.checked_name(name, info.field_name)
+
+    @field_validator("region", mode="before")
+    @classmethod
+    def _check_region(cls, region: object) -> Region | None:
+        return names.checked_region(region)
+
+    @property
+    def subject(self) -> tuple[str, str, Region | None]:
+        """What it asks about what. While this stays the same, so does the watch's state."""
+        return self.task, self.source, self.region
+
+
+def _without_nulls(given: dict[str, Any], model: type[Request]) -> dict[str, Any]:
+    return {k: v for k, v in given.items() if v is not None or k not in model.model_fields}

@@ -1,0 +1,63 @@
+"""What the service says about its sources and watches."""
+
+from pydantic import BaseModel, Field
+
+from service.messages import Prediction
+from service.pictures import Region
+from service.watches.definition import Follow
+
+UNKNOWN = "unknown"
+
+
+class SourceStatus(BaseModel):
+    source: str
+    kind: str = Field(description="The scheme of its URL")
+    online: bool | None = Field(description="Null while nothing has asked it for a picture")
+    problem: str | None
+
+
+class LastKnown(BaseModel, frozen=True):
+    state: str
+    time: float = Field(description="When it was last seen, in seconds since 1970")
+
+
+class Tally(BaseModel):
+    checks: int
+    agreed: int
+
+
+class Agreement(Tally):
+    """How often the camera, before learning, said what the followed sensor said."""
+
+    share: float | None = Field(description="`agreed` over `checks`")
+    labels: dict[str, Tally] = Field(description="By the sensor's label")
+    note: str | None = Field(description="Why nothing is being learned now, if so")
+
+
+class WatchStatus(BaseModel):
+    watch: str
+    task: str
+    source: str
+    region: Region | None
+    interval: float | None
+    hold: float
+    follow: Follow | None
+    state: str = Field(description="A label, or `unknown`. It stays as it was while offline")
+    since: float | None = Field(description="When the state began, in seconds since 1970")
+    online: bool
+    problem: str | None = Field(description="Why it is offline, or has no answer")
+    last_known: LastKnown | None = Field(description="The latest state that was a label")
+    prediction: Prediction | None = Field(description="For the latest frame")
+    drift: bool = Field(description="Whether the scene has long been unlike the examples")
+    agreement: Agreement | None = Field(description="With `follow`")
+    slowed: str | None = Field(description="Why it looks less often than `interval`, if so")
+
+
+class Memory(BaseModel):
+    """What a watch has found out, and still knows after a restart."""
+
+    state: str | None = None
+    since: float | None = None
+    last_known: LastKnown | None = None
+    # The sensor's label → whether the camera agreed, oldest first.
+    checks: dict[str, list[bool]] = {}

@@ -1,0 +1,106 @@
+"""A source as its watches see it: each frame is decoded once for all their regions."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from PIL import Image
+
+from service import pictures
+from service.crop import Crop
+from service.errors import RefusedError
+from service.machine import Clock, Frame, Replay, Source, SourceError
+from service.pictures import Region
+from service.watches.feed import Feed
+from service.watches.glance import SHRINK, Glance
+from service.watches.status import SourceStatus
+
+# A sender may stay silent for long, and each wait for it holds a thread that others need.
+_waits_for_senders = threading.BoundedSemaphore(4)
+
+
+class Viewer:
+    def __init__(self, name: str, kind: str, source: Source, clock: Clock) -> None:
+        self.name = name
+        self.feed = Feed(name, source, clock)
+        # Those of its watches, which are cut out together.
+        self.regions: frozenset[Region | None] = frozenset()
+        self._kind = kind
+        self._source = source
+        self._lock = threading.Lock()
+        self._data = b""
+        self._shrunk: Image.Image | None = None
+        self._crops: dict[Region | None, Crop] = {}
+
+    def status(self) -> SourceStatus:
+        now = self.feed.availability
+        online = now.online if now.online or now.problem else None
+        return SourceStatus(source=self.name, kind=self._kind, online=online, problem=now.problem)
+
+    def next_frame(self) -> Frame:
+        """A frame that is taken from now on."""
+        with self._waiting():
+            return self.feed.fresh()
+
+    def present_frame(self, max_age: float = 0.0) -> Frame:
+        """What the source shows now. A replay does not move on for this."""
+        if isinstance(self._source, Replay):
+            try:
+                return self._source.peek()
+            except SourceError as error:
+                raise self._offline(str(error)) from None
+        if self.feed.in_use and (problem := self.feed.availability.problem):
+            raise self._offline(problem)
+        if frame := self.feed.latest(float("inf") if self._source.pushes else max_age):
+            return frame
+        return self.next_frame()
+
+    def glance(self, frame: Frame, region: Region | None) -> Glance:
+        with self._decoding(frame):
+            if self._shrunk is None:
+                whole = pictures.describe(frame.data)
+                side = max(1, min(whole.width, whole.height) // SHRINK)
+                self._shrunk = pictures.decode(frame.data, min_side=side)
+            return Glance.of(self._shrunk, region)
+
+    def crop(self, frame: Frame, region: Region | None) -> Crop:
+        with self._decoding(frame):
+            if region not in self._crops:
+                regions = list(self.regions - self._crops.keys() | {region})
+                self._crops |= zip(regions, Crop.several(frame.data, regions), strict=True)
+            return self._crops[region]
+
+    def jpeg(self, frame: Frame, region: Region | None, size: int) -> bytes:
+        with self._blaming_the_source():
+            return pictures.to_jpeg(pictures.decode(frame.data, region, min_side=size), size)
+
+    @contextmanager
+    def _decoding(self, frame: Frame) -> Iterator[None]:
+        with self._lock, self._blaming_the_source():
+            if frame.data != self._data:
+                self._shrunk, self._crops = None, {}
+            self._data = frame.data
+            yield
+
+    @contextmanager
+    def _blaming_the_source(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            raise RefusedError(
+                "source_offline", f"The source {self.name} sent an unusable picture. {error}"
+            ) from None
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        pushes = self._source.pushes
+        if pushes and not _waits_for_senders.acquire(blocking=False):
+            raise RefusedError("busy", "Several requests are waiting for pictures to be sent.")
+        try:
+            yield
+        finally:
+            if pushes:
+                _waits_for_senders.release()
+
+    def _offline(self, problem: str) -> RefusedError:
+        return RefusedError("source_offline", f"The source {self.name} is offline. {problem}")

@@ -52,7 +52,7 @@ class Client:
         while True:
             try:
                 response = self._session().request(
-                    method, self.url + path, timeout=(5, None), **options
+                    method, self.url + path, **{"timeout": (5, None)} | options
                 )
             except requests.RequestException:
                 raise ElmcamError(

@@ -62,7 +62,7 @@ class PrivateBroker:
 
     def start(self) -> Broker:
         """Return the broker's address once it listens."""
-        command = _command()
+        command = mosquitto_command()
         try:
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             claim = self._claim_folder()
@@ -177,7 +177,7 @@ class PrivateBroker:
             log.warning("Set aside the broker's damaged queue; resend what has no receipt.")
 
 
-def _command() -> list[str]:
+def mosquitto_command() -> list[str]:
     # Debian keeps it in a folder that is not on an ordinary user's path.
     path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/local/sbin"])
     mosquitto = shutil.which("mosquitto", path=path)

@@ -4,10 +4,13 @@ import contextlib
 import logging
 import os
 import socket
+from pathlib import Path
 
 from service.health import Health
 
 log = logging.getLogger(__name__)
+
+UNIT_FILE = Path("/etc/systemd/system/elmcam.service")
 
 
 class Notifier:

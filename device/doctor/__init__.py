@@ -1,0 +1,1 @@
+"""`device doctor`: checks that change nothing, each with a remedy for what it finds."""

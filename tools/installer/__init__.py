@@ -1,0 +1,1 @@
+"""What `tools/install` does. It has only the standard library until its environment is built."""

@@ -3,7 +3,7 @@
 from service.telemetry import HOT_CELSIUS, Reading
 
 # How many times longer the watches wait between looks.
-SLOWDOWN = 3.0
+SLOWDOWN = 4.0
 # Sparing the board ends the very signs that called for it, so it must go on past them.
 COOL_CELSIUS = HOT_CELSIUS - 5
 CALM_SECONDS = 120.0

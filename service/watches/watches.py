@@ -12,6 +12,7 @@ from service.errors import RefusedError
 from service.mqtt.connection import Connection
 from service.names import checked_name
 from service.store import watch_rows
+from service.strain import SLOWDOWN
 from service.tasks.tasks import Tasks
 from service.watches.allowance import Allowance
 from service.watches.commons import Commons
@@ -26,8 +27,6 @@ from service.watches.worker import Worker
 
 log = logging.getLogger(__name__)
 
-# While the board is strained, every interval is this many times as long.
-SLOWDOWN = 4.0
 # Each may hold a frame.
 _MOST_LESSONS = 64
 

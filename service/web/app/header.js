@@ -14,7 +14,7 @@ export function showPlace({ title, task, tab }, signal) {
   document.title = title ? `${title} · elmcam` : "elmcam";
   const logo = h("img", { src: "web/public/icon.svg", alt: "", width: 30, height: 30 });
   const home = h("a.brand", { href: "#/", "aria-label": "elmcam: all tasks" }, title && icon("back"), logo, h("span", "elmcam"));
-  fill(header, h(".place", home, title && h("h1", title)), task && tabs(task, tab, signal), deviceLink);
+  fill(header, h(".place", home, title && h("h1", title), h("span.badge.refit", "Refitting")), task && tabs(task, tab, signal), deviceLink);
 }
 
 export function showBoard(reading) {

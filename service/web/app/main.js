@@ -1,11 +1,13 @@
 // Starts the page, and shows the view that the address names.
 
+import { button } from "../parts/controls.js";
 import { fill, h, redraw } from "../parts/dom.js";
 import { notice, nothingYet } from "../parts/marks.js";
 import { takeToken } from "../public/token.js";
 import { deviceView } from "../views/device.js";
 import { homeView } from "../views/home.js";
 import { TABS, taskView } from "../views/task.js";
+import { put, taskPath } from "./api.js";
 import { showPlace } from "./header.js";
 import { poll } from "./poll.js";
 import { follow, refresh, state } from "./state.js";
@@ -19,13 +21,16 @@ function place() {
   const [, section, task, tab, detail] = location.hash.split("/");
   if (section === "device") return { title: "Device", view: deviceView };
   if (section !== "tasks" || !task) return { view: homeView };
-  if (!state.tasks.has(task)) return { title: "No such task", view: missingView };
+  if (!state.tasks.has(task)) return { title: "No such task", view: () => missingView(task) };
   const known = Object.hasOwn(TABS, tab) ? tab : "teach";
   return { title: task, task, tab: known, view: (signal) => taskView(task, known, detail, signal) };
 }
 
-const missingView = () =>
-  nothingYet("unknown", "There is no such task", "It may have been deleted.", h("a.button", { href: "#/" }, "See all tasks"));
+function missingView(task) {
+  const create = () => put(taskPath(encodeURIComponent(task)), {}).then(refresh);
+  const ways = [h("a.button.primary", { href: "#/" }, "See all tasks"), button("Create it", create)];
+  return nothingYet("unknown", `There is no task ${task}`, "It may have been deleted.", ...ways);
+}
 
 function show() {
   takeToken();

@@ -5,48 +5,60 @@ import { button } from "./controls.js";
 import { h, setText } from "./dom.js";
 import { number } from "./wording.js";
 
-const PASSING = new Set(["offline", "busy", "not_ready", "stopping"]);
-const running = new Set();
+const PASSING = ["offline", "busy", "not_ready", "stopping"];
+// A job that ends sooner shows nothing.
+const QUICK_MS = 300;
+let running = 0;
+
+/** A panel in the corner, until `end()`. Its Stop button sets `stopped`. */
+export function showProgress(doing) {
+  const count = h("span.muted.figure");
+  const meter = h("progress", { "aria-label": doing });
+  const stop = button("Stop", () => (progress.stopped = true));
+  const panel = h(".job.card", h("p.row.apart", h("strong", doing), count), meter, stop);
+  const timer = setTimeout(() => document.getElementById("jobs").append(panel), QUICK_MS);
+  const progress = {
+    stopped: false,
+    say: (text) => setText(count, text),
+    show(done, total) {
+      Object.assign(meter, { max: total || 1, value: done });
+      progress.say(`${number(done)} of ${number(total ?? 0)}`);
+    },
+    end() {
+      clearTimeout(timer);
+      panel.remove();
+      running--;
+    },
+  };
+  running++;
+  return progress;
+}
 
 /**
  * `work(item)` must be harmless to repeat, as it is tried again while the device is away.
  * Resolves to `{done, error}`: how many items were finished, and any refusal that ended the job.
  */
 export async function runJob(doing, items, work) {
+  const progress = showProgress(doing);
   let done = 0;
-  let stopped = false;
-  const count = h("span.muted.figure");
-  const progress = h("progress", { max: items.length, value: 0, "aria-label": doing });
-  const stop = button("Stop", () => (stopped = true));
-  const panel = h(".job.card", h("p.row.apart", h("strong", doing), count), progress, stop);
-  const shown = setTimeout(() => document.getElementById("jobs").append(panel), 300);
-  running.add(panel);
   try {
-    while (done < items.length && !stopped) {
-      setText(count, `${number(done)} of ${number(items.length)}`);
+    while (done < items.length && !progress.stopped) {
+      progress.show(done, items.length);
       try {
         await work(items[done]);
-        progress.value = ++done;
+        done++;
       } catch (error) {
-        if (!PASSING.has(error.code)) return { done, error };
-        setText(count, "waiting for the device");
+        if (!PASSING.includes(error.code)) return { done, error };
+        progress.say("waiting for the device");
         await new Promise((resume) => setTimeout(resume, 1000));
-        await whenOnline(() => stopped);
+        await whenOnline(() => progress.stopped);
       }
     }
     return { done };
   } finally {
-    clearTimeout(shown);
-    panel.remove();
-    running.delete(panel);
+    progress.end();
     await refresh();
   }
 }
 
-/** Keep the page from being closed unawares while `promise` is pending. */
-export function guarded(promise) {
-  running.add(promise);
-  return promise.finally(() => running.delete(promise));
-}
-
-addEventListener("beforeunload", (event) => running.size && event.preventDefault());
+addEventListener("beforeunload", (event) => running && event.preventDefault());

@@ -1,0 +1,104 @@
+// One row for each label: its count, its confidence bar, and the button that teaches it.
+
+import { reportTaught } from "../app/changes.js";
+import { addLabel, colourOf, labelsOf, removeLabel } from "../app/labels.js";
+import { refresh } from "../app/state.js";
+import { onDrop } from "../files/dropping.js";
+import { pickFiles, withPath } from "../files/picking.js";
+import { teachFiles } from "../files/teaching.js";
+import { form, iconButton, textInput } from "../parts/controls.js";
+import { h, keyedList, setText } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { bar } from "../parts/marks.js";
+import { complain } from "../parts/toast.js";
+import { counted, percent } from "../parts/wording.js";
+import { onPressOrHold } from "./hold.js";
+
+const BURST_GAP_MS = 200;
+// A button that is stuck down must not fill the disk.
+const LONGEST_BURST = 200;
+
+export function labelRows(live) {
+  const list = h("ul.labels", { "aria-label": "Labels" });
+  const show = keyedList(list, ({ label }) => label, ({ label }) => row(live, label));
+  const typed = textInput({ "aria-label": "New label", enterkeyhint: "enter", "data-start": !labelsOf(live.task).length });
+  function add() {
+    addLabel(live.task, typed.value);
+    typed.value = "";
+    typed.focus();
+  }
+  live.follow(() => {
+    const labels = labelsOf(live.task);
+    show(labels);
+    typed.placeholder = ["A label, such as open", "Another, such as closed"][labels.length] ?? "Another label";
+  });
+  const adding = form(add, h(".row.joined", typed, h("button.button", icon("plus"), "Add label")));
+  return [list, adding];
+}
+
+function row(live, label) {
+  const { task } = live;
+  const [count, share, meter] = [h("span.small.muted"), h("span.figure"), bar(0)];
+  const words = h("span", "Teach");
+  const teach = h("button.button.soft.teach", { "aria-label": `Teach ${label}` }, words);
+  const addFiles = async () => {
+    const files = await pickFiles({ accept: "image/*", multiple: true });
+    if (files.length) teachFiles(task, files.map(withPath), { label, region: live.region });
+  };
+  const drop = iconButton("close", `Remove ${label}`, () => removeLabel(task, label));
+  const element = h(
+    "li.label",
+    h(".about", h("p", h("strong", h("bdi", label)), count, share), meter),
+    drop,
+    iconButton("upload", `Add pictures of ${label}`, addFiles),
+    teach,
+  );
+
+  async function teachOne() {
+    if (!live.choice) return addFiles();
+    const receipt = await live.teach(label);
+    await refresh();
+    reportTaught(task, [receipt]);
+  }
+
+  async function record(isHeld) {
+    const group = `burst-${Date.now().toString(36)}-${Math.random().toString(36).slice(2, 6)}`;
+    const receipts = [];
+    let failure;
+    teach.classList.add("recording");
+    try {
+      while (isHeld() && receipts.length < LONGEST_BURST) {
+        const gap = new Promise((resume) => setTimeout(resume, BURST_GAP_MS));
+        receipts.push(await live.teach(label, group));
+        setText(words, `${receipts.length}`);
+        await gap;
+      }
+    } catch (error) {
+      failure = error;
+    }
+    teach.classList.remove("recording");
+    setText(words, "Teach");
+    await refresh();
+    reportTaught(task, receipts, failure);
+  }
+
+  onPressOrHold(
+    teach,
+    () => teachOne().catch(complain),
+    (isHeld) => live.moving && Boolean(record(isHeld).catch(complain)),
+  );
+  onDrop(element, (files) => teachFiles(task, files, { label, region: live.region }));
+
+  function update(entry) {
+    const { scores = {}, verdict, label: best } = live.prediction ?? {};
+    const chance = Object.hasOwn(scores, label) ? scores[label] : null;
+    element.style.setProperty("--colour", colourOf(task, label));
+    element.classList.toggle("doubted", verdict === "unknown");
+    element.classList.toggle("best", best === label && verdict !== "unknown");
+    meter.style.setProperty("--share", chance ?? 0);
+    setText(share, chance === null ? "" : percent(chance));
+    setText(count, counted(entry.count, "example"));
+    drop.hidden = entry.count > 0;
+  }
+  return { element, update };
+}

@@ -1,0 +1,166 @@
+// The live view's workings: which input and region are chosen, and the latest answer.
+
+import { post, taskPath, watchPath } from "../app/api.js";
+import { teach } from "../app/changes.js";
+import { recall, remember } from "../app/memory.js";
+import { poll } from "../app/poll.js";
+import { follow, state, watchesOf } from "../app/state.js";
+import { cameraInput } from "./camera.js";
+import { sourceInput, stillInput } from "./inputs.js";
+
+// A still picture is judged again when the task changes, so this is only for retries.
+const STILL_SECONDS = 5;
+
+export class Live extends EventTarget {
+  /** `{kind, name}`, where the kind is watch, source, camera or photo; or null. */
+  choice = null;
+  input = null;
+  /** A still copy of a moving input, while it is paused. */
+  paused = null;
+  region = null;
+  /** The latest picture, and why there is none. */
+  picture = null;
+  problem = null;
+  /** What the task said of it, and why it did not. */
+  prediction = null;
+  refusal = null;
+
+  #choosing = new AbortController();
+  #wake = () => {};
+  #judged = null;
+  #watched = null;
+
+  constructor(task, signal) {
+    super();
+    this.task = task;
+    this.signal = signal;
+    signal.addEventListener("abort", () => this.#choosing.abort());
+    follow(() => this.#keepUp(), signal);
+  }
+
+  get status() {
+    return state.tasks.get(this.task);
+  }
+
+  get watch() {
+    return this.choice?.kind === "watch" && watchesOf(this.task).find(({ watch }) => watch === this.choice.name);
+  }
+
+  get isAsWatched() {
+    return Boolean(this.watch) && `${this.watch.region}` === `${this.region}`;
+  }
+
+  get onView() {
+    return this.paused ?? this.input;
+  }
+
+  get moving() {
+    return Boolean(this.onView?.seconds);
+  }
+
+  /** Call `listener` now, and whenever anything here or on the device changes. */
+  follow(listener) {
+    this.addEventListener("change", () => listener());
+    listener();
+  }
+
+  /** Start with the watch that is named, or else with what was last chosen, if it is still there. */
+  begin(watch) {
+    const offered = [
+      ...watchesOf(this.task).map(({ watch }) => ({ kind: "watch", name: watch })),
+      ...state.sources.map(({ source }) => ({ kind: "source", name: source })),
+    ];
+    const last = watch ? { kind: "watch", name: watch } : recall(this.task).choice;
+    const again = offered.find(({ kind, name }) => kind === last?.kind && name === last.name);
+    const choice = again ?? offered.find(({ kind }) => kind === "watch");
+    if (choice) this.choose(choice);
+  }
+
+  choose(choice, photo) {
+    this.#choosing.abort();
+    const { signal } = (this.#choosing = new AbortController());
+    const samePlace = choice?.kind === "photo" && this.choice?.kind === "photo";
+    Object.assign(this, { choice, paused: null, picture: null, problem: null, prediction: null, refusal: null });
+    const inputs = {
+      watch: () => sourceInput(this.watch.source),
+      source: () => sourceInput(choice.name),
+      camera: () => cameraInput(signal),
+      photo: () => stillInput(photo),
+    };
+    this.input = choice && inputs[choice.kind]();
+    if (!samePlace) this.region = (this.watch ? this.watch.region : recall(this.task).regions?.[this.#place]) ?? null;
+    this.#watched = this.region;
+    remember(this.task, { choice });
+    if (choice) this.#wake = poll(() => this.#look(signal), this.input.seconds ?? STILL_SECONDS, signal);
+    this.#changed();
+  }
+
+  /** A watch's region is only tried out here, until the watch is saved. */
+  setRegion(region) {
+    this.region = region;
+    if (!this.watch) remember(this.task, { regions: { ...recall(this.task).regions, [this.#place]: region } });
+    this.#wake();
+    this.#changed();
+  }
+
+  pause(paused) {
+    this.paused = paused && this.picture ? stillInput(this.picture) : null;
+    this.#wake();
+    this.#changed();
+  }
+
+  retry() {
+    this.input.retry?.();
+    this.#wake();
+  }
+
+  /** Teach what is on view. In a burst, which has a `group`, every picture is a fresh one. */
+  async teach(label, group) {
+    const { onView, region } = this;
+    // A watch keeps the camera's own bytes, and makes its own groups.
+    if (this.isAsWatched && this.moving) return post(`${watchPath(this.watch.watch)}/capture`, { label });
+    const picture = (!group && onView.shown?.()) || (await onView.take());
+    return teach(this.task, picture, { label, group, region });
+  }
+
+  predict(picture, explain) {
+    return post(`${taskPath(this.task)}/predict`, picture, { region: this.region, explain });
+  }
+
+  get #place() {
+    return `${this.choice?.kind} ${this.choice?.name ?? ""}`;
+  }
+
+  #keepUp() {
+    if (this.choice?.kind === "watch" && !this.watch) this.choose(null);
+    else if (this.watch && this.watch.source !== this.input.source) this.choose(this.choice);
+    if (this.watch && `${this.watch.region}` !== `${this.#watched}`) this.region = this.#watched = this.watch.region;
+    if (!this.status?.examples) this.prediction = this.refusal = null;
+    if (!this.moving) this.#wake();
+    this.#changed();
+  }
+
+  async #look(signal) {
+    const { onView } = this;
+    const isStale = () => signal.aborted || onView !== this.onView;
+    const [picture, problem] = await outcome(onView.take());
+    if (isStale()) return;
+    Object.assign(this, { picture, problem }, problem && { prediction: null });
+    this.#changed();
+    const { examples, revision, sensitivity, model } = this.status ?? {};
+    const question = JSON.stringify([this.region, revision, sensitivity, model]);
+    const answered = this.prediction && this.#judged?.picture === picture && this.#judged.question === question;
+    if (!picture || !examples || answered) return;
+    const [prediction, refusal] = await outcome(this.predict(picture));
+    if (isStale()) return;
+    this.#judged = { picture, question };
+    Object.assign(this, { prediction, refusal });
+    this.#changed();
+  }
+
+  #changed() {
+    this.dispatchEvent(new Event("change"));
+  }
+}
+
+const outcome = (promise) => promise.then((value) => [value, null], (error) => [null, error]);

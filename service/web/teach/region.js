@@ -1,0 +1,96 @@
+// A rectangle over the picture: [left, top, right, bottom] in fractions, or null for all of it.
+
+import { h, setText } from "../parts/dom.js";
+
+export const MIDDLE = [0.25, 0.25, 0.75, 0.75];
+const SMALLEST = 0.02;
+const KEY_STEP = 0.02;
+// A shorter drag is a click.
+const DRAG_PIXELS = 6;
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+// The sides that each corner's handle holds.
+const CORNERS = { nw: [0, 1], ne: [2, 1], sw: [0, 3], se: [2, 3] };
+
+const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+const rounded = (region) => region.map((side) => Math.round(side * 1000) / 1000);
+
+export function regionWords(region) {
+  if (!region) return "the whole picture";
+  const [left, top, right, bottom] = region.map((side) => Math.round(100 * side));
+  return `${left}% to ${right}% across, ${top}% to ${bottom}% down`;
+}
+
+function moved([left, top, right, bottom], across, down) {
+  const [x, y] = [clamp(across, -left, 1 - right), clamp(down, -top, 1 - bottom)];
+  return [left + x, top + y, right + x, bottom + y];
+}
+
+function spanned([x0, y0], [x1, y1]) {
+  const [left, top] = [Math.min(x0, x1, 1 - SMALLEST), Math.min(y0, y1, 1 - SMALLEST)];
+  return [left, top, Math.max(x0, x1, left + SMALLEST), Math.max(y0, y1, top + SMALLEST)];
+}
+
+/** `changed(region)` is called when a drag ends or a key is pressed. */
+export function regionEditor(changed) {
+  let region = null;
+  const spoken = h("span.unseen", { "aria-live": "polite" });
+  const box = h(
+    ".region",
+    {
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Region. Arrow keys move it, with Shift they resize it, and Delete removes it.",
+      onkeydown,
+    },
+    Object.keys(CORNERS).map((corner) => h(".handle", { "data-corner": corner })),
+  );
+  const element = h(".regions", { onpointerdown }, h(".veil", h("div")), box, spoken);
+
+  function show(next) {
+    region = next;
+    element.classList.toggle("drawn", Boolean(region));
+    ["left", "top", "right", "bottom"].forEach((side, i) => element.style.setProperty(`--${side}`, region?.[i] ?? 0));
+  }
+
+  function commit(next) {
+    show(next && rounded(next));
+    setText(spoken, regionWords(region));
+    changed(region);
+  }
+
+  function pointOf(event) {
+    const { left, top, width, height } = element.getBoundingClientRect();
+    return [clamp((event.clientX - left) / width, 0, 1), clamp((event.clientY - top) / height, 0, 1)];
+  }
+
+  function onpointerdown(down) {
+    if (down.button || !down.isPrimary) return;
+    const [before, start, sides] = [region, pointOf(down), CORNERS[down.target.dataset.corner]];
+    const anchor = sides ? sides.map((side) => before[(side + 2) % 4]) : start;
+    const ending = new AbortController();
+    const on = (type, listener) => element.addEventListener(type, listener, { signal: ending.signal });
+    element.setPointerCapture(down.pointerId);
+    on("pointermove", (event) => {
+      const near = Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < DRAG_PIXELS;
+      if (near && region === before) return;
+      const [x, y] = pointOf(event);
+      show(down.target === box ? moved(before, x - start[0], y - start[1]) : spanned(anchor, [x, y]));
+    });
+    on("pointerup", () => region !== before && commit(region));
+    // A finger that turns out to be scrolling.
+    on("pointercancel", () => show(before));
+    on("lostpointercapture", () => ending.abort());
+  }
+
+  function onkeydown(event) {
+    if (["Delete", "Backspace"].includes(event.key)) return commit(null);
+    if (!ARROWS[event.key]) return;
+    event.preventDefault();
+    const [x, y] = ARROWS[event.key].map((way) => way * KEY_STEP);
+    const [left, top, right, bottom] = region;
+    const resized = [left, top, clamp(right + x, left + SMALLEST, 1), clamp(bottom + y, top + SMALLEST, 1)];
+    commit(event.shiftKey ? resized : moved(region, x, y));
+  }
+
+  return { element, show, focus: () => box.focus({ preventScroll: true }) };
+}

@@ -1,0 +1,115 @@
+// The picture, with the choice of input above it and its tools below.
+
+import { state, watchesOf } from "../app/state.js";
+import { pickFiles } from "../files/picking.js";
+import { button, iconButton } from "../parts/controls.js";
+import { fill, h, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { nothingYet, waiting } from "../parts/marks.js";
+import { prose } from "../parts/wording.js";
+import { editWatch } from "../watches/form.js";
+import { hasCamera } from "./camera.js";
+import { MIDDLE, regionEditor } from "./region.js";
+
+const isPhone = () => matchMedia("(pointer: coarse)").matches;
+
+export function stage(live) {
+  const editor = regionEditor((region) => live.setRegion(region));
+  const [choices, medium, cover, tools] = [h(".chips", { role: "group", "aria-label": "Pictures from" }), h("div"), h(".cover"), h(".tools")];
+  const frame = h(".frame", medium, editor.element);
+  const element = h("section.card.stage", { "aria-label": "Live view" }, choices, h(".screen", frame, cover), tools);
+  let shownRegion;
+
+  function drawRegion() {
+    if (!live.region) live.setRegion(MIDDLE);
+    editor.focus();
+  }
+
+  live.follow(() => {
+    const { choice, onView, picture, problem, region } = live;
+    if (medium.firstChild !== (onView?.element ?? null)) fill(medium, onView?.element);
+    if (shownRegion !== region) editor.show((shownRegion = region));
+    const { naturalWidth, naturalHeight, videoWidth, videoHeight } = onView?.element ?? {};
+    const shape = (naturalWidth ?? videoWidth) / (naturalHeight ?? videoHeight);
+    if (shape) frame.style.setProperty("--shape", shape);
+    const visible = Boolean(picture && (shape || onView.element.complete === false));
+    element.classList.toggle("showing", visible);
+    element.classList.toggle("idle", !choice);
+
+    const offered = [
+      ...watchesOf(live.task).map(({ watch }) => ["watch", watch]),
+      ...state.sources.map(({ source }) => ["source", source]),
+    ];
+    redraw(choices, [choice, offered], () => chips(live, offered));
+    redraw(cover, [visible, Boolean(choice), Boolean(picture), problem?.message], () => !visible && absence(live));
+    const saved = live.isAsWatched;
+    const facts = [visible, choice, Boolean(live.paused), Boolean(region), saved, live.input?.canSwitch?.()];
+    redraw(tools, facts, () => visible && toolsOf(live, saved, drawRegion));
+  });
+  return element;
+}
+
+async function pickPhoto(live, capture) {
+  const [photo] = await pickFiles({ accept: "image/*", capture });
+  if (photo) live.choose({ kind: "photo" }, photo);
+}
+
+function chips(live, offered) {
+  const chip = (drawing, text, pressed, onclick) =>
+    h("button.chip", { "aria-pressed": `${pressed}`, onclick }, icon(drawing), text);
+  const chosen = (kind, name) => live.choice?.kind === kind && live.choice.name === name;
+  const choosing = (kind, name) => [chosen(kind, name), () => live.choose({ kind, name })];
+  return [
+    offered.map(([kind, name]) => chip(kind, [h("span.unseen", `${kind} `), name], ...choosing(kind, name))),
+    hasCamera() && chip("camera", "This camera", ...choosing("camera")),
+    !hasCamera() && isPhone() && chip("camera", "Take a photo", false, () => pickPhoto(live, "environment")),
+    chip("photo", "Try a photo", chosen("photo"), () => pickPhoto(live)),
+  ];
+}
+
+function absence(live) {
+  if (!live.choice) return invitation(live);
+  if (live.problem) {
+    return nothingYet("warning", "No picture", prose(live.problem.message), button("Try again", () => live.retry()));
+  }
+  if (!live.picture) return waiting("Waiting for a picture…");
+  return nothingYet("photo", "No preview", "This browser cannot show the file, but the device may still read it.");
+}
+
+function invitation(live) {
+  const source = state.sources[0]?.source;
+  const ways = [
+    source && ["source", `Use ${source}`, () => live.choose({ kind: "source", name: source })],
+    hasCamera() && ["camera", "Use this camera", () => live.choose({ kind: "camera" })],
+    !hasCamera() && isPhone() && ["camera", "Take a photo", () => pickPhoto(live, "environment")],
+    ["photo", "Choose a photo", () => pickPhoto(live)],
+  ].filter(Boolean);
+  const text = [
+    isPhone() ? "Pictures go to your device and nowhere else." : "Or drop a picture here, or a folder for each label.",
+    !hasCamera() && !isPhone() && " Browsers lend their own camera only over HTTPS or on localhost.",
+  ];
+  const buttons = ways.map(([drawing, name, action], place) => button(name, action, { drawing, look: place ? "" : ".primary" }));
+  return nothingYet("camera", "Show it something", text, ...buttons);
+}
+
+function toolsOf(live, saved, drawRegion) {
+  const { input, paused, region } = live;
+  async function saveWatch() {
+    const name = await editWatch({ ...live.watch, task: live.task, source: live.input.source, region: live.region });
+    if (name && !live.signal.aborted) live.choose({ kind: "watch", name });
+  }
+  function switchCamera() {
+    live.input.switch();
+    live.pause(false);
+  }
+  const watchWords = !live.watch ? "Watch this" : saved ? "Edit watch" : "Save region";
+  return [
+    input.seconds && iconButton(paused ? "play" : "pause", paused ? "Resume" : "Pause", () => live.pause(!paused), ""),
+    input.canSwitch?.() && iconButton("flip", "Switch camera", switchCamera, ""),
+    region
+      ? button("Clear region", () => live.setRegion(null), { drawing: "close" })
+      : button("Region", drawRegion, { drawing: "region" }),
+    h("p.small.muted.hint", region ? "Only the region counts." : "Drag on the picture to look at one part."),
+    input.source && button(watchWords, saveWatch, { drawing: "watch", look: live.watch && !saved ? ".primary" : "" }),
+  ];
+}

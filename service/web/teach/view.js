@@ -1,0 +1,46 @@
+// The Teach tab: a live picture, the task's answer, and its labels.
+
+import { watchesOf } from "../app/state.js";
+import { onDrop } from "../files/dropping.js";
+import { pickFiles, withPath } from "../files/picking.js";
+import { isPicture } from "../files/sorting.js";
+import { teachFiles } from "../files/teaching.js";
+import { button } from "../parts/controls.js";
+import { h } from "../parts/dom.js";
+import { watchList } from "../watches/list.js";
+import { answer } from "./answer.js";
+import { labelRows } from "./label-rows.js";
+import { Live } from "./live.js";
+import { stage } from "./stage.js";
+
+export function teachView(task, signal, watch) {
+  const live = new Live(task, signal);
+  live.begin(watch);
+  const teachAll = (files) => teachFiles(task, files, { region: live.region });
+  async function addFolder() {
+    const files = await pickFiles({ webkitdirectory: true });
+    if (files.length) teachAll(files.map(withPath));
+  }
+  const hint = h("p.small.muted");
+  live.follow(() => {
+    hint.textContent = live.moving ? "Hold a Teach button to record a burst." : "Each folder's name becomes a label.";
+  });
+  const element = h(
+    ".teach-view",
+    stage(live),
+    h(
+      "section.card.stack.lessons",
+      { "aria-label": "Answer and labels" },
+      answer(live),
+      labelRows(live),
+      h(".row.apart.joined.foot", hint, button("Add folders", addFolder, { drawing: "folder", look: ".quiet" })),
+    ),
+    watchList(() => watchesOf(task), signal, { compact: true }),
+  );
+  onDrop(element, (files) => {
+    const [{ path, file }] = files;
+    const one = files.length === 1 && path.length === 1 && isPicture(path);
+    return one ? live.choose({ kind: "photo" }, file) : teachAll(files);
+  });
+  return element;
+}

@@ -1,0 +1,60 @@
+// The board's health, the service's, the sources, and what belongs to no one task.
+
+import { get, remove } from "../app/api.js";
+import { poll } from "../app/poll.js";
+import { follow, state } from "../app/state.js";
+import { downloadLink, restoreButton } from "../files/archives.js";
+import { button } from "../parts/controls.js";
+import { fill, h, redraw } from "../parts/dom.js";
+import { facts, waiting } from "../parts/marks.js";
+import { prose } from "../parts/wording.js";
+import { boardHealth } from "./board.js";
+
+const SECONDS = 3;
+
+export function deviceView(signal) {
+  const [board, service, sources, session] = [h(".stack", waiting("Reading the sensors…")), h("div"), h("div"), h("div")];
+  async function load() {
+    // Its refusal is an answer too, and has the same form.
+    const health = await fetch("healthz").then((reply) => reply.json()).catch(() => null);
+    redraw(service, health, () => health && serviceFacts(health));
+    redraw(board, await get("v1/telemetry", {}, 30), boardHealth);
+  }
+  poll(load, SECONDS, signal);
+  follow(() => redraw(sources, state.sources.map(({ source, kind, online, problem }) => ({ source, kind, online, problem })), sourceList), signal);
+  get("v1/session").then((reply) => fill(session, reply.signed_in && button("Sign out", signOut, { drawing: "leave" })), () => {});
+  const card = (title, ...content) => h("section.card.stack", h("h2", title), content);
+  return h(
+    ".stack",
+    board,
+    h(
+      ".columns.even",
+      card("Service", service, session),
+      card("Sources", sources),
+      card(
+        "Backup",
+        h("p.muted", "Every task and watch in one zip. Restoring adds to what is here, and erases nothing."),
+        h(".row", downloadLink("Download a backup"), restoreButton("Restore")),
+      ),
+    ),
+  );
+}
+
+async function signOut() {
+  await remove("v1/session");
+  location.replace(location.pathname);
+}
+
+const serviceFacts = ({ healthy, faults, mqtt }) =>
+  facts([
+    ["Health", healthy ? h("span.badge.sure", "Working") : h("span.problem", `Stopped: ${faults.join(", ")}. Restart the service.`)],
+    ["MQTT", mqtt ? h("span.badge.sure", "Connected") : h("span.badge", "Not connected")],
+  ]);
+
+function sourceList(sources) {
+  if (!sources.length) return h("p.muted", prose("None yet. A source is a camera that the device reads by itself. Add one to the settings file, as `[sources.NAME]` with a `url`, and restart."));
+  const badge = ({ online, problem }) => (online ? h("span.badge.sure", "Online") : problem ? h("span.badge.bad", "Offline") : h("span.badge", "Idle"));
+  const row = (source) =>
+    h("li", h("p.row.apart", h("span", h("strong", source.source), h("span.muted", ` · ${source.kind}`)), badge(source)), source.problem && h("p.small.muted", prose(source.problem)));
+  return h("ul.stack.tight", sources.map(row));
+}

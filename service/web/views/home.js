@@ -1,0 +1,109 @@
+// The first page: every watch and task, or a welcome where there are none.
+
+import { examplePath, get, put, Refusal, taskPath } from "../app/api.js";
+import { labelsOf } from "../app/labels.js";
+import { follow, refresh, state } from "../app/state.js";
+import { restore, restoreButton } from "../files/archives.js";
+import { onDrop } from "../files/dropping.js";
+import { isArchive } from "../files/sorting.js";
+import { teachFiles } from "../files/teaching.js";
+import { field, form, textInput } from "../parts/controls.js";
+import { fill, h, keyedList, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { labelMark, thumbnail } from "../parts/marks.js";
+import { asName, counted } from "../parts/wording.js";
+import { watchList } from "../watches/list.js";
+
+const COVERS = 3;
+const LABELS_SHOWN = 6;
+const STEPS = [
+  ["tag", "Add labels", "The answers that it can give, such as open and closed."],
+  ["camera", "Show it pictures", "From a camera, your phone or a folder. A few of each will do."],
+  ["sure", "See it answer", "At once, and it says so when it does not know."],
+];
+
+export function homeView(signal) {
+  const element = h(".home");
+  let drawing;
+  signal.addEventListener("abort", () => drawing.abort());
+  follow(() => {
+    redraw(element, state.tasks.size > 0, (any) => {
+      drawing?.abort();
+      drawing = new AbortController();
+      return any ? overview(drawing.signal) : welcome();
+    });
+  }, signal);
+  onDrop(element, dropped);
+  return element;
+}
+
+async function create(text) {
+  const task = asName(text);
+  if (!task) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
+  await put(taskPath(task), {});
+  await refresh();
+  location.hash = `#/tasks/${task}/teach`;
+  return task;
+}
+
+async function dropped(files) {
+  if (isArchive(files)) return restore(files[0].file);
+  const [top] = files[0].path;
+  if (!files.every(({ path }) => path[0] === top) || !files.some(({ path }) => path.length > 2)) {
+    throw new Refusal("bad_request", "Open a task first, or drop one folder that has a folder for each label.");
+  }
+  await teachFiles(await create(top), files);
+}
+
+function newTask(name, first) {
+  const typed = textInput({ required: true, placeholder: "garage door", enterkeyhint: "go", "data-start": first });
+  const submit = h(first ? "button.button.primary.large" : "button.button.primary", first ? "Start" : "Create");
+  return form(() => create(typed.value), h(".row.joined", field(name, typed), submit));
+}
+
+function welcome() {
+  const steps = STEPS.map(([drawing, title, text]) => h("li", h(".disc", icon(drawing)), h("div", h("h2", title), h("p.muted", text))));
+  return h(
+    ".welcome",
+    h("h1", "Teach your camera ", h("em", "what to look for")),
+    h("p.lead.muted", "It learns from a few pictures, the moment that you show them. Nothing leaves the device."),
+    h(".card", newTask("Name your first task", true)),
+    h("ol.steps", steps),
+    restoreButton("Restore a backup", {}, ".quiet"),
+  );
+}
+
+function overview(signal) {
+  const list = h("ul.cards");
+  const show = keyedList(list, (task) => task, (task) => (task ? taskCard(task) : h("li.card.new-task", newTask("New task", false))));
+  follow(() => show([...state.tasks.keys(), null]), signal);
+  return [h("h1.unseen", "Watches and tasks"), watchList(() => state.watches, signal), h("section.stack", h("h2.section", "Tasks"), list)];
+}
+
+function taskCard(task) {
+  const [covers, about] = [h(".covers", icon("photo")), h(".stack.tight")];
+  const link = h("a.cover-link", { href: `#/tasks/${task}/teach` }, task);
+  const element = h("li.card.tile", covers, h(".stack.tight.words", h("h3", link), about));
+  let covered;
+  function update() {
+    const { examples, model } = state.tasks.get(task);
+    const labels = labelsOf(task).filter(({ count }) => count).map(({ label }) => label);
+    redraw(about, [examples, labels, model.state === "failed"], () => [
+      h("p.small.muted", examples ? counted(examples, "example") : "No examples yet"),
+      h(
+        ".row.marks",
+        labels.slice(0, LABELS_SHOWN).map((label) => labelMark(task, label)),
+        labels.length > LABELS_SHOWN && h("span.muted", `+${labels.length - LABELS_SHOWN}`),
+        model.state === "failed" && h("span.badge.bad", "Refit failed"),
+      ),
+    ]);
+    if (covered !== (covered = labels.join("\n"))) showCovers(covers, task, labels).catch(() => (covered = null));
+  }
+  return { element, update };
+}
+
+async function showCovers(element, task, labels) {
+  const firsts = labels.slice(0, COVERS).map((label) => get(`${taskPath(task)}/examples`, { label, limit: 1 }));
+  const examples = (await Promise.all(firsts)).flatMap((page) => page.examples);
+  fill(element, examples.length ? examples.map(({ id }) => thumbnail(examplePath(task, id), "")) : icon("photo"));
+}

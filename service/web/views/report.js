@@ -1,0 +1,92 @@
+// How good the task is on examples that were held out, and what to do about it.
+
+import { get, taskPath } from "../app/api.js";
+import { colourOf } from "../app/labels.js";
+import { poll } from "../app/poll.js";
+import { follow, state } from "../app/state.js";
+import { button } from "../parts/controls.js";
+import { h, redraw } from "../parts/dom.js";
+import { bar, labelMark, notice, waiting } from "../parts/marks.js";
+import { counted, percent, prose } from "../parts/wording.js";
+import { confusion } from "./confusion.js";
+import { suspectList } from "./suspects.js";
+
+const CHECK_SECONDS = 3;
+// A report that takes longer is made again only when it is asked for.
+const QUICK_MS = 2000;
+
+export function reportView(task, signal) {
+  const [status, figures, matrix] = [h(".notices"), h(".report"), h(".report")];
+  const suspects = suspectList(task);
+  let report = null;
+  let problem = null;
+  let wanted = true;
+  let quick = false;
+  const isStale = () => Boolean(report) && report.revision < state.tasks.get(task)?.revision;
+
+  async function load() {
+    if (!wanted && !(quick && isStale())) return;
+    const began = performance.now();
+    try {
+      [report, problem] = [await get(`${taskPath(task)}/report`), null];
+      suspects.show(report.suspects);
+    } catch (error) {
+      problem = error;
+    }
+    wanted = ["offline", "busy", "not_ready"].includes(problem?.code);
+    quick = !problem && performance.now() - began < QUICK_MS;
+    draw();
+  }
+  const reload = poll(load, CHECK_SECONDS, signal);
+
+  function askAgain() {
+    [wanted, problem] = [true, null];
+    draw();
+    reload();
+  }
+
+  function draw() {
+    redraw(status, [wanted, problem?.message, isStale() && !quick], ([, message, stale]) => {
+      if (message) return notice("bad", "No report.", prose(message), button("Try again", askAgain));
+      if (wanted) return waiting("Testing each example against the others…");
+      return stale && notice("info", null, "The task has changed since this report.", button("Measure again", askAgain));
+    });
+    redraw(figures, report, () => report && [accuracy(report), advice(report)]);
+    redraw(matrix, report, () => report?.examples > 0 && [byLabel(task, report), confusion(task, report)]);
+  }
+
+  follow(draw, signal);
+  return h(".stack", status, figures, suspects.element, matrix);
+}
+
+function accuracy({ accuracy, balanced_accuracy: balanced, examples, notes }) {
+  const known = accuracy !== null;
+  const ring = h(".ring", { "--share": accuracy ?? 0 }, h("strong", known ? percent(accuracy) : "?"));
+  const text = known
+    ? `Each of ${counted(examples, "example")} was judged without itself and its group. With every label counted alike, it is ${percent(balanced)}.`
+    : "It takes two labels, with three examples each.";
+  return h(
+    "section.card.stack",
+    h(".headline", ring, h(".stack.tight", h("h2", known ? "Accuracy on pictures that it had not seen" : "Too little data to measure"), h("p.muted", text))),
+    notes.map((note) => notice("info", null, prose(note))),
+  );
+}
+
+const advice = (report) =>
+  h("section.card.stack", h("h2", "What to do next"), h("ol.advice", report.advice.map((line) => h("li", h("span", line)))));
+
+function byLabel(task, { labels, groups, recall }) {
+  const rows = Object.entries(labels).map(([label, count]) =>
+    h(
+      "li.stack.tight",
+      h(
+        "p.row.joined.measure",
+        labelMark(task, label),
+        h("span.small.muted", `${counted(count, "example")} in ${counted(groups[label] ?? 0, "group")}`),
+        recall[label] === null ? h("span.small.muted.figure", "too few") : h("strong.figure", percent(recall[label])),
+      ),
+      bar(recall[label] ?? 0, colourOf(task, label)),
+    ),
+  );
+  return h("section.card.stack", h("h2", "How often each label is recognised"), h("ul.stack", rows));
+}

@@ -1,0 +1,103 @@
+// The frames that the task's watches were not sure of, each one tap from being an example.
+
+import { get, post, remove, taskPath } from "../app/api.js";
+import { reportTaught } from "../app/changes.js";
+import { labelsOf } from "../app/labels.js";
+import { poll } from "../app/poll.js";
+import { follow, refresh, watchesOf } from "../app/state.js";
+import { button, iconButton } from "../parts/controls.js";
+import { confirmed } from "../parts/dialog.js";
+import { h, keyedList, redraw, setText } from "../parts/dom.js";
+import { runJob } from "../parts/job.js";
+import { pickLabel } from "../parts/label-picker.js";
+import { labelMark, nothingYet, thumbnail, verdictBadge } from "../parts/marks.js";
+import { counted, moment, percent, quoted } from "../parts/wording.js";
+
+const COUNT_SECONDS = 20;
+const LIST_SECONDS = 5;
+const LABELS_OFFERED = 4;
+// Every reading of a queue also reaches the count on its tab.
+const readings = new EventTarget();
+
+const queuePath = (task) => `${taskPath(task)}/review`;
+
+async function read(task) {
+  const { frames } = await get(queuePath(task), {}, 30);
+  readings.dispatchEvent(new CustomEvent(task, { detail: frames }));
+  return frames;
+}
+
+export function reviewCount(task, signal) {
+  const count = h("span.tally");
+  readings.addEventListener(task, ({ detail }) => setText(count, `${detail.length || ""}`), { signal });
+  poll(() => read(task), COUNT_SECONDS, signal);
+  return count;
+}
+
+export function reviewView(task, signal) {
+  const [head, list] = [h("div"), h("ul.cards.narrow")];
+  let frames = null;
+  const reload = poll(load, LIST_SECONDS, signal);
+  const show = keyedList(list, ({ id }) => id, (frame) => card(task, frame, load));
+
+  async function load() {
+    // New frames go last, so that no card moves from under a finger.
+    const places = new Map(frames?.map(({ id }, place) => [id, place]));
+    const placeOf = ({ id }) => places.get(id) ?? places.size;
+    frames = (await read(task)).sort((a, b) => placeOf(a) - placeOf(b));
+    draw();
+  }
+
+  async function dismissAll() {
+    const all = frames;
+    if (!(await confirmed(`Dismiss ${counted(all.length, "frame")}?`, "They are erased without being taught.", "Dismiss"))) return;
+    const { error } = await runJob("Dismissing", all, ({ id }) => remove(`${queuePath(task)}/${id}`).catch(unlessGone));
+    reload();
+    if (error) throw error;
+  }
+
+  function draw() {
+    if (!frames) return;
+    show(frames);
+    redraw(head, [frames.length > 0, watchesOf(task).length > 0], ([any, watched]) => {
+      const about = h("div", h("h2", "Frames that it was not sure of"), h("p.muted", "Tap the right label. Frames that it then becomes sure of leave by themselves."));
+      if (any) return h(".row.apart", about, button("Dismiss all", dismissAll, { look: ".quiet" }));
+      const how = watched ? "" : " This task has no watch yet: choose a source on the Teach tab, and press Watch this.";
+      return nothingYet("review", "Nothing to review", `When a watch is unsure of a frame, or has seen nothing like it, the frame waits here.${how}`);
+    });
+  }
+
+  follow(draw, signal);
+  return h(".stack", head, list);
+}
+
+/** The queue is bounded, so a frame may have made way for another. */
+function unlessGone(error) {
+  if (error.code !== "no_frame") throw error;
+}
+
+function card(task, { id, watch, time }, reload) {
+  const path = `${queuePath(task)}/${id}`;
+  async function teach(label) {
+    if (!label) return;
+    reportTaught(task, [await post(path, undefined, { label }).finally(reload)]);
+    await refresh();
+  }
+  const [badge, guessed, choices] = [h("div"), h("span"), h(".row.choices")];
+  const element = h(
+    "li.card.tile",
+    h(".shot", thumbnail(path, `A frame from ${watch}`, 384), badge, iconButton("close", "Dismiss", () => remove(path).catch(unlessGone).then(reload), "")),
+    h(".stack.tight.words", h("p.small.muted", `${watch} · ${moment(time)}`, h("br"), guessed), choices),
+  );
+  function update({ label: guess, confidence, verdict }) {
+    redraw(badge, verdict, verdictBadge);
+    setText(guessed, `Its guess: ${quoted(guess)}, ${percent(confidence)}`);
+    const all = labelsOf(task).map(({ label }) => label);
+    const offered = all.length > LABELS_OFFERED ? [...new Set([guess, ...all])].slice(0, LABELS_OFFERED - 1) : all;
+    redraw(choices, offered, () => [
+      offered.map((label) => button(labelMark(task, label), () => teach(label))),
+      button("Other…", async () => teach(await pickLabel(task, "Teach this frame as")), { look: ".quiet" }),
+    ]);
+  }
+  return { element, update };
+}

@@ -1,0 +1,63 @@
+// The examples that the others disagree with, each one tap from fixed.
+
+import { examplePath } from "../app/api.js";
+import { forget, relabel } from "../app/changes.js";
+import { recall, remember } from "../app/memory.js";
+import { button, iconButton } from "../parts/controls.js";
+import { h, keyedList } from "../parts/dom.js";
+import { thumbnail } from "../parts/marks.js";
+import { number, percent, quoted } from "../parts/wording.js";
+import { showExample } from "./example.js";
+
+const AT_A_TIME = 8;
+const MOST_REMEMBERED = 1000;
+
+const keyOf = ({ id, label }) => `${id} ${label}`;
+
+export function suspectList(task) {
+  let suspects = [];
+  let limit = AT_A_TIME;
+  const [list, heading] = [h("ul.cards.narrow"), h("h2")];
+  const more = button("Show more", () => draw((limit += AT_A_TIME)));
+  const about = h("p.muted", "The other examples disagree with these. Some are slips, and some are just hard.");
+  const element = h("section.stack.suspects", { hidden: true }, h("div", heading, about), list, h(".row", more));
+  const showRows = keyedList(list, (suspect) => `${keyOf(suspect)} ${suspect.predicted}`, card);
+
+  function draw() {
+    const confirmed = new Set(recall(task).confirmed);
+    const open = suspects.filter((suspect) => !confirmed.has(keyOf(suspect)));
+    heading.textContent = `Suspect labels (${number(open.length)})`;
+    showRows(open.slice(0, limit));
+    element.hidden = !open.length;
+    more.parentElement.hidden = open.length <= limit;
+  }
+
+  function card(suspect) {
+    const { id, label, predicted, confidence } = suspect;
+    const settling = (work) => async () => {
+      await work();
+      suspects = suspects.filter((other) => other.id !== id);
+      draw();
+    };
+    const keep = () => remember(task, { confirmed: [...(recall(task).confirmed ?? []), keyOf(suspect)].slice(-MOST_REMEMBERED) });
+    const picture = thumbnail(examplePath(task, id), `Open this example of ${label}`, 384);
+    return h(
+      "li.card.tile",
+      h(".shot", h("button.picture-button", { onclick: () => showExample(task, id) }, picture)),
+      h(
+        ".stack.tight.words",
+        h("p.small", "Labelled ", h("strong", h("bdi", label)), ", but looks like ", h("strong", h("bdi", predicted)), ` (${percent(confidence)})`),
+        button(`Change to ${quoted(predicted)}`, settling(() => relabel(task, [suspect], predicted)), { look: ".soft" }),
+        h(".row.joined.choices", button("It is right", settling(keep)), iconButton("trash", "Forget", settling(() => forget(task, [suspect])))),
+      ),
+    );
+  }
+
+  return {
+    element,
+    show(found) {
+      suspects = found;
+      draw();
+    },
+  };
+}

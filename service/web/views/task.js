@@ -1,0 +1,62 @@
+// A task's page: its tabs, and whatever is wrong with its model or its watches.
+
+import { post, taskPath } from "../app/api.js";
+import { follow, refresh, state, watchesOf } from "../app/state.js";
+import { button } from "../parts/controls.js";
+import { h, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { notice } from "../parts/marks.js";
+import { prose } from "../parts/wording.js";
+import { teachView } from "../teach/view.js";
+import { examplesView } from "./examples.js";
+import { reportView } from "./report.js";
+import { reviewCount, reviewView } from "./review.js";
+import { settingsView } from "./settings.js";
+
+export const TABS = {
+  teach: { name: "Teach", drawing: "camera", view: teachView },
+  examples: { name: "Examples", view: examplesView },
+  review: { name: "Review", view: reviewView, count: reviewCount },
+  report: { name: "Report", view: reportView },
+  settings: { name: "Settings", view: settingsView },
+};
+
+// Most refits are over before anyone needs to hear of them.
+const LONG_REFIT_MS = 2500;
+
+export function tabs(task, current, signal) {
+  const links = Object.entries(TABS).map(([tab, { name, drawing = tab, count }]) =>
+    h("a", { href: `#/tasks/${task}/${tab}`, "aria-current": tab === current && "page" }, icon(drawing), h("span", name), count?.(task, signal)),
+  );
+  return h("nav.tabs", { "aria-label": "This task" }, links);
+}
+
+export function taskView(task, tab, detail, signal) {
+  const notices = h(".notices", { role: "status" });
+  let refitSince = null;
+  follow(() => {
+    const { state: now, error, notes = [] } = state.tasks.get(task)?.model ?? {};
+    refitSince = now === "refitting" ? (refitSince ?? performance.now()) : null;
+    const refitting = refitSince !== null && performance.now() - refitSince > LONG_REFIT_MS;
+    document.body.classList.toggle("refitting", refitting);
+    const drifting = watchesOf(task).filter(({ drift }) => drift).map(({ watch }) => watch);
+    redraw(notices, { failure: now === "failed" && error, notes, drifting }, (facts) => draw(task, facts));
+  }, signal);
+  signal.addEventListener("abort", () => document.body.classList.remove("refitting"));
+  return [notices, TABS[tab].view(task, signal, detail)];
+}
+
+function draw(task, { failure, notes, drifting }) {
+  const retrain = () => post(`${taskPath(task)}/retrain`).finally(refresh);
+  return [
+    failure && notice("bad", "The last refit failed.", prose(failure), button("Retrain", retrain)),
+    notes.map((note) => notice("warn", null, prose(note))),
+    drifting.length > 0 &&
+      notice(
+        "warn",
+        `The view of ${drifting.join(", ")} has changed.`,
+        "The camera may have moved, or the light changed. Teach a few pictures as it is now.",
+        h("a.button", { href: `#/tasks/${task}/review` }, "Review frames"),
+      ),
+  ];
+}

@@ -1,0 +1,84 @@
+// Cards that show the state of each watch.
+
+import { getPicture, watchPath } from "../app/api.js";
+import { poll } from "../app/poll.js";
+import { follow } from "../app/state.js";
+import { iconButton } from "../parts/controls.js";
+import { h, keyedList, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { labelMark } from "../parts/marks.js";
+import { showBlob } from "../parts/pictures.js";
+import { counted, moment, percent, prose, quoted } from "../parts/wording.js";
+import { editWatch } from "./form.js";
+
+const CHECK_SECONDS = 2;
+// A picture may wake a camera, so it is fetched only this often, or when the state changes.
+const PICTURE_MS = 30_000;
+
+/** `watches()` gives those to show. A `compact` list has no pictures. */
+export function watchList(watches, signal, { compact = false } = {}) {
+  const list = h("ul.cards");
+  const element = h("section.stack.watches", h("h2.section", "Watches"), list);
+  const show = keyedList(list, ({ watch }) => watch, (status) => card(status, compact));
+  const pictured = new WeakMap();
+
+  async function fetchPictures() {
+    for (const { watch, online, state, region } of watches()) {
+      const image = list.querySelector(`img[data-watch="${watch}"]`);
+      if (!image || !online || signal.aborted || image.getBoundingClientRect().top > innerHeight) continue;
+      const [subject, last] = [`${state} ${region}`, pictured.get(image)];
+      if (last?.subject === subject && performance.now() - last.at < PICTURE_MS) continue;
+      pictured.set(image, { subject, at: performance.now() });
+      const picture = await getPicture(`${watchPath(watch)}/image`, { size: 480 }).catch(() => null);
+      if (picture) image.classList.toggle("loaded", await showBlob(image, picture));
+    }
+  }
+
+  follow(() => {
+    element.hidden = !watches().length;
+    show(watches());
+  }, signal);
+  if (!compact) poll(fetchPictures, CHECK_SECONDS, signal);
+  return element;
+}
+
+function card(status, compact) {
+  const { watch } = status;
+  const [link, about] = [h("a.cover-link", watch), h(".stack.tight")];
+  const edit = iconButton("edit", `Edit ${watch}`, () => editWatch(status));
+  const element = h(
+    "li.card.tile",
+    !compact && h(".covers", icon("watch"), h("img.thumbnail", { alt: "", "data-watch": watch })),
+    h(".stack.tight.words", h(".row.apart.joined", h("h3", link), edit), about),
+  );
+  function update(latest) {
+    status = latest;
+    link.href = `#/tasks/${status.task}/teach/${watch}`;
+    element.classList.toggle("away", !status.online);
+    const known = status.state === "unknown" && status.last_known;
+    redraw(about, { ...status, prediction: null, last_known: known }, describe);
+  }
+  return { element, update };
+}
+
+function describe({ task, source, interval, state, since, online, problem, last_known: known, drift, slowed, agreement }) {
+  const pace = interval ? `every ${interval} s` : "when it is triggered";
+  const remarks = [
+    known && `Last known: ${quoted(known.state)}, at ${moment(known.time)}.`,
+    problem,
+    slowed && `Slowed: ${slowed}`,
+    agreement?.checks > 0 && `Agrees with its sensor in ${percent(agreement.share)} of ${counted(agreement.checks, "check")}.`,
+    agreement?.note,
+  ];
+  return [
+    h(
+      ".row.state",
+      state === "unknown" ? h("span.badge.unknown", icon("unknown"), "Unknown") : labelMark(task, state),
+      !online && h("span.badge.bad", "Offline"),
+      drift && h("span.badge.unsure", icon("warning"), "View changed"),
+      since && h("span.small.muted", `since ${moment(since)}`),
+    ),
+    h("p.small.muted", `Looks at ${source} ${pace}.`),
+    remarks.filter(Boolean).map((remark) => h("p.small.muted", prose(remark))),
+  ];
+}

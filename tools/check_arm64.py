@@ -1,0 +1,180 @@
+"""Run the wheel on an emulated Raspberry Pi 4 core, whose instructions stop at ARMv8.0.
+
+    .venv/bin/python tools/check_arm64.py [--suite trixie] [--pin onnxruntime==1.20.1] [--lowest]
+
+It needs Debian's mmdebstrap, qemu-user and mosquitto, and no binfmt handler. The same garage is
+taught natively and under emulation, and the two must answer alike. It measures no speed.
+"""
+
+import argparse
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+from rig.serving import Served, Teacher
+
+from device.demo.scene import Scene, photograph
+
+PROJECT = Path(__file__).resolve().parents[1]
+# Each Debian release's Python, and the minor version of its glibc.
+SUITES = {"bookworm": ("3.11", 36), "trixie": ("3.13", 41)}
+# Those that `tools/install` puts in.
+EXTRAS = ("heic", "video", "benchmark")
+# Every library with machine code is made to run some of it.
+PROBES = {
+    "numpy": "import numpy as n; n.tanh(n.eye(99, dtype='f') @ n.eye(99, dtype='f'))",
+    "scipy": "import numpy, scipy.linalg as s; s.cho_factor(numpy.eye(99))",
+    "onnx": "import onnx; onnx.ModelProto().SerializeToString()",
+    "onnxruntime": "import onnxruntime; onnxruntime.SessionOptions()",
+    "pillow-heif": "import io, pillow_heif as h; f = io.BytesIO(); "
+    "h.from_bytes('RGB', (64, 64), bytes(12288)).save(f); h.open_heif(f).data",
+    "av": "import av; av.VideoFrame(64, 64, 'yuv420p').to_image()",
+    "matplotlib": "import io, matplotlib.figure as m; f = m.Figure(); f.gca(); "
+    "f.savefig(io.BytesIO())",
+}
+# Sums run in another order on another processor, and the JPEG decoders may differ.
+TOLERANCE = 0.02
+
+
+def extract_root(suite: str, root: Path) -> None:
+    if (root / "usr/bin/python3").exists():
+        return
+    shutil.rmtree(root, ignore_errors=True)
+    root.parent.mkdir(parents=True, exist_ok=True)
+    options = "--variant=extract --architectures=arm64 --skip=check/qemu --quiet"
+    packages = "--include=python3,libstdc++6,base-files"
+    subprocess.run(["mmdebstrap", *options.split(), packages, suite, root], check=True)
+
+
+def describe_processor(root: Path) -> None:
+    """The emulator prefers these files to the host's, at whose x86 onnxruntime would crash."""
+    core = (
+        "Features\t: fp asimd evtstrm crc32 cpuid\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
+        "CPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n"
+    )
+    (root / "proc/cpuinfo").write_text("".join(f"processor\t: {n}\n{core}" for n in range(4)))
+    files = dict.fromkeys(["possible", "present", "online"], "0-3")
+    for n in range(4):
+        files |= {
+            f"cpu{n}/topology/physical_package_id": "0",
+            f"cpu{n}/topology/core_siblings_list": "0-3",
+            f"cpu{n}/topology/cluster_cpus_list": "0-3",
+            f"cpu{n}/cache/index2/level": "2",
+            f"cpu{n}/cache/index2/size": "1024K",
+            f"cpu{n}/cache/index2/shared_cpu_list": "0-3",
+        }
+    for name, text in files.items():
+        path = root / "sys/devices/system/cpu" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{text}\n")
+
+
+def install_wheels(suite: str, site: Path, pins: list[str]) -> None:
+    python, glibc = SUITES[suite]
+    tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc + 1))]
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    with tempfile.TemporaryDirectory() as built:
+        subprocess.run([*pip, "wheel", "--no-deps", f"--wheel-dir={built}", PROJECT], check=True)
+        [wheel] = Path(built).glob("*.whl")
+        options = [f"--target={site}", f"--python-version={python}", "--only-binary=:all:"]
+        options += ["--no-compile", "--no-warn-conflicts", "--root-user-action=ignore"]
+        options += [f"--platform={tag}_aarch64" for tag in tags]
+        wanted = [f"{wheel}[{','.join(EXTRAS)}]", *pins]
+        subprocess.run([*pip, "install", *options, *wanted], check=True)
+
+
+def lowest_versions() -> list[str]:
+    """Pins to the oldest release series that pyproject.toml admits."""
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    extras = [line for extra in EXTRAS for line in project["optional-dependencies"][extra]]
+    bounds = (line.partition(",")[0].split(">=") for line in project["dependencies"] + extras)
+    return [f"{name}=={least}{'' if '.' in least else '.0'}.*" for name, least in bounds]
+
+
+def emulated_python(root: Path, site: Path, script: Path) -> Path:
+    """A script that stands for arm64 Python. As `sys.executable`, it starts its children too."""
+    variables = [f"PYTHONHOME={root}/usr", f"PYTHONPATH={site}", "ORT_DISABLE_TELEMETRY=1"]
+    emulator = ["qemu-aarch64", "-cpu", "cortex-a72", "-L", str(root), "-0", str(script)]
+    command = ["env", *variables, *emulator, f"{root}/usr/bin/python3", "-P", "-s"]
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+def probe(python: Path, site: Path) -> bool:
+    failed = False
+    for name, code in PROBES.items():
+        [record] = site.glob(f"{name.replace('-', '_')}-*.dist-info")
+        run = subprocess.run([python, "-c", code], capture_output=True, text=True)
+        last_words = run.stderr.strip().rpartition("\n")[2]
+        print(
+            f"{record.stem:24} {f'FAILS: {last_words}' if run.returncode else 'runs'}", flush=True
+        )
+        failed |= bool(run.returncode)
+    return not failed
+
+
+def teach_and_predict(served: Served, asked: list[Scene]) -> list[Any]:
+    with served:
+        served.call("PUT", "/v1/tasks/garage", {"recipe": {}})
+        while notes := served.call("GET", "/v1/tasks/garage")["model"]["notes"]:
+            if "not available" in notes[0]:
+                sys.exit(notes[0])
+            time.sleep(1)
+        teacher = Teacher(served.mqtt_port)
+        for hour in 8, 13, 19, 23:
+            for door, label in enumerate(["closed", "open"]):
+                teacher.teach("garage", photograph(Scene(door, hour), hour), label)
+        teacher.close()
+        served.call("POST", "/v1/tasks/garage/retrain")
+        return [served.predict("garage", photograph(scene)) for scene in asked]
+
+
+def compare(python: Path, folder: Path) -> bool:
+    asked = [Scene(door, hour) for door in (0, 1, 0.5) for hour in (10, 21)]
+    native = teach_and_predict(Served(folder / "native", mqtt="private"), asked)
+    # With a cache of its own, so that it builds the network's graphs too.
+    weights = user_cache_path("elmcam") / "weights"
+    served = Served(folder / "arm64", mqtt="private", cache=folder / "cache", weights=weights)
+    served.command = str(python), "-c", "from device.cli import main; main()"
+    emulated = teach_and_predict(served, asked)
+    labels = [prediction["label"] for prediction in emulated[:4]]
+    gap = max(
+        abs(here["scores"]["open"] - there["scores"]["open"])
+        for here, there in zip(native, emulated, strict=True)
+    )
+    print(f"Answers: {', '.join(labels)}. Largest gap to {platform.machine()}: {gap:.1e}.")
+    return labels == ["closed", "closed", "open", "open"] and gap < TOLERANCE
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--suite", choices=SUITES, default="bookworm")
+    parser.add_argument("--pin", action="append", default=[], help="a requirement to add")
+    parser.add_argument("--lowest", action="store_true", help="the oldest versions allowed")
+    options = parser.parse_args()
+    if missing := [name for name in ("mmdebstrap", "qemu-aarch64") if not shutil.which(name)]:
+        sys.exit(f"{missing[0]} is missing; run `tools/apt-install mmdebstrap qemu-user`.")
+    root = user_cache_path("elmcam") / "arm64" / options.suite
+    extract_root(options.suite, root)
+    describe_processor(root)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, site = Path(scratch), Path(scratch, "site")
+        pins = options.pin + (lowest_versions() if options.lowest else [])
+        install_wheels(options.suite, site, pins)
+        python = emulated_python(root, site, folder / "python")
+        if not (probe(python, site) and compare(python, folder)):
+            sys.exit("It does not work on a Cortex-A72.")
+    print("It works on a Cortex-A72.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Faults and loads, put to a real service and a real Mosquitto on loopback."""

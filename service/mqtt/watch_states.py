@@ -29,7 +29,7 @@ class WatchStates:
         self._closed = False
         self._lock = threading.Lock()
         watches.listeners.append(self._update)
-        bus.clean.on_connect(self._repeat)
+        bus.clean.on_connect(self.repeat)
         for leaf in LEAVES:
             bus.clean.subscribe(self._topic("+", leaf), self._check_retained, retained=True)
 
@@ -75,7 +75,7 @@ class WatchStates:
         self._attributes[name] = now, new
         self._send(name, "attributes", json.dumps(new, ensure_ascii=False))
 
-    def _repeat(self) -> None:
+    def repeat(self) -> None:
         """The broker may have lost its retained messages, or gone back to older ones."""
         with self._lock:
             self._sent.clear()

@@ -142,15 +142,18 @@ class Follower:
 
     def _see(self, frame: Frame) -> None:
         """On the source's thread."""
-        spell, now = self._spell, frame.monotonic
-        if not spell or now < spell.began or self._silence():
+        spell = self._spell
+        if not spell or frame.monotonic < spell.began or self._silence():
             return
         try:
             glance = self._viewer.glance(frame, self._region)
         except RefusedError:
             return
-        if not spell.settling.observe(glance, frame):
-            return
+        if settled := spell.settling.observe(glance, frame):
+            self._consider(spell, *settled)
+
+    def _consider(self, spell: _Spell, glance: Glance, frame: Frame) -> None:
+        now = frame.monotonic
         # A frame that the budget had no room for gets another chance.
         held_back = self._pupil.note and now - spell.studied_at >= _CHECK_EVERY
         if held_back or glance.differs(spell.studied):

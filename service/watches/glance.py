@@ -11,7 +11,7 @@ from service.pictures import Region
 
 # A frame is decoded this much smaller, and a region then averaged down to this many cells a side.
 SHRINK = 4
-_MOST_CELLS = 64
+_MOST_CELLS = 96
 # In levels of 255: a pixel's noise in poor light, and the changes that count beyond a cell's.
 _PIXEL_NOISE = 6.0
 _OVERALL_CHANGE = 2.0

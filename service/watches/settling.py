@@ -1,27 +1,38 @@
-"""Whether a scene has come to rest, so that a door is not taught half way."""
+"""Which frames may be given a sensor's state as their label: never one of a door half way."""
 
 from service.machine import Frame
 from service.watches.glance import Glance
 
-# Leaves and flicker are worth a new look, but are no reason to wait.
-_LENIENCY = 4.0
-# Nothing that opens or closes takes this long. A scene that has a fan in it never rests.
+# Flicker is worth a new look, but is no reason to wait.
+_LENIENCY = 3.0
+# Nothing that opens or closes takes this long.
 RESTLESS = 60.0
 
 
 class Settling:
+    """Sees the frames of a time in which the sensor has said one thing."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._still: Glance | None = None
         self._still_since = 0.0
         self._moving_since: float | None = None
+        self._waiting: tuple[Glance, Frame] | None = None
 
-    def observe(self, glance: Glance, frame: Frame) -> bool:
+    def observe(self, glance: Glance, frame: Frame) -> tuple[Glance, Frame] | None:
+        """This frame if the scene has come to rest, or an earlier one if it never does."""
         now = frame.monotonic
         if glance.differs(self._still, _LENIENCY):
             self._still, self._still_since = glance, now
             if self._moving_since is None:
                 self._moving_since = now
         elif now - self._still_since >= self._seconds:
-            self._moving_since = None
-        return self._moving_since is None or now - self._moving_since >= RESTLESS + self._seconds
+            self._moving_since = self._waiting = None
+        if self._moving_since is None:
+            return glance, frame
+        # With a tree or a fan in view, a frame is safe if the state held long before and after.
+        since = self._waiting[1].monotonic if self._waiting else self._moving_since
+        if now - since < max(RESTLESS, self._seconds):
+            return None
+        safe, self._waiting = self._waiting, (glance, frame)
+        return safe

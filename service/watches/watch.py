@@ -188,6 +188,8 @@ class Watch:
         viewer, region, judge = self._source(), self.definition.region, self._judge
         with self._changing():
             self._reconsider()
+            if frame is self._frame and not afresh:
+                return
             if self._frame and frame.monotonic < self._frame.monotonic:
                 if taught and judge.answer == taught:
                     self.steady.settle(taught, self._frame.time)
@@ -227,8 +229,8 @@ class Watch:
         answer = judge.answer
         if answer and before is None:
             self.steady.observe(answer, frame, self.definition.hold)
-        # A refit must not make a state of a passing shadow, and nobody teaches `unknown`.
-        elif answer and answer != before and not (answer == UNKNOWN and later and earlier):
+        # Nobody teaches `unknown`, so a passing shadow that now counts as such must still last.
+        elif answer and answer != before and not (answer == UNKNOWN and self.steady.contested):
             self.steady.settle(answer, frame.time)
 
     def _hear(self, availability: Availability) -> None:

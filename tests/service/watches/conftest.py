@@ -1,0 +1,24 @@
+import pytest
+
+from tests.support.pictures import lessons
+from tests.support.simulation import Simulation
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    """Makes a simulation whose task knows `each` bars and rings."""
+    made = []
+
+    def make(each=12, **allowance):
+        made.append(Simulation(tmp_path / str(len(made)), **allowance))
+        made[-1].create(lessons(each))
+        return made[-1]
+
+    yield make
+    for simulation in made:
+        simulation.close()
+
+
+@pytest.fixture
+def scene(simulate):
+    return simulate()

@@ -1,0 +1,122 @@
+"""Real watches, tasks and store, with no threads of the watches' own, on a clock that is told."""
+
+import json
+from contextlib import ExitStack, closing
+
+from platformdirs import user_cache_path
+
+from models.recipe import Recipe
+from service.crop import Crop
+from service.features.bank import FeatureBank
+from service.features.cache import FeatureCache
+from service.mqtt.message import Message
+from service.store.store import Store
+from service.tasks.lesson import Lesson
+from service.tasks.resources import Resources
+from service.tasks.tasks import Tasks
+from service.watches.allowance import Allowance
+from service.watches.definition import Definition
+from service.watches.viewer import Viewer
+from service.watches.watches import Watches
+from tests.support.clock import FakeClock
+from tests.support.service import SMALL
+from tests.support.sources import FakeSource
+from tests.support.waiting import wait_until
+
+TASK = "shapes"
+
+
+class Wire:
+    """Stands for the broker's connection, and delivers at once."""
+
+    def __init__(self):
+        self.problem = None
+        self.handlers = []
+        self._callbacks = []
+
+    def subscribe(self, topic, handler):
+        self.handlers.append((topic, handler))
+        return lambda: self.handlers.remove((topic, handler))
+
+    def on_connect(self, callback):
+        self._callbacks.append(callback)
+
+    def reconnect(self):
+        self.problem = None
+        for callback in self._callbacks:
+            callback()
+
+    def say(self, topic, payload):
+        text = payload if isinstance(payload, str) else json.dumps(payload)
+        for wanted, handler in self.handlers:
+            if wanted == topic:
+                handler(Message(topic, text.encode()))
+
+
+class Simulation:
+    """One source, `cam`, and one task, `TASK`. Keywords are those of the `Allowance`."""
+
+    def __init__(self, folder, **allowance):
+        self.folder = folder
+        self.clock = FakeClock()
+        self.source = FakeSource(clock=self.clock)
+        self.allowance = {"daily_mb": 20, "per_label": 200, "quota_mb": None} | allowance
+        self._open()
+
+    @property
+    def task(self):
+        return self.tasks.get(TASK)
+
+    def create(self, lessons=(), recipe=SMALL):
+        self.tasks.create(TASK, Recipe(**recipe))
+        for example_id, label, picture in lessons:
+            self.teach(picture, label, example_id)
+        if lessons:
+            self.tasks.retrain(TASK).result()
+
+    def teach(self, picture, label, example_id=None):
+        lesson = Lesson(crop=Crop(picture), label=label, origin="http", id=example_id)
+        return self.tasks.teach(TASK, lesson)
+
+    def rest(self):
+        """Wait for the refits, which run in real time."""
+        wait_until(lambda: not any(task.training.refits.busy for task in self.tasks), 300)
+
+    def watch(self, name="door", **fields):
+        fields = {"task": TASK, "source": "cam", "interval": 1} | fields
+        return self.watches.put(name, Definition(**fields))
+
+    def show(self, picture, seconds=1, *, step=1):
+        """Let time pass, with this picture, or a function of the step's number, in view."""
+        for number in range(round(seconds / step)):
+            self.source.picture = picture(number) if callable(picture) else picture
+            self.clock.advance(step)
+            self.watches.step()
+
+    def files(self):
+        """Changes with any write to the database."""
+        paths = sorted(self.folder.glob("*.db*"))
+        return [(p.stat().st_size, p.stat().st_mtime_ns) for p in paths if "shm" not in p.name]
+
+    def restart(self):
+        self.close()
+        self._open()
+        self.rest()
+
+    def close(self):
+        self._parts.close()
+
+    def _open(self):
+        self._parts = ExitStack()
+
+        def kept(part):
+            return self._parts.enter_context(closing(part))
+
+        self.store = kept(Store(self.folder, quota_mb=self.allowance["quota_mb"]))
+        self.bank = kept(FeatureBank(user_cache_path("elmcam"), download=False, threads=1))
+        resources = Resources(self.store, FeatureCache(self.bank, self.store), self.clock)
+        self.tasks = kept(Tasks(resources))
+        self.wire = Wire()
+        viewers = [Viewer("cam", "fake", self.source, self.clock)]
+        allowance = Allowance(resources, **self.allowance)
+        self.watches = kept(Watches(self.tasks, viewers, allowance, self.wire))

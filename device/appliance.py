@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from device.private_broker import PrivateBroker
 from device.settings import Settings
+from device.sign_in import lasting_url
 from device.sources.registry import open_source
 from device.telemetry.sensors import Sensors
 from device.tokens import predict_token, serving_token
@@ -19,6 +20,9 @@ from service.archive.imports import Imports
 from service.features.bank import FeatureBank
 from service.features.cache import FeatureCache
 from service.health import Health
+from service.home_assistant.discovery import Discovery
+from service.home_assistant.entities import Entities
+from service.home_assistant.pictures import Pictures
 from service.http.access import Guard
 from service.http.api import Api
 from service.http.app import create_app
@@ -102,6 +106,7 @@ class Appliance:
     def remarks(self) -> list[str]:
         """What is amiss outside the service, for `systemctl status`."""
         found = [self.bus and self.bus.lasting.problem, self.tasks.resources.strain]
+        found += [viewer.feed.availability.problem for viewer in self.watches.viewers.values()]
         return [remark for remark in found if remark]
 
     def _spare_board(self, reading: BoardReading) -> None:
@@ -149,7 +154,6 @@ class Appliance:
         self._parts.callback(bus.close)
         add_task_topics(bus, self.tasks)
         self.chores.append(Statuses(bus, self.tasks).publish)
-        TelemetryTopic(bus, self.monitor, self.clock)
         self.health.mqtt_ready = bus.ready
         return bus
 
@@ -172,9 +176,25 @@ class Appliance:
         self.metrics.registry.register(WatchMetrics(watches))
         if self.bus:
             add_watch_topics(self.bus, watches)
-            states = self._parts.enter_context(closing(WatchStates(self.bus, watches, clock)))
-            self.chores.append(states.publish)
+            self._publish_states(self.bus, watches)
         return watches
+
+    def _publish_states(self, bus: Bus, watches: Watches) -> None:
+        settings, clock = self.settings, self.clock
+        discovery = None
+        with_pictures = settings.home_assistant and settings.home_assistant_pictures
+        if settings.home_assistant:
+            bus.discovery_prefix = prefix = settings.home_assistant_prefix
+            page = lasting_url((settings.http_address[0], self.port))
+            entities = Entities(self.name, bus.root, prefix, with_pictures, page)
+            discovery = Discovery(bus.clean, entities, self.tasks, watches, clock)
+        states = self._parts.enter_context(closing(WatchStates(bus, watches, clock)))
+        pictures = Pictures(bus, watches, clock, wanted=with_pictures)
+        telemetry = TelemetryTopic(bus, self.monitor, clock)
+        self.chores += [states.publish, pictures.publish]
+        if discovery:
+            discovery.on_birth += [states.repeat, pictures.repeat, telemetry.publish]
+            self.chores.append(discovery.publish)
 
     def _open_http(self, listener: socket.socket) -> None:
         guard = Guard(self.token, predict_token(self.settings))
@@ -184,9 +204,9 @@ class Appliance:
         add_watch_routes(api, self.watches)
         add_review_routes(api, self.watches.review)
         add_deepstack_routes(api, self.tasks)
-        imports = self._parts.enter_context(closing(Imports(self.tasks, lambda _: ("kept", None))))
+        imports = self._parts.enter_context(closing(Imports(self.tasks, self.watches)))
         self.chores.append(imports.tend)
-        add_archive_routes(api, self.tasks, imports, lambda view: [])
+        add_archive_routes(api, self.tasks, imports)
         add_page_routes(api, guard)
         add_system_routes(api, self.health, self.metrics, self.monitor)
         server = HttpServer(create_app(api, guard, self.metrics), listener)

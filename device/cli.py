@@ -7,6 +7,7 @@ import click
 
 from device.commands.archive import export, import_
 from device.commands.benchmark import benchmark
+from device.commands.demo import demo
 from device.commands.doctor import doctor
 from device.commands.evaluate import evaluate
 from device.commands.pictures import predict, teach
@@ -24,6 +25,7 @@ def device() -> None:
 
 
 device.add_command(serve)
+device.add_command(demo)
 device.add_command(token)
 device.add_command(salvage)
 device.add_command(teach)

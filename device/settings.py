@@ -55,6 +55,9 @@ class Settings(BaseModel):
     mqtt_cert_file: UserPath | None = None
     mqtt_key_file: UserPath | None = None
     mqtt_private_port: int = Field(1883, ge=1, le=65535)
+    home_assistant: bool = True
+    home_assistant_pictures: bool = True
+    home_assistant_prefix: str = Field("homeassistant", pattern=r"^[\w.-]+(/[\w.-]+)*$")
     weights: UserPath | None = None
     download_weights: bool = True
     threads: int | None = Field(None, ge=1, le=256)

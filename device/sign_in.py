@@ -7,10 +7,15 @@ from pathlib import Path
 from urllib.parse import quote
 
 import psutil
-import segno
+
+from service.loopback import is_loopback
+
+_EVERYWHERE = "0.0.0.0", "::"
 
 
 def invitation(listening_on: tuple[str, int], token: str) -> str:
+    import segno
+
     # After the #, the token reaches no log: browsers do not send that part.
     address = f"{base_url(listening_on)}/#token={quote(token, safe='')}"
     code = io.StringIO()
@@ -22,9 +27,17 @@ def invitation(listening_on: tuple[str, int], token: str) -> str:
 
 def base_url(listening_on: tuple[str, int]) -> str:
     host, port = listening_on
-    if host in ("0.0.0.0", "::"):
+    if host in _EVERYWHERE:
         host = lan_address()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def lasting_url(listening_on: tuple[str, int]) -> str | None:
+    """The page's address for other machines to keep. A name outlasts an address from DHCP."""
+    host, port = listening_on
+    if is_loopback(host):
+        return None
+    return base_url((_local_name() if host in _EVERYWHERE else host, port))
 
 
 def lan_address() -> str:
@@ -36,4 +49,8 @@ def lan_address() -> str:
         for entry in interfaces.get(name, ()):
             if entry.family == socket.AF_INET and not entry.address.startswith("127."):
                 return entry.address
+    return _local_name()
+
+
+def _local_name() -> str:
     return f"{socket.gethostname().partition('.')[0]}.local"

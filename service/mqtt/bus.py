@@ -60,6 +60,7 @@ class Bus:
         self.device = device
         self.root = f"elmcam/{device}"
         self.status_topic = f"{self.root}/status"
+        self.discovery_prefix = "homeassistant"
         folder.mkdir(exist_ok=True)
         self._replays = Replays(folder / "carried-out")
         self._crashes = Crashes(folder, come_to_rest)
@@ -171,7 +172,7 @@ class Bus:
     def _is_ours(self, topic: str) -> bool:
         """A sender must not use our rights to write to a topic that we read or keep."""
         levels = topic.split("/")
-        if levels[0] == "homeassistant":
+        if levels[0] == "homeassistant" or topic.startswith(f"{self.discovery_prefix}/"):
             return True
         if levels[0] != "elmcam" or len(levels) < 3:
             return False

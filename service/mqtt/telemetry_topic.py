@@ -17,16 +17,16 @@ class TelemetryTopic:
         self._due = -math.inf
         self._condition: object = None
         monitor.listeners.append(self._offer)
-        bus.clean.on_connect(self._publish)
+        bus.clean.on_connect(self.publish)
 
     def _offer(self, reading: BoardReading) -> None:
         now = self._clock.monotonic()
         condition = reading.strain, reading.throttle_bits, reading.under_voltage
         if now >= self._due or condition != self._condition:
             self._due, self._condition = now + PUBLISH_SECONDS, condition
-            self._publish()
+            self.publish()
 
-    def _publish(self) -> None:
+    def publish(self) -> None:
         if reading := self._monitor.latest:
             topic = f"{self._bus.root}/telemetry"
             self._bus.clean.publish(topic, reading.model_dump_json(), retain=True)

@@ -1,0 +1,47 @@
+"""A simulated camera that publishes the garage on a topic, as an ESP32-CAM would."""
+
+import itertools
+import threading
+import time
+
+from device.demo.scene import Scene, photograph
+from service.mqtt.connection import Connection
+
+FRAME_SECONDS = 0.4
+TRAVEL_SECONDS = 1.5
+DAY_SECONDS = 300.0
+FIRST_HOUR = 10.0
+_BIN_SECONDS = 25.0
+
+
+class Camera:
+    """Set `open`, and the door moves. The light, the car and the bin change by themselves."""
+
+    def __init__(self, mqtt: Connection, topic: str) -> None:
+        self.open = False
+        self._mqtt = mqtt
+        self._topic = topic
+        self._began = time.monotonic()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._film, name="demo-camera", daemon=True)
+        self._thread.start()
+
+    @property
+    def hour(self) -> float:
+        return (FIRST_HOUR + 24 * (time.monotonic() - self._began) / DAY_SECONDS) % 24
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _film(self) -> None:
+        door, car, step = 0.0, True, FRAME_SECONDS / TRAVEL_SECONDS
+        for number in itertools.count():
+            before, door = door, min(1, max(0, door + (step if self.open else -step)))
+            if before and not door:
+                car = not car
+            bin_is_out = (time.monotonic() - self._began) // _BIN_SECONDS % 2 == 0
+            picture = photograph(Scene(door, self.hour, car, bin_is_out), number)
+            self._mqtt.publish(self._topic, picture, qos=0)
+            if self._closing.wait(FRAME_SECONDS):
+                return

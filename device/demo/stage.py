@@ -1,0 +1,83 @@
+"""Sets up the demo: a service, a broker and a camera that are all its own."""
+
+import os
+import shlex
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from device.appliance import Appliance
+from device.client import Client
+from device.demo.camera import Camera
+from device.demo.tour import SOURCE, TASK, Stopped, Tour
+from device.settings import Settings, load
+from device.sign_in import base_url
+from service.mqtt.connection import Connection
+
+NAME = "demo"
+_CAMERA_TOPIC = "demo/driveway"
+
+
+def perform(
+    http: str | None,
+    *,
+    stay: bool,
+    stop: threading.Event,
+    say: Callable[[str], object],
+) -> None:
+    with ExitStack() as parts, suppress(Stopped):
+        folder = parts.enter_context(tempfile.TemporaryDirectory(prefix="elmcam-demo-"))
+        appliance = parts.enter_context(closing(Appliance(_settings(Path(folder), http))))
+        chores = threading.Thread(target=appliance.run, args=[stop], name="chores")
+        chores.start()
+        parts.callback(chores.join)
+        parts.callback(stop.set)
+        broker = appliance.broker
+        assert broker
+        assert appliance.bus
+        root = appliance.bus.root
+        mqtt = parts.enter_context(closing(Connection(broker, "demo-tour", lasting=False)))
+        camera = parts.enter_context(closing(Camera(mqtt, _CAMERA_TOPIC)))
+        client = Client.of(appliance.settings)
+        tour = Tour(mqtt, root, client, camera, stop, say)
+        mqtt.start()
+
+        page = base_url(appliance.settings.http_address)
+        page += f"/#token={appliance.token}" if appliance.token else ""
+        say(f"A simulated camera films a garage for the broker at {broker}.\nSee it at {page}\n")
+        tour.teach()
+        tour.watch()
+        if stay:
+            device = shlex.quote(sys.argv[0])
+            say(
+                "\n3. Your turn. The door goes on moving, and a day passes in five minutes.\n"
+                f"   Open {page} and teach it whether the bin is out. Or try:\n"
+                f"     mosquitto_sub -p {broker.port} -v -t '{root}/watches/+/state'\n"
+                f"     {device} evaluate {TASK} --url {client.url}\n"
+                "   Ctrl-C ends the demo, and deletes what it has learned."
+            )
+            tour.go_on()
+
+
+def _settings(state: Path, http: str | None) -> Settings:
+    # No settings file, since that describes the real service.
+    return load(
+        Path(os.devnull),
+        state=state,
+        name=NAME,
+        http=http or f"127.0.0.1:{_free_port()}",
+        mqtt="private",
+        sources={SOURCE: {"url": f"mqtt:{_CAMERA_TOPIC}"}},
+    ).model_copy(update={"url": None})
+
+
+def _free_port() -> int:
+    """The usual one, unless a real service has it."""
+    with suppress(OSError), socket.create_server(("127.0.0.1", 8080)):
+        return 8080
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])

@@ -1,0 +1,147 @@
+"""Keeps the broker's discovery messages in step with the watches and their labels."""
+
+import math
+import random
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from service.home_assistant.entities import Entities, Messages
+from service.machine import Clock
+from service.mqtt.connection import Connection, Message
+from service.tasks.tasks import Tasks
+from service.watches.status import UNKNOWN
+from service.watches.watch import Watch
+from service.watches.watches import Watches
+
+# Every device in the house hears Home Assistant start, so each waits a while of its own.
+BIRTH_DELAY = 0.5, 3.0
+# A sensor is in error while its state is not among its options, so an option outlasts its state.
+LINGER_SECONDS = 2.0
+_MOST_MESSAGES_A_SECOND = 500
+
+
+@dataclass
+class _Shown:
+    """What Home Assistant has been told of a watch."""
+
+    labels: frozenset[str] = frozenset()
+    triggered: bool | None = None
+    # Each state that it may have → when that stops being so.
+    options: dict[str, float] = field(default_factory=dict)
+    state: Messages = field(default_factory=dict)
+    companions: Messages = field(default_factory=dict)
+
+
+class Discovery:
+    """Make it before the watches' own topics, so that a new label is announced before it is used.
+
+    `publish` is called about once a second.
+    """
+
+    def __init__(
+        self, mqtt: Connection, entities: Entities, tasks: Tasks, watches: Watches, clock: Clock
+    ) -> None:
+        # Each is called after Home Assistant has started, to send its states again.
+        self.on_birth: list[Callable[[], object]] = []
+        self._mqtt = mqtt
+        self._entities = entities
+        self._tasks = tasks
+        self._watches = watches
+        self._clock = clock
+        self._shown: dict[str, _Shown] = {}
+        self._outdated: set[str] = set()
+        self._retained: set[str] = set()
+        self._greet_at = math.inf
+        self._lock = threading.RLock()
+        watches.listeners.append(self._note_watch)
+        mqtt.on_connect(self._repeat)
+        mqtt.subscribe(f"{entities.prefix}/status", self._hear_status)
+        mqtt.subscribe(entities.filter, self._hear_retained, retained=True)
+
+    def publish(self) -> None:
+        if self._clock.monotonic() >= self._greet_at:
+            self._greet_at = math.inf
+            self._repeat()
+            for callback in self.on_birth:
+                callback()
+        with self._lock:
+            for watch in self._watches:
+                self._note_watch(watch.name)
+            sent = 0
+            while self._outdated and self._mqtt.ready and sent < _MOST_MESSAGES_A_SECOND:
+                sent += self._update_companions(self._outdated.pop())
+            if self._retained and not self._outdated:
+                self._remove_strays()
+
+    def _note_watch(self, name: str) -> None:
+        with self._lock:
+            watch = self._watches.find(name)
+            if watch is None:
+                self._outdated.discard(name)
+                if gone := self._shown.pop(name, None):
+                    self._send(self._entities.state(name, ()) | gone.companions, {})
+                return
+            shown = self._shown.setdefault(name, _Shown())
+            task = self._tasks.find(watch.definition.task)
+            labels = frozenset(task.state.counts if task else ())
+            triggered = watch.definition.interval is None
+            if (labels, triggered) != (shown.labels, shown.triggered):
+                shown.labels, shown.triggered = labels, triggered
+                self._outdated.add(name)
+            self._update_state(watch, shown)
+
+    def _update_state(self, watch: Watch, shown: _Shown) -> None:
+        now = self._clock.monotonic()
+        lingering = {
+            state: min(end, now + LINGER_SECONDS)
+            for state, end in shown.options.items()
+            if end > now
+        }
+        possible = (shown.labels | {watch.steady.state or UNKNOWN}) - {UNKNOWN}
+        before, shown.options = shown.options, lingering | dict.fromkeys(possible, math.inf)
+        if shown.options.keys() != before.keys() or not shown.state:
+            old, shown.state = shown.state, self._entities.state(watch.name, shown.options)
+            self._send(old, shown.state)
+
+    def _update_companions(self, name: str) -> int:
+        shown = self._shown[name]
+        new = self._entities.companions(name, sorted(shown.labels), triggered=bool(shown.triggered))
+        old, shown.companions = shown.companions, new
+        return self._send(old, new)
+
+    def _repeat(self) -> None:
+        """The broker may have lost its retained messages, or gone back to older ones."""
+        with self._lock:
+            self._send({}, self._entities.board())
+            for shown in self._shown.values():
+                shown.state = {}
+                # Their topics are kept, in case a label has gone meanwhile.
+                shown.companions = dict.fromkeys(shown.companions, "")
+            for name in {*self._shown, *(watch.name for watch in self._watches)}:
+                self._note_watch(name)
+            self._outdated.update(self._shown)
+
+    def _remove_strays(self) -> None:
+        """Entities of watches and labels that went while the broker was away."""
+        strays, self._retained = self._retained - self._entities.board().keys(), set()
+        for shown in self._shown.values():
+            strays -= {*shown.state, *shown.companions}
+        self._send(dict.fromkeys(strays, ""), {})
+
+    def _send(self, old: Messages, new: Messages) -> int:
+        changes = {topic: payload for topic, payload in new.items() if payload != old.get(topic)}
+        changes |= dict.fromkeys(old.keys() - new.keys(), "")
+        for topic, payload in changes.items():
+            self._mqtt.publish(topic, payload, retain=True)
+        return len(changes)
+
+    def _hear_status(self, message: Message) -> None:
+        if message.payload == b"online":
+            soon = self._clock.monotonic() + random.uniform(*BIRTH_DELAY)
+            self._greet_at = min(self._greet_at, soon)
+
+    def _hear_retained(self, message: Message) -> None:
+        if message.retained:
+            with self._lock:
+                self._retained.add(message.topic)

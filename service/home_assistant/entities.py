@@ -1,0 +1,164 @@
+"""The discovery messages. Labels travel as data, and are never part of a template or a topic."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from service.watches.status import UNKNOWN
+
+# Topic → payload. One message an entity, so that each can be removed alone, in any release.
+Messages = dict[str, str]
+
+# Home Assistant takes the bare word for "no value".
+_NONE_LABEL = "None (label)"
+_STATE = (
+    f"{{{{ 'None' if value in ('', '{UNKNOWN}') else '{_NONE_LABEL}' if value == 'None' "
+    "else value }}"
+)
+# Deleting a watch sends empty payloads, which are not JSON.
+_GIVEN = "{% set given = value_json if value_json is mapping else {} %}"
+# Each change of a value or an attribute is a row in the database. So numbers move in steps, and
+# the last known state, whose time moves with every look, is there only while it is of use.
+_ATTRIBUTES = _GIVEN + (
+    "{{ {'task': given.get('task'), 'source': given.get('source'), 'drift': given.get('drift'), "
+    "'problem': given.get('problem'), 'slowed': given.get('slowed'), "
+    f"'last_known': given.get('last_known') if given.get('state') == '{UNKNOWN}' else none}} "
+    "| tojson }}"
+)
+_CONFIDENCE = _GIVEN + (
+    "{{ 5 * (20 * given.confidence) | round | int if given.get('confidence') is number "
+    "else 'None' }}"
+)
+_TEMPERATURE = _GIVEN + (
+    "{{ given.temperature_c | round | int if given.get('temperature_c') is number else 'None' }}"
+)
+_THROTTLING = _GIVEN + (
+    "{{ 'ON' if given.get('throttled') or given.get('frequency_capped') "
+    "or given.get('soft_temperature_limit') or given.get('under_voltage') "
+    "else 'OFF' if given.get('throttle_bits') is number else 'None' }}"
+)
+_STRAIN = _GIVEN + (
+    "{{ {'under_voltage': given.get('under_voltage'), 'strain': given.get('strain')} | tojson }}"
+)
+_VERSION = version("elmcam")
+
+
+@dataclass(frozen=True)
+class Entities:
+    """`root` is the device's own topic, and `prefix` Home Assistant's."""
+
+    device: str
+    root: str
+    prefix: str
+    pictures: bool
+    web_page: str | None
+
+    @property
+    def filter(self) -> str:
+        """Matches all of this device's messages, and no others."""
+        return self._topic("+", "+")
+
+    def board(self) -> Messages:
+        shared = {
+            "state_topic": f"{self.root}/telemetry",
+            "availability_topic": f"{self.root}/status",
+            "entity_category": "diagnostic",
+        }
+        temperature = {
+            "name": "Temperature",
+            "device_class": "temperature",
+            "state_class": "measurement",
+            "unit_of_measurement": "°C",
+            "value_template": _TEMPERATURE,
+        }
+        throttling = {
+            "name": "Throttling",
+            "device_class": "problem",
+            "value_template": _THROTTLING,
+            "json_attributes_topic": shared["state_topic"],
+            "json_attributes_template": _STRAIN,
+        }
+        return {
+            **self._message("sensor", "temperature", shared | temperature),
+            **self._message("binary_sensor", "throttling", shared | throttling),
+        }
+
+    def state(self, watch: str, states: Iterable[str]) -> Messages:
+        topics = f"{self.root}/watches/{watch}"
+        fields: dict[str, Any] = {
+            "state_topic": f"{topics}/state",
+            "value_template": _STATE,
+            "json_attributes_topic": f"{topics}/attributes",
+            "json_attributes_template": _ATTRIBUTES,
+            "icon": "mdi:eye",
+        }
+        # An empty list of options is refused.
+        if options := sorted({_NONE_LABEL if state == "None" else state for state in states}):
+            fields |= {"device_class": "enum", "options": options}
+        return self._of_watch(watch, "sensor", "state", "", fields)
+
+    def companions(self, watch: str, labels: Iterable[str], *, triggered: bool) -> Messages:
+        """All of a watch's entities but its state."""
+        topics = f"{self.root}/watches/{watch}"
+        confidence = {
+            "state_topic": f"{topics}/attributes",
+            "value_template": _CONFIDENCE,
+            "unit_of_measurement": "%",
+            "entity_category": "diagnostic",
+            "icon": "mdi:gauge",
+        }
+        messages = self._of_watch(watch, "sensor", "confidence", "confidence", confidence)
+        if self.pictures:
+            picture = {"image_topic": f"{topics}/image", "content_type": "image/jpeg"}
+            messages |= self._of_watch(watch, "image", "picture", "picture", picture)
+        if triggered:
+            look = {"command_topic": f"{topics}/trigger", "payload_press": "{}", "icon": "mdi:eye"}
+            messages |= self._of_watch(watch, "button", "look", "look now", look)
+        for label in labels:
+            teach = {
+                "command_topic": f"{topics}/capture",
+                "payload_press": json.dumps({"label": label}),
+                "entity_category": "config",
+                "icon": "mdi:school",
+            }
+            kind = f"teach-{hashlib.sha256(label.casefold().encode()).hexdigest()[:12]}"
+            messages |= self._of_watch(watch, "button", kind, f"teach {label}", teach)
+        return messages
+
+    def _of_watch(
+        self, watch: str, platform: str, kind: str, title: str, fields: dict[str, Any]
+    ) -> Messages:
+        name = f"{watch} {title}".strip()
+        topics = f"{self.root}/status", f"{self.root}/watches/{watch}/availability"
+        shared = {
+            "name": name[0].upper() + name[1:],
+            "availability": [{"topic": topic} for topic in topics],
+            # By default the later message would win.
+            "availability_mode": "all",
+            "default_entity_id": f"{platform}." + "_".join(re.findall(r"[^\W_]+", name.lower())),
+        }
+        # No kind has an underscore, so no two entities can share an id.
+        return self._message(platform, f"{kind}_{watch}", shared | fields)
+
+    def _message(self, platform: str, entity: str, fields: dict[str, Any]) -> Messages:
+        device = {
+            "identifiers": [f"elmcam_{self.device}"],
+            "name": f"elmcam {self.device}",
+            "model": "Teachable camera",
+            "sw_version": _VERSION,
+        }
+        if self.web_page:
+            device["configuration_url"] = self.web_page
+        shared = {
+            "unique_id": f"elmcam:{self.device}:{entity}",
+            "device": device,
+            "origin": {"name": "elmcam", "sw_version": _VERSION},
+        }
+        return {self._topic(platform, entity): json.dumps(fields | shared, ensure_ascii=False)}
+
+    def _topic(self, platform: str, entity: str) -> str:
+        return f"{self.prefix}/{platform}/elmcam_{self.device}/{entity}/config"

@@ -1,0 +1,143 @@
+"""Faults that only the real process can have."""
+
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import requests
+
+from models.errors import ElmcamError
+from service.crop import Crop
+from tests.support.pictures import drawn, lessons
+from tests.support.service import DEVICE, ROOT, Service, ServiceProcess, environment
+from tests.support.waiting import free_port, wait_until
+
+DRILL = Path(__file__).parents[2] / "tools" / "drill.py"
+# The real command, in which some labels have side effects.
+RIGGED = """
+import os, sys, threading, time
+from device.cli import main
+from service.tasks.tasks import Tasks
+
+real, beside = Tasks.teach, threading.Event()
+
+def teach(self, name, lesson):
+    if lesson.label == "slow":
+        beside.set()
+        time.sleep(1)
+    if lesson.label == "poison":
+        beside.wait(1)
+        os.kill(os.getpid(), 9)
+    if lesson.label == "fatal":
+        threading.Thread(target=lambda: 1 / 0, name="worker-door").start()
+    return real(self, name, lesson)
+
+Tasks.teach = teach
+del sys.argv[0]
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    "drill",
+    ["kills --count 4 --seed 1", "load --seconds 4 --examples 90 --features edges --hidden 128"],
+)
+def test_a_short_drill(drill, bank):
+    done = subprocess.run([sys.executable, DRILL, *drill.split()], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "learned" in done.stdout
+
+
+def test_a_poison_message_is_set_aside_and_a_dead_thread_starves_the_watchdog(
+    tmp_path, broker, monkeypatch
+):
+    peer = broker.peer(f"{ROOT}/tasks/+/+")
+    with Service(tmp_path, mqtt=broker.url, download_weights=False) as first:
+        first.create("door"), first.create("gate")
+    peer.publish(f"{ROOT}/tasks/gate/teach/slow", drawn("ring"))
+    peer.publish(f"{ROOT}/tasks/door/teach/poison", drawn("cross"))
+    peer.publish(f"{ROOT}/tasks/door/teach/next", drawn("bars"))
+    service = ServiceProcess(tmp_path, prefix=[sys.executable, "-c", RIGGED], mqtt=broker.url)
+    for _ in range(2):
+        assert service.start(wait=False).process.wait(120) == -signal.SIGKILL
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(address := f"\0elmcam-test-{service.port}")
+        systemd.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{address[1:]}")
+        with service:
+            wait_until(lambda: service.task("gate")["labels"] == {"slow": 1})
+            wait_until(lambda: service.task("door")["labels"] == {"next": 1})
+            [error] = peer.collect("+/+/+/+/error", 1)
+            assert error.json["error"]["code"] == "set_aside"
+            assert error.json["id"] == Crop(drawn("cross")).key
+
+            while b"WATCHDOG=1" not in systemd.recv(4096):
+                pass
+            service.teach("door", drawn("dots"), "fatal")
+            while b"Stopped working: worker" not in systemd.recv(4096):
+                pass
+            assert b"WATCHDOG" not in systemd.recv(4096)
+            health = service.request("GET", "/healthz")
+            assert (health.status_code, health.json()["faults"]) == (503, ["worker"])
+            assert "ZeroDivisionError" in service.log
+
+
+def test_a_failing_chore_is_ill_health_until_it_works_again(service):
+    problems, others = ["broken"], []
+
+    def chore():
+        if problems:
+            raise RuntimeError(*problems)
+
+    service.appliance.chores += [chore, lambda: others.append("done")]
+    wait_until(lambda: others)
+    assert service.request("GET", "/healthz").json()["faults"] == ["chores"]
+    problems.clear()
+    wait_until(lambda: service.request("GET", "/healthz").ok)
+
+
+def test_sigterm_in_mid_work_is_a_clean_stop_that_loses_nothing(tmp_path, broker, bank):
+    peer = broker.peer(f"{ROOT}/tasks/door/+")
+    sent = lessons(30)
+    with ServiceProcess(tmp_path, mqtt=broker.url) as service, ThreadPoolExecutor() as pool:
+        service.create("gate", {}, lessons(2))
+        service.create("door")
+
+        def repeat(verb, **options):
+            try:
+                while (reply := service.request("POST", f"/v1/tasks/gate/{verb}", **options)).ok:
+                    pass
+            except requests.ConnectionError:
+                return "stopping"
+            return reply.json()["error"]["code"]
+
+        asking = [
+            pool.submit(repeat, "retrain"),
+            pool.submit(repeat, "predict", data=drawn("ring")),
+        ]
+        for _, label, picture in sent:
+            peer.publish(f"{ROOT}/tasks/door/teach/{label}", picture)
+        peer.wait_for("+/+/+/+/receipt")
+        assert service.stop() == 0
+        assert [each.result() for each in asking] == ["stopping"] * 2
+        assert "Traceback" not in service.log
+
+    with Service(tmp_path, mqtt=broker.url) as again:
+        wait_until(lambda: again.task("door")["examples"] == 60)
+        assert [e["id"] for e in again.examples("door")] == [Crop(p).key for _, _, p in sent]
+        assert not peer.messages("+/+/+/+/error")
+
+
+def test_a_second_service_is_refused_the_folder_and_the_port(service, tmp_path):
+    env = environment(service.folder, http=f"127.0.0.1:{free_port()}")
+    second = subprocess.run([DEVICE, "serve"], env=env, capture_output=True, text=True, timeout=120)
+    assert second.returncode == 1
+    assert second.stderr.startswith(f"Error: Another elmcam service is using {service.state}.")
+    with pytest.raises(ElmcamError, match=f"Cannot listen on 127.0.0.1:{service.port}: Address al"):
+        Service(tmp_path / "other", http=f"127.0.0.1:{service.port}").start()
+    assert service.create("door", lessons=lessons(1))["examples"] == 2

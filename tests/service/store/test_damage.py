@@ -1,0 +1,182 @@
+import json
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from models.errors import ElmcamError
+from service.store.salvage import salvage
+from service.store.store import PAGE_BYTES, Store
+from tests.support.pictures import drawn, lessons
+from tests.support.service import DEVICE, Service, environment
+
+# Large enough for each picture to take several pages.
+LESSONS = [(name, label, picture + name.encode() * 2000) for name, label, picture in lessons(15)]
+PROBE = drawn("ring", 99)
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("original"), download_weights=False) as service:
+        service.create("door", lessons=LESSONS)
+        return service.state, service.predict("door", PROBE)["scores"]
+
+
+@pytest.fixture
+def stopped(tmp_path, original):
+    service = Service(tmp_path, download_weights=False)
+    shutil.copytree(original[0], service.state, ignore=shutil.ignore_patterns("reserve"))
+    (service.state / "reserve").touch()
+    service.database = service.state / "elmcam.db"
+    yield service
+    service.stop()
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def overwrite(path, place, data):
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), data, place)
+
+
+def wipe_page_with(path, text):
+    page = path.read_bytes().index(text) // PAGE_BYTES
+    overwrite(path, page * PAGE_BYTES, bytes(PAGE_BYTES))
+
+
+def wipe_root(path, table):
+    [(page,)] = sql(path, f"SELECT rootpage FROM sqlite_schema WHERE name = '{table}'")
+    overwrite(path, (page - 1) * PAGE_BYTES, bytes(PAGE_BYTES))
+
+
+def check_taught(service):
+    """Every example that is there has its own label and picture. Returns their ids."""
+    sent = {name: (label, picture) for name, label, picture in LESSONS}
+    found = service.examples("door")
+    for example in found:
+        picture = service.request("GET", f"/v1/tasks/door/examples/{example['id']}/image").content
+        assert (example["label"], picture) == sent[example["id"]]
+    return {example["id"] for example in found}
+
+
+# How the file is damaged, and how many of the 30 examples must be saved.
+DAMAGE = {
+    "header": (lambda path: overwrite(path, 0, b"garbage " * 12), 30),
+    "first page": (lambda path: overwrite(path, 0, bytes(PAGE_BYTES)), 30),
+    "an index": (lambda path: wipe_root(path, "examples_by_task"), 30),
+    "a page of examples": (lambda path: wipe_page_with(path, b"doorring-12ring"), 20),
+    "cut short": (lambda path: os.truncate(path, path.stat().st_size * 4 // 5), 18),
+}
+
+
+@pytest.mark.parametrize(("damage", "least"), DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_database_is_refused_unchanged_and_then_salvaged(stopped, damage, least):
+    damage(stopped.database)
+    before = stopped.database.read_bytes()
+    with pytest.raises(ElmcamError, match=r"is damaged .* left as it is.*device salvage"):
+        stopped.start()
+    result = salvage(stopped.state)
+    assert result.old_database.read_bytes() == before
+    assert least <= result.examples["door"] == 30 - len(result.lost.get("door", ()))
+    saved = check_taught(stopped.start())
+    assert saved | set(result.lost.get("door", ())) == {name for name, _, _ in LESSONS}
+    assert stopped.predict("door", PROBE)["label"] == "ring"
+    assert stopped.teach("door", PROBE, "ring")["status"] == "learned"
+
+
+def test_pictures_that_lost_their_labels_are_written_out(stopped):
+    wipe_page_with(stopped.database, b"doorring-12ring")
+    result = salvage(stopped.state)
+    written = {path.read_bytes() for path in result.old_database.parent.glob("unlabelled/*.jpeg")}
+    assert written == {picture for name, _, picture in LESSONS if name in result.lost["door"]}
+    assert len(written) == result.unlabelled > 0
+
+
+def test_a_garbled_recipe_costs_no_example(stopped):
+    sql(stopped.database, "UPDATE tasks SET recipe = '{\"featu'")
+    with pytest.raises(ElmcamError, match="is damaged"):
+        Store(stopped.state)
+    result = salvage(stopped.state)
+    assert (result.examples, result.tasks_without_recipe) == ({"door": 30}, ["door"])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_whatever_pages_are_hit_salvage_leaves_a_sound_database(stopped, seed):
+    chance, pages = random.Random(seed), stopped.database.stat().st_size // PAGE_BYTES
+    # The first pages hold the roots of the tables, so they get their own share of the blows.
+    for page in chance.sample(range(pages), 3) + chance.sample(range(20), 2):
+        overwrite(stopped.database, page * PAGE_BYTES, chance.randbytes(PAGE_BYTES))
+    salvage(stopped.state)
+    assert sql(stopped.database, "PRAGMA integrity_check") == [("ok",)]
+    assert sql(stopped.database, "PRAGMA foreign_key_check") == []
+    with closing(Store(stopped.state)) as store, store.reading() as view:
+        saved = {(e.id, e.label, view.picture(e.picture)) for e in view.examples("door")}
+    assert saved <= set(LESSONS)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda path: sql(path, "PRAGMA user_version = 99"), r"newer elmcam \(format 99\)"),
+        (lambda path: sql(path, "PRAGMA application_id = 7"), "another program"),
+    ],
+)
+def test_a_database_that_is_not_for_us_is_left_alone(stopped, change, reason):
+    change(stopped.database)
+    before = stopped.database.read_bytes()
+    for attempt in Store, salvage:
+        with pytest.raises(ElmcamError, match=reason):
+            attempt(stopped.state)
+    assert stopped.database.read_bytes() == before
+
+
+def test_an_emptied_file_is_not_taken_for_a_first_start(stopped):
+    os.truncate(stopped.database, 0)
+    with pytest.raises(ElmcamError, match="it is empty"):
+        Store(stopped.state)
+    stopped.database.unlink()
+    Store(stopped.state).close()
+
+
+def test_damage_met_while_running_stops_changes_but_not_predictions(stopped, original):
+    wipe_page_with(stopped.database, b"ring-7" * 600)
+    stopped.start().settled("door")
+    example = "/v1/tasks/door/examples/ring-7"
+    assert stopped.call("GET", "/healthz")["storage"] == "ok"
+    assert stopped.refusal("GET", f"{example}/image") == (503, "storage_damaged")
+    assert stopped.refusal("DELETE", example) == (503, "storage_damaged")
+    assert stopped.call("GET", "/healthz")["storage"] == "damaged"
+    assert stopped.predict("door", PROBE)["scores"] == pytest.approx(original[1], abs=1e-4)
+
+    with pytest.raises(ElmcamError, match="Another elmcam service"):
+        salvage(stopped.state)
+    stopped.stop()
+    command = [DEVICE, "salvage", "--json"]
+    printed = subprocess.check_output(command, env=environment(stopped.folder))
+    assert json.loads(printed)["lost"] == {"door": ["ring-7"]}
+    assert len(check_taught(stopped.start())) == 29
+
+
+def test_damaged_features_are_made_again(stopped, original):
+    whole = sql(stopped.database, "SELECT crop, data FROM blocks ORDER BY crop")
+    sql(stopped.database, "UPDATE blocks SET data = randomblob(length(data)) WHERE rowid % 2")
+    sql(stopped.database, "DELETE FROM blocks WHERE rowid % 3 = 0")
+    stopped.start().settled("door")
+    assert stopped.predict("door", PROBE)["scores"] == pytest.approx(original[1], abs=1e-4)
+    stopped.stop()
+    assert sql(stopped.database, "SELECT crop, data FROM blocks ORDER BY crop") == whole
+
+
+def test_with_the_caches_pages_damaged_the_pictures_still_give_the_model(stopped, original):
+    wipe_root(stopped.database, "blocks")
+    stopped.start().settled("door")
+    assert stopped.predict("door", PROBE)["scores"] == pytest.approx(original[1], abs=1e-4)
+    stopped.stop()
+    assert salvage(stopped.state).examples == {"door": 30}

@@ -15,6 +15,8 @@ ID = r"[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,127}"
 RESERVED_LABELS = ("unknown", "unavailable")
 # Joiners hold emoji and several scripts together, though Python calls them unprintable.
 _JOINERS = str.maketrans("", "", "\u200c\u200d")
+# What comes along unseen with copied text: soft hyphens, and marks of byte order and direction.
+_UNSEEN = str.maketrans("", "", "\ufeff\u00ad\u200b\u2060\u200e\u200f\u202a\u202b\u202c")
 
 
 def checked_name(name: str, kind: str = "task") -> str:
@@ -28,11 +30,11 @@ def checked_name(name: str, kind: str = "task") -> str:
 
 
 def checked_label(given: str | None) -> str:
-    # Phones and word processors slip in no-break spaces, and editors a byte-order mark.
+    # Phones and word processors slip in no-break spaces.
     text = "".join(" " if unicodedata.category(c) == "Zs" else c for c in (given or "")[:1024])
-    label = unicodedata.normalize("NFC", text.removeprefix("\ufeff").strip())
+    label = unicodedata.normalize("NFC", text.translate(_UNSEEN).strip())
     visible = label.translate(_JOINERS)
-    if not visible:
+    if not visible.strip():
         raise RefusedError("bad_label", "A label is needed: say what the picture shows.")
     if len(label) > 64 or len(given or "") > 1024 or not visible.isprintable():
         raise RefusedError(
@@ -65,10 +67,12 @@ def checked_region(given: object) -> "Region | None":
     """A list of four fractions, or the same as text. The whole frame is None."""
     if given is None or given == "":
         return None
-    parts = given.strip(" []()").split(",") if isinstance(given, str) else given
+    parts = given.strip().strip("[]()").split(",", 4) if isinstance(given, str) else given
+    if not isinstance(parts, list | tuple) or any(isinstance(part, bool) for part in parts[:4]):
+        parts = ()
     try:
         # Adding zero turns -0.0 into 0.0, which would otherwise hash to another id.
-        left, top, right, bottom = (float(part) + 0.0 for part in parts)  # type: ignore[attr-defined]
+        left, top, right, bottom = (float(part) + 0.0 for part in parts)
     except (TypeError, ValueError, OverflowError):
         left = top = right = bottom = math.nan
     if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):

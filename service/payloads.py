@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -15,13 +15,13 @@ from service.errors import RefusedError
 from service.tasks.lesson import Lesson
 from service.validation import explain
 
-_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{|\xff\xfe\s*\{\x00|\xfe\xff\x00\{")
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{|(\xff\xfe|\xfe\xff)[\s\x00]*\{")
 _BASE64 = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*+"?(?:data:[^,]{0,200};base64,)?'
     rb'([A-Za-z0-9+/_-]{32}[A-Za-z0-9+/_\s-]*+)[=\s]*+"?\s*+'
 )
 _JSON_MARK = re.compile(r'["\[\]{}]')
-_STRINGS = json.JSONDecoder(strict=False)
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 Fields = TypeVar("Fields", bound=BaseModel)
 
@@ -59,7 +59,7 @@ class PictureRequest:
         given = {key: value for key, value in outer.items() if value != ""}
         self.id = given_id(given)
         if is_json(payload):
-            inner = json_object(payload)
+            inner = json_object(payload, size=limits.MAX_MESSAGE_BYTES)
             self.id = self.id or given_id(inner)
             if inner.get("type") == "Buffer":
                 inner = {"image": inner}
@@ -94,13 +94,16 @@ def is_json(payload: bytes) -> bool:
     return bool(_JSON_START.match(payload))
 
 
-def json_object(payload: bytes, *, parts: int = limits.MAX_JSON_PARTS) -> dict[str, Any]:
+def json_object(
+    payload: bytes, *, size: int = limits.MAX_FIELDS_BYTES, parts: int = limits.MAX_JSON_PARTS
+) -> dict[str, Any]:
     """The object in a payload. An empty payload is an empty object."""
+    if len(payload) > size:
+        raise RefusedError("too_large", f"This JSON can have {size >> 20} MiB, and no more.")
     try:
         document = payload.decode(json.detect_encoding(payload))
         _check_shape(document, parts)
-        # Not strict, so that wrapped base64 may keep its line breaks.
-        value = json.loads(document, strict=False) if document.strip() else {}
+        value = _DECODER.decode(document) if document.strip() else {}
     except ValueError as error:
         raise RefusedError("bad_request", f"The message is not valid JSON: {error}.") from None
     if not isinstance(value, dict):
@@ -122,6 +125,23 @@ def validated(model: type[Fields], given: Mapping[str, Any]) -> Fields:
         raise RefusedError("bad_recipe" if in_recipe else "bad_request", explain(error)) from None
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) is not value and found[key] != value:
+            raise _given_twice(key)
+    return found
+
+
+# Not strict, so that wrapped base64 may keep its line breaks.
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
+
+
+def _given_twice(key: str) -> RefusedError:
+    shown = ascii(key[:80])[1:-1]
+    return RefusedError("bad_request", f"`{shown}` is given twice, with different values.")
+
+
 def _check_shape(document: str, parts: int) -> None:
     """Refuse JSON that would take far more memory parsed than it does as text."""
     position = depth = commas = 0
@@ -134,7 +154,7 @@ def _check_shape(document: str, parts: int) -> None:
             return
         position = found.end()
         if found[0] == '"':
-            position = _STRINGS.raw_decode(document, found.start())[1]
+            position = _DECODER.raw_decode(document, found.start())[1]
         else:
             depth += 1 if found[0] in "[{" else -1
     raise RefusedError(
@@ -145,10 +165,17 @@ def _check_shape(document: str, parts: int) -> None:
 
 
 def _merged(outer: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
-    inner = {key: value for key, value in inner.items() if value is not None}
-    for key in outer.keys() & inner.keys() & {"label", "id", "group"}:
-        if str(outer[key]).casefold() != str(inner[key]).casefold():
-            raise RefusedError("bad_request", f"`{key}` is given twice, with different values.")
+    # Templates leave null or nothing where they have no value.
+    inner = {key: value for key, value in inner.items() if value not in (None, "")}
+    meanings: dict[str, Callable[[Any], object]] = {
+        "label": lambda label: names.checked_label(str(label)).casefold(),
+        "id": str,
+        "group": str,
+        "region": names.checked_region,
+    }
+    for key, meaning in meanings.items():
+        if key in outer and key in inner and meaning(outer[key]) != meaning(inner[key]):
+            raise _given_twice(key)
     return outer | inner
 
 
@@ -175,7 +202,7 @@ def _from_base64(payload: bytes) -> bytes | None:
     match = _BASE64.fullmatch(payload)
     if not match:
         return None
-    digits = match[1].translate(None, b" \t\r\n\f\v")
+    digits = match[1].translate(_URL_SAFE, b" \t\r\n\f\v")
     # A text that was cut short may end in a lone digit. Let the picture say that it is cut.
-    whole = digits[:-1] if len(digits) % 4 == 1 else digits
-    return base64.urlsafe_b64decode(whole + b"==")
+    digits = digits[:-1] if len(digits) % 4 == 1 else digits
+    return base64.b64decode(digits + b"==")

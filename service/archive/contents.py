@@ -102,6 +102,8 @@ def _manifest(archive: Zip) -> tuple[Manifest, str] | None:
     ours = [path for path in paths if str(path.parent) in lists]
     if len(ours) > 1:
         raise bad_archive(f"This holds several exports: {_some(ours)}. Import one at a time.")
+    if lists and not paths:
+        raise bad_archive(f"This export has lost its {manifest.FILE_NAME}. Put that back.")
     if not paths:
         return None
     path = ours[0] if ours else min(paths, key=lambda path: len(path.parts))
@@ -109,7 +111,7 @@ def _manifest(archive: Zip) -> tuple[Manifest, str] | None:
         data = archive.read(str(path), limits.MAX_MANIFEST_BYTES)
         if not ours and not re.search(rb'"application"\s*:\s*"elmcam"', data):
             return None
-        given = payloads.json_object(data, parts=limits.MAX_MANIFEST_PARTS)
+        given = payloads.json_object(data, size=len(data), parts=limits.MAX_MANIFEST_PARTS)
     except RefusedError as error:
         code = "too_large" if error.code == "too_large" else "bad_archive"
         raise RefusedError(code, f"{path}: {error}") from None

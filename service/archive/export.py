@@ -7,7 +7,8 @@ import safetensors.numpy
 
 from service.archive import manifest
 from service.archive.file_names import folder_names
-from service.archive.manifest import ExampleLine, Manifest, OverruledLine, TaskEntry, WatchEntry
+from service.archive.manifest import ExampleLine, Manifest, OverruledLine, TaskEntry
+from service.archive.watches import stored_watches
 from service.archive.zip_stream import ZipStream
 from service.errors import RefusedError
 from service.pictures.formats import identify
@@ -15,9 +16,7 @@ from service.store.records import Example, TaskRecord
 from service.store.view import View
 
 
-def export(
-    view: View, tasks: Collection[str], watches: list[WatchEntry], now: float
-) -> Iterator[bytes]:
+def export(view: View, tasks: Collection[str], now: float) -> Iterator[bytes]:
     """The zip of these tasks and their watches, a picture at a time."""
     records = [record for record in view.tasks() if record.name in tasks]
     folders = folder_names(record.name for record in records)
@@ -36,7 +35,7 @@ def export(
         release=version("elmcam"),
         time=now,
         tasks=entries,
-        watches=[watch for watch in watches if watch.task in folders],
+        watches=[watch for watch in stored_watches(view) if watch.task in folders],
     )
     yield stream.add_lines(manifest.FILE_NAME, [whole.model_dump_json(indent=2)], now)
     yield stream.end()

@@ -4,22 +4,18 @@ import secrets
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable
-from typing import Literal
 
 from service import limits, names
 from service.archive.contents import contents
-from service.archive.manifest import WatchEntry
 from service.archive.merge import Merge
-from service.archive.messages import ImportOptions, ImportStatus, WatchOutcome
+from service.archive.messages import ImportOptions, ImportStatus
+from service.archive.watches import restore_watch
 from service.archive.zips import Zip
 from service.errors import RefusedError
 from service.messages import Fault
 from service.store.store import LEAST_FREE
 from service.tasks.tasks import Tasks
-
-# Sets a watch up unless its name is taken. Returns what became of it, and a note if one is due.
-RestoreWatch = Callable[[WatchEntry], tuple[Literal["added", "duplicate", "kept"], str | None]]
+from service.watches.watches import Watches
 
 _REMEMBERED = 16
 
@@ -57,12 +53,12 @@ class Import:
                 raise RefusedError("storage_full", "The archive does not fit. Free some space.")
             self.status.received = max(self.status.received, offset + len(piece))
 
-    def start(self, turn: threading.Lock, restore_watch: RestoreWatch) -> None:
+    def start(self, turn: threading.Lock, watches: Watches) -> None:
         def run() -> None:
             failure = None
             try:
                 with turn:
-                    self._run(restore_watch)
+                    self._run(watches)
             except RefusedError as error:
                 # A new one, since a traceback would keep the whole list of entries in memory.
                 failure = RefusedError(error.code, str(error))
@@ -82,7 +78,7 @@ class Import:
             if self.status.state == "receiving":
                 self._end(reason)
 
-    def _run(self, restore_watch: RestoreWatch) -> None:
+    def _run(self, watches: Watches) -> None:
         self._check()
         status, archive = self.status, Zip(self._file)
         found = contents(archive, self._options)
@@ -94,13 +90,7 @@ class Import:
             )
         for watch in found.watches:
             self._check()
-            try:
-                fate, note = restore_watch(watch)
-                status.watches.append(WatchOutcome(watch=watch.watch, status=fate))
-                status.notes += filter(None, [note])
-            except RefusedError as error:
-                status.watches.append(WatchOutcome(watch=watch.watch, status="refused"))
-                status.add_problem(f"watch {watch.watch}", error)
+            restore_watch(watches, watch, status)
 
     def _check(self) -> None:
         if self._broken_off:
@@ -117,9 +107,9 @@ class Import:
 class Imports:
     """Several can be arriving, and they run one at a time."""
 
-    def __init__(self, tasks: Tasks, restore_watch: RestoreWatch) -> None:
+    def __init__(self, tasks: Tasks, watches: Watches) -> None:
         self._tasks = tasks
-        self._restore_watch = restore_watch
+        self._watches = watches
         self._imports: dict[str, Import] = {}
         self._lock = threading.Lock()
         self._turn = threading.Lock()
@@ -152,13 +142,13 @@ class Imports:
         )
 
     def start(self, found: Import) -> None:
-        found.start(self._turn, self._restore_watch)
+        found.start(self._turn, self._watches)
 
     def tend(self) -> None:
         """Call now and then: an upload whose sender has gone takes up the disk."""
         now = self._tasks.resources.clock.monotonic()
         for found in self._imports.values():
-            if found.status.state == "receiving" and now - found.touched > limits.UPLOAD_PATIENCE:
+            if found.status.state == "receiving" and now - found.touched > limits.PATIENCE:
                 found.break_off(RefusedError("cancelled", "The upload stalled. Import again."))
 
     def close(self) -> None:

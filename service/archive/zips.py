@@ -57,6 +57,9 @@ class Zip:
             name = entry.filename.replace("\\", "/")
             if name.rpartition("/")[2] not in ("", "."):
                 self._add(name, entry)
+        # Here, so that it is said once, and not of every picture.
+        for entry in self.files.values():
+            _check_method(entry)
         if sum(entry.file_size for entry in self.files.values()) > limits.MAX_UNPACKED_BYTES:
             raise _too_large("An archive can unpack to", limits.MAX_UNPACKED_BYTES)
 
@@ -90,11 +93,6 @@ class Zip:
             raise bad_archive(f"{name[:200]!r} is missing from the archive.")
         if entry.file_size > limit:
             raise _too_large(f"{name} can have", limit)
-        if entry.flag_bits & 1:
-            raise bad_archive(f"The zip has a password. {_AGAIN}")
-        # `zipfile` unpacks the other kinds with no bound on memory.
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise bad_archive(f"The zip is compressed by another method than Deflate. {_AGAIN}")
         try:
             with self._zip.open(entry) as file:
                 yield file
@@ -110,6 +108,14 @@ class Zip:
 
 def bad_archive(message: str) -> RefusedError:
     return RefusedError("bad_archive", message)
+
+
+def _check_method(entry: zipfile.ZipInfo) -> None:
+    if entry.flag_bits & 1:
+        raise bad_archive(f"The zip has a password. {_AGAIN}")
+    # `zipfile` unpacks the other kinds with no bound on memory.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise bad_archive(f"The zip is compressed by another method than Deflate. {_AGAIN}")
 
 
 def _too_large(what: str, limit: int) -> RefusedError:

@@ -4,7 +4,7 @@ import io
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import IO, Any
 
 import flask
@@ -44,6 +44,7 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
         PROVIDE_AUTOMATIC_OPTIONS=False,
     )
     long_requests = threading.BoundedSemaphore(limits.MAX_LONG_REQUESTS)
+    large_turn = threading.Lock()
 
     @contextmanager
     def admitted(route: Route) -> Iterator[None]:
@@ -60,7 +61,9 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
         def view(**parameters: str) -> flask.Response:
             began, outcome = time.perf_counter(), "ok"
             try:
-                with admitted(route):
+                size = flask.request.content_length or 0
+                is_large = size > limits.LARGE_MESSAGE_BYTES and not route.long
+                with large_turn if is_large else nullcontext(), admitted(route):
                     reply = route.handler(**parameters)
                 response = json_response(reply) if isinstance(reply, BaseModel) else reply
             except Exception as error:

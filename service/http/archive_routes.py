@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 
 import flask
@@ -10,13 +9,11 @@ from pydantic import Field
 
 from service import limits
 from service.archive.export import export
-from service.archive.imports import Imports
-from service.archive.manifest import WatchEntry
+from service.archive.imports import Import, Imports
 from service.archive.messages import ImportOptions, ImportStatus
 from service.errors import RefusedError
 from service.http.api import Api, body, query
 from service.payloads import Request
-from service.store.view import View
 from service.tasks.tasks import Tasks
 
 IMPORT = "/v1/imports/{id}"
@@ -35,9 +32,7 @@ class PieceQuery(Request):
     offset: int = Field(ge=0, description="Where in the archive this piece begins")
 
 
-def add_archive_routes(
-    api: Api, tasks: Tasks, imports: Imports, watches: Callable[[View], list[WatchEntry]]
-) -> None:
+def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
     # An export holds its thread until the download ends, long after its route has returned.
     exports = threading.BoundedSemaphore(limits.MAX_EXPORTS)
 
@@ -52,7 +47,7 @@ def add_archive_routes(
             held.callback(exports.release)
             view = held.enter_context(tasks.resources.store.reading())
             now, wanted = tasks.resources.clock.time(), {task.name for task in chosen}
-            response = flask.Response(export(view, wanted, watches(view), now), mimetype=ZIP)
+            response = flask.Response(export(view, wanted, now), mimetype=ZIP)
             file_name = time.strftime("elmcam-%Y-%m-%d.zip", time.localtime(now))
             response.headers.set("Content-Disposition", "attachment", filename=file_name)
             response.call_on_close(held.pop_all().close)
@@ -61,13 +56,11 @@ def add_archive_routes(
     @api.route("POST", "/v1/import", query=ImportOptions, body=ZIP, reply=ImportStatus, long=True)
     def import_archive() -> ImportStatus:
         """Import a zip that fits in one message, and reply when that is done."""
-        options, data = query(ImportOptions), flask.request.get_data(cache=False)
-        found = imports.open(options, len(data))
+        found = imports.open(query(ImportOptions), flask.request.content_length or 0)
         try:
-            found.receive(0, data)
+            _receive(found, 0)
         except RefusedError as error:
             found.break_off(error)
-        del data
         imports.start(found)
         found.ended.wait()
         if found.failure:
@@ -84,7 +77,7 @@ def add_archive_routes(
     def send_piece(id: str) -> ImportStatus:
         """Add a piece of the zip."""
         found = imports.get(id)
-        found.receive(query(PieceQuery).offset, flask.request.get_data())
+        _receive(found, query(PieceQuery).offset)
         return found.status
 
     @api.route("POST", f"{IMPORT}/start", reply=ImportStatus)
@@ -104,3 +97,9 @@ def add_archive_routes(
         found = imports.get(id)
         found.break_off(RefusedError("cancelled", "The import was cancelled. It can be repeated."))
         return found.status
+
+
+def _receive(found: Import, offset: int) -> None:
+    while piece := flask.request.stream.read(2**20):
+        found.receive(offset, piece)
+        offset += len(piece)

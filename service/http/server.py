@@ -39,12 +39,15 @@ def listen(host: str, port: int) -> socket.socket:
     """Take the port. This comes first, so that a port in use is refused before any work."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         reason = str(error.strerror).partition(" (")[0]
         raise ElmcamError(
             f"Cannot listen on {host}:{port}: {reason}. Give another address with --http."
         ) from None
+    # A download that nobody reads would hold its thread, and its view of the store, for ever.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * limits.PATIENCE)
+    return listener
 
 
 class HttpServer:
@@ -60,6 +63,8 @@ class HttpServer:
             # A camera's frame stays in memory, either way, and off the SD card.
             inbuf_overflow=2 * 2**20,
             outbuf_overflow=2 * 2**20,
+            # A download waits for its reader, and does not pile up in a temporary file.
+            outbuf_high_watermark=2**20,
             recv_bytes=2**17,
         )
         self._server.channel_class = _Channel

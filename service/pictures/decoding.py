@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 from PIL import Image
 
+from service import memory
 from service.pictures.colours import to_rgb, white_level
 from service.pictures.formats import JPEG
 from service.pictures.geometry import Box, Region
@@ -16,6 +17,8 @@ MIN_SIDE = 224  # The largest input of any network.
 _SCALES = (8, 4, 2)  # What a JPEG decoder can skip to.
 _STRIP_PIXELS = 1_000_000
 _LARGE_PIXELS = 4_000_000
+# What decoding was measured to take. Other formats take up to five.
+_BYTES_PER_PIXEL = {"JPEG": 6, "HEIC": 8, "AVIF": 10, "WebP": 17}
 # Large pictures take turns, so that memory does not grow with the number of senders.
 _large_turn = threading.Lock()
 
@@ -78,6 +81,7 @@ def _crops(
     held = frame if image.info.get("progressive") else image
     with _large_turn if held.width * held.height > _LARGE_PIXELS else nullcontext():
         try:
+            _check_memory(picture, held.width * held.height)
             image.load()
             return [
                 frame.upright(_cut(image, _shrunk(box, draft), scale // draft, white))
@@ -85,6 +89,14 @@ def _crops(
             ]
         finally:
             image.close()  # Frees the pixels before the next turn begins.
+
+
+def _check_memory(picture: Opened, pixels: int) -> None:
+    """Past a container's limit there is no MemoryError: the process is killed."""
+    if pixels > _LARGE_PIXELS:
+        needed = pixels * _BYTES_PER_PIXEL.get(picture.format.name, 5)
+        if needed > memory.free_for_us():
+            raise MemoryError
 
 
 def _shrunk(box: Box, scale: int) -> Box:

@@ -15,6 +15,7 @@ from service.errors import RefusedError
 from service.messages import Receipt
 from service.names import checked_name
 from service.store.records import TaskRecord
+from service.tasks.footprint import check_memory
 from service.tasks.lesson import Lesson
 from service.tasks.resources import Resources
 from service.tasks.task import Task
@@ -63,7 +64,7 @@ class Tasks:
                 "limit_reached", f"There can be {limits.MAX_TASKS} tasks. Delete one first."
             )
         for recipe in new:
-            limits.check_memory(recipe or Recipe())
+            check_memory(recipe or Recipe())
 
     def create(
         self,
@@ -90,7 +91,7 @@ class Tasks:
         """Rebuild a task from the store. With a recipe, a missing task is created."""
         task = self.create(name, recipe) if recipe else self.get(name)
         if recipe and recipe != task.state.record.recipe:
-            limits.check_memory(recipe)
+            check_memory(recipe, task.state.counts.total())
         return task.training.retrain(recipe)
 
     def delete(self, name: str) -> None:

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 import pytest
 
+from service.watches.definition import Definition
 from tests.support.archives import exported, fates, import_refusal, imported, unzipped, zipped
 from tests.support.pictures import SHAPES, drawn, lessons
 from tests.support.service import SMALL
@@ -196,3 +197,20 @@ def test_what_was_forgotten_stays_so_for_a_replaying_broker(old, new):
     imported(new, exported(old))
     with new.appliance.store.reading() as view:
         assert view.is_overruled("t", "ring-0", "ring")
+
+
+def test_watches_follow_their_task_and_wait_for_a_missing_source(old, new):
+    old.create("t", SMALL, lessons(1))
+    follow = {"topic": "zigbee/door", "labels": {"ON": "ring"}}
+    fields = {"task": "t", "source": "yard", "region": [0, 0, 0.5, 1], "hold": 7, "follow": follow}
+    old.appliance.watches.restore({"door": Definition(**fields)})
+    archive = exported(old)
+
+    status = imported(new, archive, task="moved")
+    assert status["watches"] == [{"watch": "door", "status": "added"}]
+    assert "[sources.yard]" in status["notes"][0]
+    assert new.appliance.watches.get("door").definition == Definition(**fields | {"task": "moved"})
+    assert not new.call("GET", "/v1/watches/door")["online"]
+    assert imported(new, archive, task="moved")["watches"][0]["status"] == "duplicate"
+    assert imported(new, archive)["watches"][0]["status"] == "kept"
+    assert new.call("GET", "/v1/watches/door")["task"] == "moved"

@@ -1,0 +1,58 @@
+"""The memory that a recipe needs, so that one that cannot fit is refused before it is tried."""
+
+from models.features.registry import FEATURES, WIDTHS
+from models.fitted import cnn, patches
+from models.inputs import PIXELS_SHAPE
+from models.recipe import Recipe
+from service import memory
+from service.errors import RefusedError
+
+# A task is given room for this many examples, or as many as it has.
+_EXAMPLES = 500
+_WITNESS_UNITS = 1024
+_FITTED_WIDTHS = {
+    "cnn": cnn.pooled_width(PIXELS_SHAPE),
+    "patches": patches.GRID**2 * patches.FILTERS,
+}
+# Measured by tools/measure_limits.py and tools/measure_features.py.
+_DINOV2_BYTES = 100 * 2**20
+_TENSORFLOW_BYTES = 700 * 2**20
+
+
+def needed(recipe: Recipe, examples: int = 0) -> int:
+    """The bytes at the peak of a refit, with the model that answers meanwhile."""
+    examples = max(examples, _EXAMPLES)
+    raw = sum(WIDTHS[block] for block in FEATURES[recipe.features])
+    inputs = _FITTED_WIDTHS.get(recipe.features, raw)
+    units, layers = recipe.hidden, recipe.layers or 1
+    # Named blocks share their random weights with the old model, and with other tasks.
+    copies = 2 if recipe.uses_pixels or not recipe.learns_at_once else 1
+    weights = 4 * inputs * copies
+    # The sample by which settings are chosen, and its copies.
+    total = (14_000 if recipe.uses_pixels else 6_000) * max(inputs, raw) + 10_000 * units
+    if not units:
+        return total + min(18 * inputs**2, 24 * examples * inputs + 32 * examples**2)
+    if recipe.learner == "elm":
+        return total + 16 * units**2 + weights * units
+    witness = min(units, _WITNESS_UNITS)
+    total += 16 * witness**2 + weights * (witness + units) + 8 * units**2
+    if recipe.learner == "deep-elm":
+        # A module's two matrices with the next are folded into one, where that is smaller.
+        total += (layers - 1) * 8 * units * min(units, 2 * inputs)
+        total += 16 * units * inputs + 4 * examples * inputs
+    return total
+
+
+def check_memory(recipe: Recipe, examples: int = 0) -> None:
+    own = needed(recipe, examples) + _DINOV2_BYTES * (recipe.features == "accurate")
+    child = _TENSORFLOW_BYTES * (recipe.features == "cnn")
+    remedy = "Lower `hidden` or `layers`." if recipe.hidden else "Give `hidden`, such as 1024."
+    for need, free, advice in (
+        (own, memory.free_for_us(), remedy),
+        (child, memory.free_memory(), "`patches` features need no TensorFlow."),
+    ):
+        if need > free:
+            raise RefusedError(
+                "bad_recipe",
+                f"This recipe needs {need >> 20:,} MiB, and {free >> 20:,} MiB are free. {advice}",
+            )

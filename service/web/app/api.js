@@ -4,6 +4,8 @@ export class Refusal extends Error {
   constructor(code, message) {
     super(message);
     this.code = code;
+    // Whether the same request may well succeed in a moment.
+    this.passing = ["offline", "busy", "not_ready", "stopping"].includes(code);
   }
 }
 

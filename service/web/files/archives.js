@@ -53,7 +53,10 @@ async function untilEnded(path) {
   const progress = showProgress("Restoring");
   try {
     while (!progress.stopped) {
-      const status = await get(path);
+      const status = await get(path).catch((error) => {
+        if (!error.passing) throw error;
+        return { state: "waiting for the device" };
+      });
       if (["done", "failed"].includes(status.state)) return status;
       if (status.state === "importing") progress.show(status.done, status.total);
       else progress.say(status.state);

@@ -5,7 +5,6 @@ import { button } from "./controls.js";
 import { h, setText } from "./dom.js";
 import { number } from "./wording.js";
 
-const PASSING = ["offline", "busy", "not_ready", "stopping"];
 // A job that ends sooner shows nothing.
 const QUICK_MS = 300;
 let running = 0;
@@ -48,7 +47,7 @@ export async function runJob(doing, items, work) {
         await work(items[done]);
         done++;
       } catch (error) {
-        if (!PASSING.includes(error.code)) return { done, error };
+        if (!error.passing) return { done, error };
         progress.say("waiting for the device");
         await new Promise((resume) => setTimeout(resume, 1000));
         await whenOnline(() => progress.stopped);

@@ -32,7 +32,14 @@ export const waiting = (text) => h("p.waiting", { role: "status" }, text);
 
 /** `path` is that of an example, or of a frame to review. */
 export const thumbnail = (path, alt, size = 256) =>
-  h("img.thumbnail", { loading: "lazy", src: `${path}/image?size=${size}`, alt, draggable: "false" });
+  h("img.thumbnail", { loading: "lazy", src: `${path}/image?size=${size}`, alt, draggable: "false", onload: shapeList });
+
+/** A task's pictures mostly share one shape, so a list takes that of its first, within reason. */
+function shapeList({ target }) {
+  const { style } = target.closest("ul, ol") ?? target;
+  if (style.getPropertyValue("--shape")) return;
+  style.setProperty("--shape", Math.min(Math.max(target.naturalWidth / target.naturalHeight, 1), 16 / 9));
+}
 
 export const facts = (pairs) =>
   h("dl.facts", pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));

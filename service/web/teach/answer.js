@@ -19,7 +19,7 @@ export function answer(live) {
       clearTimeout(timer);
       timer = setTimeout(() => setText(spoken, verdict ? `${title}, ${verdict}` : ""), STEADY_MS);
       return [
-        step && h("p.step", `Step ${step} of 3`),
+        step && h("p.step", `Step ${step} of 2`),
         h(".row", h(verdict ? `h2.said${verdict === "unknown" ? ".novel" : ""}` : "h2", h("bdi", title)), verdict && verdictBadge(verdict)),
         verdict && button("Why?", () => showWhy(live), { look: ".why" }),
         h("p.muted.small", prose(text)),
@@ -36,7 +36,7 @@ function judgement({ label, verdict, scores }, status) {
     return { verdict, title: "Something new", text: "This is unlike every example. If it belongs to a label, teach it." };
   }
   const texts = {
-    sure: alone ? "This looks like the examples. Anything unlike them is unknown." : "This looks like the examples of one label.",
+    sure: alone ? "This looks like the examples. Anything unlike them is unknown." : "It has seen pictures like this, and they agree.",
     unsure: alone && few
       ? `It knows only ${quoted(label)} so far. Teach a second label, or ten of this one.`
       : few

@@ -43,6 +43,8 @@ export function cameraInput(signal) {
 
   async function take() {
     await (opening ??= open());
+    // A video stops while it is out of the page, as it is during a pause.
+    if (video.paused) await video.play().catch(() => {});
     const scale = Math.min(1, LONGEST_SIDE / Math.max(video.videoWidth, video.videoHeight));
     [canvas.width, canvas.height] = [video.videoWidth * scale, video.videoHeight * scale];
     canvas.getContext("2d").drawImage(video, 0, 0, canvas.width, canvas.height);

@@ -38,7 +38,7 @@ export function labelRows(live) {
 
 function row(live, label) {
   const { task } = live;
-  const [count, share, meter] = [h("span.small.muted"), h("span.figure"), bar(0)];
+  const [count, share, meter] = [h("span.muted.figure"), h("span.figure.share"), bar(0)];
   const words = h("span", "Teach");
   const teach = h("button.button.soft.teach", { "aria-label": `Teach ${label}` }, words);
   const addFiles = async () => {
@@ -48,7 +48,7 @@ function row(live, label) {
   const drop = iconButton("close", `Remove ${label}`, () => removeLabel(task, label));
   const element = h(
     "li.label",
-    h(".about", h("p", h("strong", h("bdi", label)), count, share), meter),
+    h(".about", h("strong", { title: label }, h("bdi", label)), share, meter, count),
     drop,
     iconButton("upload", `Add pictures of ${label}`, addFiles),
     teach,
@@ -56,9 +56,10 @@ function row(live, label) {
 
   async function teachOne() {
     if (!live.choice) return addFiles();
-    const receipt = await live.teach(label);
-    await refresh();
+    teach.setAttribute("aria-busy", "true");
+    const receipt = await live.teach(label).finally(() => teach.removeAttribute("aria-busy"));
     reportTaught(task, [receipt]);
+    await refresh();
   }
 
   async function record(isHeld) {
@@ -78,8 +79,8 @@ function row(live, label) {
     }
     teach.classList.remove("recording");
     setText(words, "Teach");
-    await refresh();
     reportTaught(task, receipts, failure);
+    await refresh();
   }
 
   onPressOrHold(

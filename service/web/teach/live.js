@@ -149,7 +149,8 @@ export class Live extends EventTarget {
     this.#changed();
     const { examples, revision, sensitivity, model } = this.status ?? {};
     const question = JSON.stringify([this.region, revision, sensitivity, model]);
-    const answered = this.prediction && this.#judged?.picture === picture && this.#judged.question === question;
+    const settled = this.prediction || (this.refusal && !this.refusal.passing);
+    const answered = settled && this.#judged?.picture === picture && this.#judged.question === question;
     if (!picture || !examples || answered) return;
     const [prediction, refusal] = await outcome(this.predict(picture));
     if (isStale()) return;

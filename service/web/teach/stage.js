@@ -85,7 +85,7 @@ function invitation(live) {
     ["photo", "Choose a photo", () => pickPhoto(live)],
   ].filter(Boolean);
   const text = [
-    isPhone() ? "Pictures go to your device and nowhere else." : "Or drop a picture here, or a folder for each label.",
+    isPhone() ? "Pictures stay on your device." : "Or drop a picture here, or a folder for each label.",
     !hasCamera() && !isPhone() && " Browsers lend their own camera only over HTTPS or on localhost.",
   ];
   const buttons = ways.map(([drawing, name, action], place) => button(name, action, { drawing, look: place ? "" : ".primary" }));

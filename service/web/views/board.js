@@ -24,7 +24,7 @@ export function boardHealth(reading) {
   const { memory_used_mb: used, memory_available_mb: free } = reading;
   const load = loads?.length ? loads.reduce((sum, one) => sum + one) / loads.length : null;
   const share = (part, whole) => (part == null || !whole ? null : part / whole);
-  const setting = board.configured_mhz && `Set to ${number(board.configured_mhz)} MHz${board.overclocked ? `, overclocked from ${number(board.stock_mhz)}` : ""}`;
+  const setting = board.configured_mhz && (board.overclocked ? `Overclocked to ${number(board.configured_mhz)} from ${number(board.stock_mhz)}` : `Up to ${number(board.configured_mhz)} MHz`);
   showBoard(reading);
   return [
     h("div", h("h2.section", board.model), h("p.muted", [board.cores && `${board.cores} cores`, board.memory_mb && `${number(board.memory_mb / 1000, 1)} GB`].filter(Boolean).join(" · "))),
@@ -32,7 +32,7 @@ export function boardHealth(reading) {
     reading.hot && notice("bad", "The board is hot enough to slow down.", "Give it a heat sink or a fan."),
     h(
       "ul.gauges",
-      gauge("Temperature", amount(celsius, "°C", 1), share(celsius, HOTTEST_CELSIUS), celsius == null ? "No sensor answers" : board.raspberry_pi && "It slows down from 80 °C", reading.hot),
+      gauge("Temperature", amount(celsius, "°C", 1), share(celsius, HOTTEST_CELSIUS), celsius == null ? "No sensor answers" : board.raspberry_pi && "Slows from 80 °C", reading.hot),
       gauge("Clock", amount(clock, "MHz"), share(clock, board.configured_mhz), setting || (clock == null && "No sensor answers"), reading.throttled),
       gauge("Load", load === null ? absent() : `${number(load)}%`, share(load, 100), loads?.map((one) => `${number(one)}%`).join(" · ")),
       gauge("Memory", amount(used, "MB"), share(used, free == null ? null : used + free), free != null && `${number(free)} MB free`),

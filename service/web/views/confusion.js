@@ -26,6 +26,7 @@ function matrix(task, rows, labels) {
   });
   return h(
     "table.matrix",
+    { "--columns": labels.length },
     h("caption.small.muted", "Each row is the label that you gave, and each column its answer."),
     h("thead", h("tr", h("td"), labels.map((label) => h("th", { scope: "col", title: label }, h("bdi", label))))),
     h("tbody", body),

@@ -19,7 +19,9 @@ export function exampleGrid(task, selected, changed) {
   function tile({ id }) {
     const box = h("input", { type: "checkbox", onclick: (event) => select(id, box.checked, event.shiftKey) });
     const caption = h(".caption");
-    const open = iconButton("expand", "Open", () => showExample(task, id));
+    const open = iconButton("expand", "Open", async () => {
+      if ((await showExample(task, id)) && selected.delete(id)) changed();
+    });
     const update = ({ label, time }) => {
       box.setAttribute("aria-label", `${label}, ${moment(time)}`);
       redraw(caption, label, () => labelMark(task, label));

@@ -12,6 +12,7 @@ import { complain } from "../parts/toast.js";
 import { moment } from "../parts/wording.js";
 import { regionWords } from "../teach/region.js";
 
+/** Resolves to whether the user went on to change it. */
 export const showExample = (task, id) => offer(task, id).catch(complain);
 
 async function offer(task, id) {
@@ -22,7 +23,8 @@ async function offer(task, id) {
     h(".enlarged", thumbnail(path, `An example of ${label}`, 800)),
     facts([
       ["Label", labelMark(task, label)],
-      ["Taught", `${moment(time)}, by ${origin}`],
+      ["Taught", moment(time)],
+      ["Origin", origin],
       region && ["Region", regionWords(region)],
       group && ["Group", group],
       ["Id", h("code", id)],
@@ -37,4 +39,5 @@ async function offer(task, id) {
   if (wish === "forget") await forget(task, [example]);
   const wanted = wish === "relabel" && (await pickLabel(task, "Relabel this example as"));
   if (wanted) await relabel(task, [example], wanted);
+  return Boolean(wish);
 }

@@ -6,17 +6,19 @@ import { poll } from "../app/poll.js";
 import { follow, state } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { h, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
 import { bar, labelMark, notice, waiting } from "../parts/marks.js";
 import { counted, percent, prose } from "../parts/wording.js";
 import { confusion } from "./confusion.js";
 import { suspectList } from "./suspects.js";
 
 const CHECK_SECONDS = 3;
+const FIRST_ADVICE = 2;
 // A report that takes longer is made again only when it is asked for.
 const QUICK_MS = 2000;
 
 export function reportView(task, signal) {
-  const [status, figures, matrix] = [h(".notices"), h(".report"), h(".report")];
+  const [status, figures] = [h(".notices"), h(".report")];
   const suspects = suspectList(task);
   let report = null;
   let problem = null;
@@ -33,7 +35,7 @@ export function reportView(task, signal) {
     } catch (error) {
       problem = error;
     }
-    wanted = ["offline", "busy", "not_ready"].includes(problem?.code);
+    wanted = Boolean(problem?.passing);
     quick = !problem && performance.now() - began < QUICK_MS;
     draw();
   }
@@ -51,15 +53,15 @@ export function reportView(task, signal) {
       if (wanted) return waiting("Testing each example against the others…");
       return stale && notice("info", null, "The task has changed since this report.", button("Measure again", askAgain));
     });
-    redraw(figures, report, () => report && [accuracy(report), advice(report)]);
-    redraw(matrix, report, () => report?.examples > 0 && [byLabel(task, report), confusion(task, report)]);
+    redraw(figures, report, () => report && [accuracy(task, report), h(".stack", advice(report.advice), confusion(task, report))]);
   }
 
   follow(draw, signal);
-  return h(".stack", status, figures, suspects.element, matrix);
+  return h(".stack", status, figures, suspects.element);
 }
 
-function accuracy({ accuracy, balanced_accuracy: balanced, examples, notes }) {
+function accuracy(task, report) {
+  const { accuracy, balanced_accuracy: balanced, examples, notes } = report;
   const known = accuracy !== null;
   const ring = h(".ring", { "--share": accuracy ?? 0 }, h("strong", known ? percent(accuracy) : "?"));
   const text = known
@@ -69,11 +71,15 @@ function accuracy({ accuracy, balanced_accuracy: balanced, examples, notes }) {
     "section.card.stack",
     h(".headline", ring, h(".stack.tight", h("h2", known ? "Accuracy on pictures that it had not seen" : "Too little data to measure"), h("p.muted", text))),
     notes.map((note) => notice("info", null, prose(note))),
+    examples > 0 && byLabel(task, report),
   );
 }
 
-const advice = (report) =>
-  h("section.card.stack", h("h2", "What to do next"), h("ol.advice", report.advice.map((line) => h("li", h("span", line)))));
+function advice(lines) {
+  const list = (some) => h("ul.advice", some.map((line) => h("li", icon("forward"), h("span", line))));
+  const rest = lines.slice(FIRST_ADVICE);
+  return h("section.card.stack.tight", h("h2", "What to do next"), list(lines.slice(0, FIRST_ADVICE)), rest.length > 0 && h("details", h("summary", `${rest.length} more`), list(rest)));
+}
 
 function byLabel(task, { labels, groups, recall }) {
   const rows = Object.entries(labels).map(([label, count]) =>
@@ -88,5 +94,5 @@ function byLabel(task, { labels, groups, recall }) {
       bar(recall[label] ?? 0, colourOf(task, label)),
     ),
   );
-  return h("section.card.stack", h("h2", "How often each label is recognised"), h("ul.stack", rows));
+  return h(".stack.foot", h("h3", "How often each label is recognised"), h("ul.stack", rows));
 }

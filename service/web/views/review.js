@@ -35,7 +35,7 @@ export function reviewCount(task, signal) {
 }
 
 export function reviewView(task, signal) {
-  const [head, list] = [h("div"), h("ul.cards.narrow")];
+  const [head, list] = [h("div"), h("ul.cards")];
   let frames = null;
   const reload = poll(load, LIST_SECONDS, signal);
   const show = keyedList(list, ({ id }) => id, (frame) => card(task, frame, load));
@@ -61,7 +61,7 @@ export function reviewView(task, signal) {
     show(frames);
     redraw(head, [frames.length > 0, watchesOf(task).length > 0], ([any, watched]) => {
       const about = h("div", h("h2", "Frames that it was not sure of"), h("p.muted", "Tap the right label. Frames that it then becomes sure of leave by themselves."));
-      if (any) return h(".row.apart", about, button("Dismiss all", dismissAll, { look: ".quiet" }));
+      if (any) return h(".row.apart", about, button("Dismiss all", dismissAll));
       const how = watched ? "" : " This task has no watch yet: choose a source on the Teach tab, and press Watch this.";
       return nothingYet("review", "Nothing to review", `When a watch is unsure of a frame, or has seen nothing like it, the frame waits here.${how}`);
     });

@@ -46,7 +46,7 @@ export function suspectList(task) {
       h(".shot", h("button.picture-button", { onclick: () => showExample(task, id) }, picture)),
       h(
         ".stack.tight.words",
-        h("p.small", "Labelled ", h("strong", h("bdi", label)), ", but looks like ", h("strong", h("bdi", predicted)), ` (${percent(confidence)})`),
+        h("p.small", "Labelled ", h("strong", h("bdi", label)), h("br"), "Looks like ", h("strong", h("bdi", predicted)), `, ${percent(confidence)}`),
         button(`Change to ${quoted(predicted)}`, settling(() => relabel(task, [suspect], predicted)), { look: ".soft" }),
         h(".row.joined.choices", button("It is right", settling(keep)), iconButton("trash", "Forget", settling(() => forget(task, [suspect])))),
       ),

@@ -5,8 +5,8 @@ import { field, select, textInput } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
 
 const MODES = [
-  ["state", "A state that lasts"],
-  ["event", "A moment"],
+  ["state", "A state"],
+  ["event", "An event"],
 ];
 
 export const secondsInput = (value) => h("input", { type: "number", inputmode: "decimal", min: 0, step: "any", value });

@@ -4,6 +4,7 @@ import os
 import secrets
 
 from device.settings import Settings
+from models.errors import ElmcamError
 from service.loopback import is_loopback
 
 
@@ -27,6 +28,8 @@ def serving_token(settings: Settings) -> str | None:
     if optional and not (settings.token or settings.credential("token")):
         return None
     if token := known_token(settings):
+        if token == predict_token(settings):
+            raise ElmcamError("`predict_token` is the same as `token`, and so could do everything.")
         return token
     token, path = secrets.token_urlsafe(24), settings.state / "token"
     path.touch(mode=0o600)

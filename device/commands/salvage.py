@@ -24,6 +24,8 @@ def salvage(config: Path | None, state: Path | None, as_json: bool) -> None:
         click.echo(f"{task}: {count} examples saved.")
     if not result.examples:
         click.echo("No task could be read.")
+    if result.watches:
+        click.echo(f"Watches saved: {', '.join(result.watches)}.")
     for task, ids in result.lost.items():
         click.echo(f"{task}: lost {', '.join(ids)}.")
     for task in result.tasks_without_recipe:

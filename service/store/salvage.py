@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
+from safetensors import SafetensorError
 
 from models.errors import ElmcamError
 from models.recipe import Recipe
@@ -18,7 +19,7 @@ from models.settings import Settings
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import names, pictures
 from service.crop import SKETCH_SIDE, Crop
-from service.store import schema, soundness
+from service.store import schema, soundness, watch_rows
 from service.store.records import TaskRecord
 from service.store.store import FILE_NAME, LEAST_FREE, PAGE_BYTES, locked, open_writer
 from service.store.transaction import Transaction
@@ -28,6 +29,7 @@ _UNREADABLE = sqlite3.Error, ValueError, TypeError, ElmcamError
 
 class Salvaged(BaseModel):
     examples: dict[str, int]
+    watches: list[str]
     # By task, as far as the ids themselves could be read.
     lost: dict[str, list[str]]
     tasks_without_recipe: list[str]
@@ -48,24 +50,10 @@ def salvage(folder: Path) -> Salvaged:
             source, version = _open_damaged(path, work)
             with closing(source), closing(_create(work / FILE_NAME, version)) as new:
                 _check_space(path)
-                known = set(_until_damage(source, "SELECT task, id FROM examples"))
                 _copy(source, new)
-                known |= set(new.execute("SELECT task, id FROM examples"))
-                without_recipe = _mend(new)
-                prefix = time.strftime("damaged-%Y%m%d-")
-                kept = Path(tempfile.mkdtemp(prefix=prefix, dir=folder))
-                unlabelled = _write_out_unlabelled(new, kept / "unlabelled")
-                lost: dict[str, list[str]] = {}
-                for task, name in known - set(new.execute("SELECT task, id FROM examples")):
-                    lost.setdefault(str(task), []).append(str(name))
-                counts = "SELECT name, count(id) FROM tasks LEFT JOIN examples ON task = name"
-                result = Salvaged(
-                    examples=dict(new.execute(f"{counts} GROUP BY name")),
-                    lost={task: sorted(ids) for task, ids in lost.items()},
-                    tasks_without_recipe=without_recipe,
-                    unlabelled=unlabelled,
-                    old_database=kept / FILE_NAME,
-                )
+                schema.migrate(new, version)
+                kept = Path(tempfile.mkdtemp(prefix=time.strftime("damaged-%Y%m%d-"), dir=folder))
+                result = _mend(source, Transaction(new), kept)
             _swap(path, work / FILE_NAME, kept)
         finally:
             shutil.rmtree(work)
@@ -84,7 +72,9 @@ def _create(path: Path, version: int) -> sqlite3.Connection:
     connection = open_writer(path)
     schema.migrate(connection, 0, version)
     # Nothing relies on it until it is whole.
-    connection.executescript("PRAGMA foreign_keys = OFF; PRAGMA journal_mode = OFF;")
+    connection.executescript(
+        "PRAGMA foreign_keys = OFF; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
+    )
     return connection
 
 
@@ -167,12 +157,32 @@ def _until_damage(source: sqlite3.Connection, statement: str) -> Iterator[tuple[
         yield from source.execute(statement)
 
 
-def _mend(new: sqlite3.Connection) -> list[str]:
-    """Drop what is garbled, or has lost what it needs. Returns the tasks that lost their recipe."""
-    change = Transaction(new)
-    for number, digest, data in new.execute("SELECT rowid, digest, data FROM pictures"):
-        if not isinstance(data, bytes) or Crop(data).digest != digest:
-            change.sql("DELETE FROM pictures WHERE rowid = ?", number)
+def _mend(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salvaged:
+    """Drop what is garbled or has lost what it needs, and say what is left."""
+    # In the damaged file this reads an index, which may have outlived the rows.
+    ids = "SELECT task, id FROM examples"
+    known = {*_until_damage(source, ids), *change.sql(ids)}
+    _drop_garbled_examples(change)
+    without_recipe, watches = _mend_tasks(change), _drop_garbled_watches(change)
+    _drop_orphans(change)
+    lost: dict[str, list[str]] = {}
+    for task, name in sorted(known - set(change.sql(ids)), key=str):
+        lost.setdefault(str(task), []).append(str(name))
+    return Salvaged(
+        examples={task.name: change.label_counts(task.name).total() for task in change.tasks()},
+        watches=watches,
+        lost=lost,
+        tasks_without_recipe=without_recipe,
+        unlabelled=_write_out_unlabelled(change, kept / "unlabelled"),
+        old_database=kept / FILE_NAME,
+    )
+
+
+def _drop_garbled_examples(change: Transaction) -> None:
+    for table in "pictures", "review_pictures":
+        for number, digest, data in change.sql(f"SELECT rowid, digest, data FROM {table}"):
+            if not isinstance(data, bytes) or Crop(data).digest != digest:
+                change.sql(f"DELETE FROM {table} WHERE rowid = ?", number)
     for number, task in change.sql("SELECT number, task FROM examples").fetchall():
         try:
             example = change.example_numbered(number)
@@ -181,34 +191,52 @@ def _mend(new: sqlite3.Connection) -> list[str]:
             if len(example.sketch) != SKETCH_SIDE**2:
                 raise ValueError("The sketch is garbled.")
         except _UNREADABLE:
+            # Deleting it here would take its picture along.
             change.sql("UPDATE examples SET picture = '' WHERE number = ?", number)
     change.sql("DELETE FROM examples WHERE picture NOT IN (SELECT digest FROM pictures)")
-    change.sql("DELETE FROM blocks WHERE crop NOT IN (SELECT crop FROM examples)")
 
+
+def _mend_tasks(change: Transaction) -> list[str]:
+    """Returns those that have examples but lost their recipe."""
     for name, recipe, settings in change.sql("SELECT name, recipe, settings FROM tasks").fetchall():
         try:
             names.checked_name(name), Recipe.model_validate_json(recipe), change.fitted(name)
             if settings:
                 Settings.model_validate_json(settings)
-        except Exception:  # safetensors' errors have no other root.
+        except (*_UNREADABLE, SafetensorError):
             change.sql("DELETE FROM tasks WHERE name = ?", name)
     orphaned = "SELECT DISTINCT task FROM examples WHERE task NOT IN (SELECT name FROM tasks)"
     without_recipe = sorted(task for (task,) in change.sql(orphaned))
     for task in without_recipe:
         change.save_task(TaskRecord(task, Recipe(), USUAL_SENSITIVITY))
-    for table, number, *_ in change.sql("PRAGMA foreign_key_check").fetchall():
-        if number is not None:
-            change.sql(f'DELETE FROM "{table}" WHERE rowid = ?', number)
     return without_recipe
 
 
-def _write_out_unlabelled(new: sqlite3.Connection, folder: Path) -> int:
+def _drop_garbled_watches(change: Transaction) -> list[str]:
+    """Returns the names of the others."""
+    for name, definition, memory in watch_rows.read(change):
+        try:
+            soundness.check_watch(definition, memory)
+        except _UNREADABLE:
+            watch_rows.delete(change, name)
+    return [name for name, _, _ in watch_rows.read(change)]
+
+
+def _drop_orphans(change: Transaction) -> None:
+    for _, number, *_ in change.sql("PRAGMA foreign_key_check(review)").fetchall():
+        change.sql("DELETE FROM review WHERE rowid = ?", number)
+    change.sql("DELETE FROM review_pictures WHERE digest NOT IN (SELECT picture FROM review)")
+    change.sql("DELETE FROM blocks WHERE crop NOT IN (SELECT crop FROM examples)")
+    change.sql("DELETE FROM overruled WHERE task NOT IN (SELECT name FROM tasks)")
+
+
+def _write_out_unlabelled(change: Transaction, folder: Path) -> int:
     unused = "FROM pictures WHERE digest NOT IN (SELECT picture FROM examples)"
-    for digest, data in new.execute(f"SELECT digest, data {unused}"):
+    for digest, data in change.sql(f"SELECT digest, data {unused}"):
         folder.mkdir(exist_ok=True)
         suffix = pictures.describe(data).media_type.partition("/")[2]
         (folder / f"{digest}.{suffix}").write_bytes(data)
-    return new.execute(f"DELETE {unused}").rowcount
+    return change.sql(f"DELETE {unused}").rowcount
 
 
 def _swap(path: Path, new: Path, kept: Path) -> None:

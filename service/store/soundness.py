@@ -5,12 +5,15 @@ from contextlib import closing
 from pathlib import Path
 
 from models.errors import ElmcamError
-from service.store import schema
+from service.errors import RefusedError
+from service.store import schema, watch_rows
 from service.store.view import View
+from service.watches.definition import Definition
+from service.watches.status import Memory
 
 REMEDY = "Stop the service and run `device salvage`, or import a backup into a new state folder."
 # Reading these would take minutes on an SD card. Damage in them is met when they are used.
-_BULK = ("pictures", "blocks")
+_BULK = ("pictures", "blocks", "review_pictures")
 
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:
@@ -35,13 +38,15 @@ def checked_version(path: Path) -> int:
             version = known_version(path, connection)
             _check_tables(connection)
             if version == len(schema.MIGRATIONS):
-                View(connection).tasks()
+                (view := View(connection)).tasks()
+                for _, definition, memory in watch_rows.read(view):
+                    check_watch(definition, memory)
             return version
     except sqlite3.Error as error:
         if code_of(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL):
             raise unusable(path, error) from None
         raise damaged(path, error) from None
-    except ValueError as error:
+    except (ValueError, RefusedError) as error:
         raise damaged(path, error) from None
 
 
@@ -59,6 +64,11 @@ def known_version(path: Path, connection: sqlite3.Connection) -> int:
     if tables and version < 1:
         raise ValueError("it has no format number")
     return int(version)
+
+
+def check_watch(definition: str, memory: str) -> None:
+    Definition.model_validate_json(definition)
+    Memory.model_validate_json(memory)
 
 
 def unusable(path: Path, error: sqlite3.Error) -> ElmcamError:

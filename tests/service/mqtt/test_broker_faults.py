@@ -35,11 +35,11 @@ def stored(service, task="door"):
     return [(example["id"], example["label"]) for example in service.examples(task)]
 
 
-def restart(broker, peer, *, crash=False):
+def restart(broker, peer, *, crash=False, service=None):
     broker.kill() if crash else broker.stop()
-    wait_until(lambda: not peer.ready)
+    wait_until(lambda: not peer.ready and not (service and service.serves()))
     broker.start()
-    wait_until(lambda: peer.ready)
+    wait_until(lambda: peer.ready and (not service or service.serves()))
 
 
 def test_500_labels_wait_for_the_service_and_outlast_restarts_of_the_broker(served, broker, peer):
@@ -51,8 +51,7 @@ def test_500_labels_wait_for_the_service_and_outlast_restarts_of_the_broker(serv
     restart(broker, peer)
     served.start()
     peer.collect(RECEIPTS, 50)
-    restart(broker, peer)
-    wait_until(served.serves)
+    restart(broker, peer, service=served)
     peer.publish(f"{ROOT}/tasks/door/forget", "the-end")
     peer.wait_for(ERRORS, timeout=120)
 
@@ -110,8 +109,7 @@ def test_a_broker_that_lost_its_sessions_numbers_anew_and_is_obeyed(served, brok
         teach(peer, lesson, force=True)
         assert peer.wait_for(RECEIPTS).json["status"] == "learned"
         served.call("DELETE", f"/v1/tasks/door/examples/{lesson[0]}")
-        restart(broker, peer, crash=True)
-        wait_until(served.serves)
+        restart(broker, peer, crash=True, service=served)
         peer.clear()
 
 

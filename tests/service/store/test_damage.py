@@ -107,6 +107,15 @@ def test_a_garbled_recipe_costs_no_example(stopped):
     assert (result.examples, result.tasks_without_recipe) == ({"door": 30}, ["door"])
 
 
+def test_a_garbled_watch_is_dropped(stopped):
+    definition = json.dumps({"task": "door", "source": "yard"})
+    rows = f"('whole', '{definition}', '{{}}'), ('garbled', '{definition[:-4]}', '{{}}')"
+    sql(stopped.database, f"INSERT INTO watches VALUES {rows}")
+    with pytest.raises(ElmcamError, match="is damaged"):
+        Store(stopped.state)
+    assert salvage(stopped.state).watches == ["whole"]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_whatever_pages_are_hit_salvage_leaves_a_sound_database(stopped, seed):
     chance, pages = random.Random(seed), stopped.database.stat().st_size // PAGE_BYTES

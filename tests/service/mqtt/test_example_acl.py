@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.mosquitto import Mosquitto
+from tests.support.pictures import drawn, lessons
+from tests.support.service import ROOT, Service
+from tests.support.waiting import wait_until
+
+ACL = Path(__file__).parents[3] / "docs" / "examples" / "mosquitto.acl"
+USERS = dict.fromkeys(["elmcam", "teacher", "viewer", "homeassistant", "stranger"], "word")
+GARAGE = f"{ROOT}/tasks/garage"
+
+
+@pytest.fixture(scope="module")
+def staged(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("acl")
+    (frames := folder / "frames").mkdir()
+    (frames / "ring.jpg").write_bytes(drawn("ring", 9))
+    with (
+        Mosquitto(folder / "broker", users=USERS, acl=ACL.read_text()) as broker,
+        Service(
+            folder,
+            mqtt=broker.url,
+            mqtt_username="elmcam",
+            mqtt_password="word",
+            sources={"drive": {"url": f"folder:{frames}"}},
+            download_weights=False,
+        ) as service,
+    ):
+        service.create("garage", lessons=lessons(2))
+        service.call("PUT", "/v1/watches/door", json={"task": "garage", "source": "drive"})
+        yield broker, service
+
+
+def test_each_user_can_do_its_job(staged, caplog):
+    broker, _ = staged
+    teacher, viewer, home = (broker.peer("#", user=user) for user in list(USERS)[1:4])
+    home.wait_for("homeassistant/+/elmcam_cam/+/config")
+    home.publish(f"{ROOT}/watches/door/capture", "ring")
+    assert home.wait_for(f"{ROOT}/watches/door/receipt").json["status"] == "learned"
+    for name in "teach/bars", "teach":
+        teacher.publish(f"{GARAGE}/{name}", drawn("bars", 9))
+    teacher.wait_for(f"{GARAGE}/receipt", lambda heard: heard.json["label"] == "bars")
+    assert teacher.wait_for(f"{GARAGE}/error").json["error"]["code"] == "bad_label"
+    viewer.publish(f"{GARAGE}/predict", drawn("bars", 8), response_topic="replies/viewer/1")
+    assert viewer.wait_for("replies/viewer/1").json["label"] == "bars"
+    viewer.publish(f"{ROOT}/watches/door/trigger")
+    assert viewer.wait_for(f"{ROOT}/watches/door/prediction").json["label"] == "ring"
+
+    home.wait_for(f"{ROOT}/watches/door/image")
+    assert {heard.topic for heard in teacher.messages()} == {f"{GARAGE}/receipt", f"{GARAGE}/error"}
+    assert not viewer.messages(f"{GARAGE}/teach/#") + viewer.messages("+/+/watches/+/image")
+    assert "check its ACL" not in caplog.text
+
+
+def test_nobody_can_do_more(staged):
+    broker, service = staged
+    everything, stranger = broker.peer("#"), broker.peer("#", user="stranger")
+    changes = [f"{GARAGE}/forget", f"{GARAGE}/retrain", f"{ROOT}/tasks/other/teach/x"]
+    changes += [f"{ROOT}/watches/door/capture"]
+    our_words = [f"{GARAGE}/receipt", f"{ROOT}/watches/door/state", f"{ROOT}/status"]
+    forbidden = {
+        "teacher": changes + our_words,
+        "viewer": [*changes, *our_words, f"{GARAGE}/teach/x"],
+        "stranger": [*changes, *our_words, f"{GARAGE}/teach/x", f"{GARAGE}/predict"],
+        "homeassistant": our_words,
+    }
+    revision = service.task("garage")["revision"]
+    for user, topics in forbidden.items():
+        peer = broker.peer(user=user)
+        for topic in topics:
+            peer.publish(topic, "ring-0")
+    # Nor may they borrow the service's rights, by naming a topic of its own for the answer.
+    for topic in f"{ROOT}/watches/door/state", f"{GARAGE}/retrain", "replies/viewer/last":
+        broker.peer(user="viewer").publish(
+            f"{GARAGE}/predict", drawn("bars"), response_topic=topic, correlation=b"borrowed"
+        )
+    wait_until(lambda: len(everything.messages(f"{GARAGE}/prediction")) == 3)
+    heard = everything.messages()
+    assert not [each.topic for each in heard if each.payload == b"ring-0"]
+    assert {each.topic for each in heard if each.correlation} == {
+        f"{GARAGE}/predict",
+        f"{GARAGE}/prediction",
+    }
+    assert not stranger.messages()
+    assert service.task("garage")["revision"] == revision

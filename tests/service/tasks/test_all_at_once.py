@@ -1,0 +1,90 @@
+"""Every operation on one task from many threads, which switch as often as Python lets them."""
+
+import itertools
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from models.fitting import restore_model
+from models.recipe import Recipe
+from service.crop import Crop
+from service.errors import RefusedError
+from service.tasks.lesson import Lesson
+from service.tasks.reports import Reports
+from tests.support.pictures import SHAPES, lessons
+from tests.support.service import Service
+
+ROUNDS = 2
+POOL = lessons(10, SHAPES)
+EXPECTED = {"no_task", "no_example", "no_examples", "not_ready"}
+
+
+@pytest.fixture
+def tasks(tmp_path):
+    usual = sys.getswitchinterval()
+    with Service(tmp_path, download_weights=False) as service:
+        sys.setswitchinterval(1e-5)
+        yield service.appliance.tasks
+        sys.setswitchinterval(usual)
+
+
+def work_at_random(tasks, seed, crowd, deleting):
+    chance, reports = random.Random(seed), Reports(tasks.resources)
+    for _ in range(40):
+        name, _, picture = chance.choice(POOL[:crowd])
+        lesson = Lesson(crop=Crop(picture), label=chance.choice(SHAPES), id=name, origin="test")
+        recipe = Recipe(features="edges", hidden=chance.choice([32, 64]))
+        try:
+            task = tasks.create("door", recipe)
+            match chance.randrange(12):
+                case 0:
+                    tasks.retrain("door", recipe).result()
+                case 1:
+                    reports.of(task)
+                case 2 if deleting:
+                    tasks.delete("door")
+                case 2 | 3:
+                    task.predict(lesson.crop, explained=True)
+                case 4 | 5 | 6:
+                    task.forget(name)
+                case _:
+                    task.teach(lesson)
+        except RefusedError as error:
+            if error.code not in EXPECTED:
+                raise
+
+
+def check_against_the_store(tasks):
+    task = tasks.create("door", Recipe(features="edges", hidden=32))
+    with task.state.lock, tasks.resources.store.reading() as view:
+        state, [record] = task.state, view.tasks()
+        assert (state.record, state.counts) == (record, view.label_counts("door"))
+        assert not state.error
+        if state.live:
+            rebuilt = restore_model(
+                record.recipe, record.settings, None, task.training.examples(view)
+            )
+            crop = Crop(POOL[-1][2])
+            blocks = tasks.resources.features.of_crop(crop, ["edges"])
+            prediction = task.predict(crop)
+            expected = rebuilt.probabilities(blocks, rebuilt.activations(blocks))
+            assert prediction.scores == pytest.approx(expected, abs=1e-4)
+            assert prediction.revision == record.revision
+        else:
+            assert not state.counts or task.training.refits.busy
+
+
+@pytest.mark.parametrize(("crowd", "deleting"), [(2, False), (40, False), (10, True)])
+def test_the_model_stays_equal_to_the_store(tasks, caplog, crowd, deleting):
+    seeds = itertools.count()
+    with ThreadPoolExecutor(6) as pool:
+        for _ in range(ROUNDS):
+            jobs = [
+                pool.submit(work_at_random, tasks, next(seeds), crowd, deleting) for _ in "123456"
+            ]
+            for job in jobs:
+                job.result()
+            check_against_the_store(tasks)
+    assert not [record.message for record in caplog.records if record.levelname == "ERROR"]

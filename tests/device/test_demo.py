@@ -1,0 +1,37 @@
+import subprocess
+
+import requests
+
+from tests.support.service import DEVICE, environment
+from tests.support.waiting import free_port, listens
+
+
+def test_the_demo_teaches_follows_the_door_stays_up_and_leaves_nothing(tmp_path, bank):
+    http, mqtt = free_port(), free_port()
+    (scratch := tmp_path / "scratch").mkdir()
+    # The real service's settings must not reach it.
+    (config := tmp_path / "elmcam.toml").write_text("not even TOML")
+    env = environment(tmp_path, config=config, mqtt_private_port=mqtt, threads=1)
+    command = [DEVICE, "demo", "--http", f"127.0.0.1:{http}"]
+    told = ""
+    with subprocess.Popen(
+        command, env=env | {"TMPDIR": str(scratch)}, stdout=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            for line in demo.stdout:
+                told += line
+                if "Ctrl-C" in line:
+                    break
+            api = f"http://127.0.0.1:{http}/v1"
+            examples = requests.get(f"{api}/tasks/garage/examples").json()["examples"]
+            watch = requests.get(f"{api}/watches/garage").json()
+        finally:
+            demo.terminate()
+
+    assert demo.returncode == 0
+    assert [example["origin"] for example in examples] == ["mqtt"] * 12
+    assert watch["online"]
+    assert "opens     state: open" in told
+    assert "closes    state: closed" in told
+    assert not listens(mqtt)
+    assert not [*scratch.glob("elmcam-*"), *tmp_path.glob("state")]

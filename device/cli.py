@@ -15,6 +15,7 @@ from device.commands.salvage import salvage
 from device.commands.serve import serve, token
 from device.commands.tasks import forget, retrain, tasks
 from device.commands.telemetry import telemetry
+from device.commands.watches import watches
 from models.errors import ElmcamError
 
 
@@ -32,6 +33,7 @@ device.add_command(teach)
 device.add_command(predict)
 device.add_command(evaluate)
 device.add_command(tasks)
+device.add_command(watches)
 device.add_command(forget)
 device.add_command(retrain)
 device.add_command(export)

@@ -9,12 +9,14 @@ from typing import Any
 from urllib.request import urlopen
 
 import psutil
+from PIL import Image
 
 from rig import car_park
 from rig.parts import run_parts
 from rig.results import seconds, show
 from rig.serving import Served
-from rig.sets import Picture, with_noise
+from rig.sets import Picture, jpeg, with_noise
+from service.watches.drift import HIGH_NOVELTY
 
 IDLE_SECONDS = 30
 
@@ -86,6 +88,18 @@ def parking(folder: Path, data: Path) -> None:
                 unknown += watches[space.watch]["state"] == "unknown"
         show(f"States right on the test days, of {total}", 100 * right / total, "%", least=97)
         show("States unknown, which count as wrong", unknown)
+        frame = Image.open(test[-1])
+        for what, view in {
+            "the last test frame": frame,
+            "it, with the camera turned by 20°": frame.rotate(20),
+            "it, at a tenth of the light": frame.point(lambda value: value // 10),
+        }.items():
+            lot.put_in_view(jpeg(view))
+            lot.await_looks(3)
+            novelties = [watch["prediction"]["novelty"] for watch in lot.watches().values()]
+            show(
+                f"Watches on the way to `drift` in {what}", sum(n > HIGH_NOVELTY for n in novelties)
+            )
         show("Frames in the review queue", len(lot.call("GET", "/v1/tasks/lot/review")["frames"]))
         show("Resident memory", lot.resident_mb(), "MB")
     show("The database", (folder / "state/elmcam.db").stat().st_size / 1e6, "MB")

@@ -28,6 +28,10 @@ HEARTBEAT = 15.0  # the longest that a used source goes unchecked
 LINGER = 10.0  # how long it stays open after its last use, since cameras are slow to start
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 15.0
+# Each wait for a frame holds a thread that predictions need, so only a few may be long.
+SHORT_WAIT = 3.0
+MOST_LONG_WAITS = 6
+_long_waits = threading.BoundedSemaphore(MOST_LONG_WAITS)
 HUNG = Availability(problem="It has stopped answering; check the camera.")
 
 
@@ -130,12 +134,10 @@ class Feed:
             request = Request(self._clock.monotonic() if since is None else since)
             if not (self._closed or (self._uses and self._out_of_reach)):
                 self._requests.append(request)
-                if self._thread.ident is None:
-                    self.step()
-                else:
-                    self._stir()
-                    self._changed.wait_for(lambda: request.settled or self._closed, timeout)
-                self._requests.remove(request)
+                try:
+                    self._await(request, timeout)
+                finally:
+                    self._requests.remove(request)
             if request.frame:
                 return request.frame
             problem = self.availability.problem or "No picture came in time; check the camera."
@@ -172,6 +174,23 @@ class Feed:
             if frame:
                 use.offer(frame, moment, period / 2, self.slowdown)
         return max(wait, 0)
+
+    def _await(self, request: Request, timeout: float) -> None:
+        def done() -> bool:
+            return request.settled or self._closed
+
+        if self._thread.ident is None:
+            self.step()
+            return
+        self._stir()
+        if self._changed.wait_for(done, min(timeout, SHORT_WAIT)) or timeout <= SHORT_WAIT:
+            return
+        if not _long_waits.acquire(blocking=False):
+            raise RefusedError("busy", "Several requests are waiting for slow cameras. Try again.")
+        try:
+            self._changed.wait_for(done, timeout - SHORT_WAIT)
+        finally:
+            _long_waits.release()
 
     def _try(self, *, read: bool, history: float) -> None:
         self._open = True

@@ -15,9 +15,6 @@ from service.watches.feed import Feed
 from service.watches.glance import SHRINK, Glance
 from service.watches.status import SourceStatus
 
-# A sender may stay silent for long, and each wait for it holds a thread that others need.
-_waits_for_senders = threading.BoundedSemaphore(4)
-
 
 class Viewer:
     def __init__(self, name: str, kind: str, source: Source, clock: Clock) -> None:
@@ -37,11 +34,6 @@ class Viewer:
         online = now.online if now.online or now.problem else None
         return SourceStatus(source=self.name, kind=self._kind, online=online, problem=now.problem)
 
-    def next_frame(self) -> Frame:
-        """A frame that is taken from now on."""
-        with self._waiting():
-            return self.feed.fresh()
-
     def present_frame(self, max_age: float = 0.0) -> Frame:
         """What the source shows now. A replay does not move on for this."""
         if isinstance(self._source, Replay):
@@ -53,7 +45,7 @@ class Viewer:
             raise self._offline(problem)
         if frame := self.feed.latest(float("inf") if self._source.pushes else max_age):
             return frame
-        return self.next_frame()
+        return self.feed.fresh()
 
     def glance(self, frame: Frame, region: Region | None) -> Glance:
         with self._decoding(frame):
@@ -90,17 +82,6 @@ class Viewer:
             raise RefusedError(
                 "source_offline", f"The source {self.name} sent an unusable picture. {error}"
             ) from None
-
-    @contextmanager
-    def _waiting(self) -> Iterator[None]:
-        pushes = self._source.pushes
-        if pushes and not _waits_for_senders.acquire(blocking=False):
-            raise RefusedError("busy", "Several requests are waiting for pictures to be sent.")
-        try:
-            yield
-        finally:
-            if pushes:
-                _waits_for_senders.release()
 
     def _offline(self, problem: str) -> RefusedError:
         return RefusedError("source_offline", f"The source {self.name} is offline. {problem}")

@@ -136,7 +136,7 @@ class Watch:
     def trigger(self, trigger_id: str | None = None) -> Prediction:
         """Classify a frame that is taken from now on."""
         viewer, commons = self._source(), self._commons
-        frame = viewer.next_frame()
+        frame = viewer.feed.fresh()
         crop = viewer.crop(frame, self.definition.region)
         trigger_id = trigger_id or crop.key
         # Before the task is asked, so that even its first example can be captured by id.

@@ -41,3 +41,11 @@ def test_says_when_it_is_absent_or_empty(tmp_path, source_for):
     (tmp_path / "frames").mkdir()
     with pytest.raises(SourceError, match="no pictures"):
         source.read()
+
+
+def test_a_peek_does_not_move_the_replay_on(tmp_path, source_for):
+    for name in "ab":
+        (tmp_path / f"{name}.jpg").write_text(name)
+    source = source_for(f"folder:{tmp_path}")
+    looks = source.peek, source.read, source.peek, source.read, source.peek, source.read
+    assert [look().data for look in looks] == [b"a", b"a", b"a", b"b", b"b", b"a"]

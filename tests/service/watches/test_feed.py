@@ -1,3 +1,4 @@
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -5,6 +6,7 @@ import pytest
 
 from service.errors import RefusedError
 from service.machine import Frame
+from service.watches import feed as feeds
 from service.watches.feed import Availability, Feed
 from service.watches.recent import RecentFrames
 from tests.support.clock import FakeClock
@@ -193,3 +195,20 @@ def test_a_long_history_is_thinned_evenly_within_its_bounds(limits):
     assert times[0] <= 799
     assert times[-1] == 999
     assert max(b - a for a, b in pairwise(times)) <= 30
+
+
+def test_only_a_few_requests_wait_long_for_a_slow_camera(live, monkeypatch):
+    feed, source = live
+    monkeypatch.setattr(feeds, "SHORT_WAIT", 0.01)
+    source.hang = True
+
+    def refusal():
+        with pytest.raises(RefusedError) as caught:
+            feed.fresh()
+        return caught.value.code
+
+    with ThreadPoolExecutor(10) as pool:
+        asked = [pool.submit(refusal) for _ in range(10)]
+        wait_until(lambda: sum(each.done() for each in asked) == 10 - feeds.MOST_LONG_WAITS)
+        feed.close()
+    assert Counter(each.result() for each in asked) == {"busy": 4, "source_offline": 6}

@@ -115,6 +115,9 @@ def test_a_dead_camera_is_offline_not_unknown_nor_ill_health(service, camera):
     for path in "capture?label=bars", "trigger":
         assert service.refusal("POST", f"{DOOR}/{path}") == (503, "source_offline")
     assert service.call("GET", "/healthz")["healthy"]
+    listed = service.device("watches")
+    assert "bars (offline)" in listed.stdout
+    assert "door: It sent something that is not a picture" in listed.stderr
     camera.picture = picture
     door(service, online=True, problem=None)
 

@@ -1,0 +1,53 @@
+"""`device watches`."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from device.commands.options import json_option, with_client
+from device.commands.output import note, print_json, print_table, shown
+
+if TYPE_CHECKING:
+    from device.client import Client
+
+
+@click.command()
+@json_option
+@with_client
+def watches(client: "Client", as_json: bool) -> None:
+    """List the watches and their states."""
+    reply = client.call("GET", "/v1/watches")
+    if as_json:
+        print_json(reply)
+    elif not reply["watches"]:
+        click.echo(f"There are no watches yet. Draw one on the web page, at {client.url}.")
+    else:
+        headings = ["watch", "task", "source", "state", "since", "confidence"]
+        print_table(headings, map(_row, reply["watches"]))
+        for status in reply["watches"]:
+            for remark in filter(None, _remarks(status)):
+                note(f"{status['watch']}: {shown(remark)}")
+
+
+def _row(status: dict[str, Any]) -> list[object]:
+    state, since, prediction = status["state"], status["since"], status["prediction"]
+    return [
+        status["watch"],
+        status["task"],
+        status["source"],
+        state if status["online"] else f"{state} (offline)",
+        datetime.fromtimestamp(since).isoformat(" ", "seconds") if since else "",
+        f"{prediction['confidence']:.0%}, {prediction['verdict']}" if prediction else "",
+    ]
+
+
+def _remarks(status: dict[str, Any]) -> list[str | None]:
+    remarks = [status["problem"], status["slowed"]]
+    if status["drift"]:
+        remarks.append("The scene has long been unlike the examples. Teach it as it is now.")
+    if agreement := status["agreement"]:
+        tallies = (f"{k} {v['agreed']} of {v['checks']}" for k, v in agreement["labels"].items())
+        remarks.append(f"Agreed with the sensor: {', '.join(tallies) or 'not checked yet'}.")
+        remarks.append(agreement["note"])
+    return remarks

@@ -88,7 +88,7 @@ def _scrambled_leverage(model: Model, rows: Floats) -> float:
     random = np.random.RandomState(0)
     parts = np.split(rows, np.cumsum(list(blocks.values()))[:-1], axis=1)
     h = model.elm.layer(np.hstack([part[:, random.permutation(part.shape[1])] for part in parts]))
-    return float(np.median(model.leverage(h.astype(np.float64))))
+    return float(np.median(model.readout.leverage(h.astype(np.float64))))
 
 
 def _whole_groups(order: Indices, groups: Indices, at_least: int) -> Indices:

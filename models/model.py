@@ -57,11 +57,6 @@ class Model:
         chances = probabilities(scores, self.learner.labels, self.settings.calibration)
         return dict(zip(self.learner.labels, chances[0].tolist(), strict=True))
 
-    def leverage(self, h: Floats) -> Floats:
-        """hᵀ(HᵀWH + λI)⁻¹h for each row: how little the examples say about it."""
-        result: Floats = np.einsum("ij,ij->i", self.readout.solve(h), h)
-        return result
-
     def change(self, h: Floats, *, learn: str | None = None, forget: str | None = None) -> None:
         """Learn one example under a label, forget it under another, or both."""
         if learn is not None:

@@ -1,5 +1,6 @@
-"""How much more memory this process can take before it is refused, or killed."""
+"""This process's memory: how much more it can take, and giving back what it has freed."""
 
+import ctypes
 import resource
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,6 +26,12 @@ def free_for_us() -> int:
         if cap != resource.RLIM_INFINITY:
             free = min(free, max(0, cap - taken))
     return free
+
+
+def return_freed_memory() -> None:
+    """Call after a large job, whose pages glibc would otherwise keep."""
+    with suppress(AttributeError):  # Other C libraries have no such call.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _free_in_groups(root: Path) -> Iterator[int]:

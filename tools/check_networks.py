@@ -3,8 +3,9 @@
     pip install torch timm transformers    # beside elmcam, in an environment made for this
     python tools/check_networks.py [PICTURE ...]
 
-Prints each block's largest difference and fails if one is over 1e-5. For the drawn picture it also
-prints PyTorch's values, which tests/service/features/test_bank.py keeps as its reference.
+Prints each block's least cosine with PyTorch's, and fails if it is lower than rounding explains.
+For the drawn picture it also prints PyTorch's values, which tests/service/features/test_bank.py
+keeps as its reference.
 """
 
 import sys
@@ -23,7 +24,8 @@ from models.features.resnet import RESNET
 from service.features.bank import FeatureBank
 from service.pictures import decode
 
-TOLERANCE = 1e-5
+# ResNet-18 runs in 8 bits, and its error grows with depth.
+LEAST_COSINES = {"resnet3": 0.99, "resnet3_grid": 0.98, "resnet4": 0.93, "dinov2": 0.99999}
 
 
 def drawn_picture() -> Image.Image:
@@ -73,15 +75,16 @@ def main() -> None:
     with closing(FeatureBank(user_cache_path("elmcam"))) as bank:
         bank.available(blocks, wait=900)
         ours = [bank.extract(picture, blocks) for picture in pictures]
-    worst = 0.0
+    differing = []
     for block in blocks:
-        gap = max(np.abs(a[block] - b[block]).max() for a, b in zip(ours, theirs, strict=True))
-        worst = max(worst, gap)
+        cosine = min(a[block] @ b[block] for a, b in zip(ours, theirs, strict=True))
+        if cosine < LEAST_COSINES[block]:
+            differing.append(block)
         drawn = theirs[0][block]
         reference = {int(i): round(float(drawn[i]), 5) for i in np.argsort(-np.abs(drawn))[:4]}
-        print(f"{block:13} differs by {gap:.1e}; reference {reference}")
-    if worst > TOLERANCE:
-        sys.exit(f"The graphs differ from PyTorch's models by {worst:.1e}.")
+        print(f"{block:13} cosine {cosine:.6f}; reference {reference}")
+    if differing:
+        sys.exit(f"These differ from PyTorch's: {', '.join(differing)}.")
 
 
 if __name__ == "__main__":

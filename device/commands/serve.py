@@ -1,6 +1,7 @@
 """`device serve` and `device token`."""
 
 import logging
+import os
 import signal
 import socket
 import threading
@@ -29,6 +30,8 @@ def serve(config: Path | None, **flags: object) -> None:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s: %(message)s")
     # Requests that queue for a thread are no fault.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    # With huge pages, the unused triangle of each task's inverse would take memory too.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
     from device.appliance import Appliance
     from device.settings import load

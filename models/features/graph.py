@@ -50,6 +50,6 @@ class Graph:
         from onnx.numpy_helper import from_array
 
         name = f"constant{len(self._constants)}"
-        kind = np.float32 if array.dtype.kind == "f" else np.int64
-        self._constants.append(from_array(np.ascontiguousarray(array, kind), name))
+        kind = np.float32 if array.dtype.kind == "f" else array.dtype
+        self._constants.append(from_array(np.array(array, kind, order="C"), name))
         return name

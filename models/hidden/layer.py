@@ -7,6 +7,7 @@ import numpy as np
 
 from models.arrays import Floats, slices
 from models.errors import ModelError
+from models.hidden.convolution import Convolution
 
 # Each works in place. tanh(z/2) is the sigmoid, centred and doubled, which the readout undoes.
 ACTIVATIONS: Mapping[str, Callable[[Floats], object]] = {
@@ -21,8 +22,7 @@ class Layer:
     """Maps inputs to activations. Without `weights` it passes them through."""
 
     inputs: int
-    # One (columns, units) matrix for each block of the input, so that blocks can be shared.
-    weights: tuple[Floats, ...] = ()
+    weights: Floats | Convolution | None = None
     bias: Floats | float = 0.0
     activation: str = "relu"
     # What the weights expect to have been done to the inputs.
@@ -30,7 +30,7 @@ class Layer:
 
     @property
     def width(self) -> int:
-        return (self.weights[0].shape[1] if self.weights else self.inputs) + 1
+        return (self.inputs if self.weights is None else self.weights.shape[1]) + 1
 
     def check(self, x: Floats) -> None:
         if x.shape[1] != self.inputs:
@@ -42,16 +42,11 @@ class Layer:
         if self.prepare:
             x = self.prepare(x)
         h = np.empty((len(x), self.width), np.float32)
-        if self.weights:
-            first, *others = self.weights
-            start = len(first)
-            np.matmul(x[:, :start], first, out=h[:, :-1])
-            for weights in others:
-                h[:, :-1] += x[:, start : start + len(weights)] @ weights
-                start += len(weights)
-            self._activate(h)
-        else:
+        if self.weights is None:
             h[:, :-1] = x
+        else:
+            project(x, self.weights, out=h[:, :-1])
+            self._activate(h)
         h[:, -1] = 1
         return h
 
@@ -66,3 +61,12 @@ class Layer:
             ACTIVATIONS[self.activation](z)
             # Rows come out near unit length, so one `ridge` suits every size of layer.
             z *= (2 / (self.width - 1)) ** 0.5
+
+
+def project(x: Floats, weights: Floats | Convolution, out: Floats) -> Floats:
+    """Write x · weights to `out`, and return it."""
+    if isinstance(weights, Convolution):
+        weights.apply(x, out)
+    else:
+        np.matmul(x, weights, out=out)
+    return out

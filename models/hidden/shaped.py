@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from models.arrays import Floats, slices
-from models.hidden.draw import Draw, Weights, normal, random_weights
+from models.hidden.draw import Draw, Weights, normal, random_matrix
 
 _MIN_AREA = 10
 _RF_CIW_LENGTH = 2.0
@@ -29,16 +29,15 @@ def ciw(draw: Draw) -> Weights:
     scale = 1 / (max(np.std(z - centre), 0.02 * np.sqrt(np.mean(z**2))) or 1)
     weights *= scale
     # Random biases tell apart the units of a label that has few examples, and so few distinct sums.
-    return (weights,), normal(random, 1, draw.units, 0.5)[0] - scale * centre
+    return weights, normal(random, 1, draw.units, 0.5)[0] - scale * centre
 
 
 def rf(draw: Draw) -> Weights:
     """Random weights that are zero outside a random rectangle, and keep their length."""
-    blocks, bias = random_weights(draw)
-    weights = np.concatenate(blocks)
+    weights, bias = random_matrix(draw)
     lengths = _lengths(weights)
     _mask(weights, draw, np.random.RandomState([draw.seed, 1]))
-    return (_with_length(weights, lengths),), bias
+    return _with_length(weights, lengths), bias
 
 
 def rf_ciw(draw: Draw) -> Weights:
@@ -46,7 +45,7 @@ def rf_ciw(draw: Draw) -> Weights:
     random = np.random.RandomState(draw.seed)
     weights = _signed_sums(draw, random)
     _mask(weights, draw, random)
-    return (_with_length(weights, _RF_CIW_LENGTH),), normal(random, 1, draw.units, 0.1)[0]
+    return _with_length(weights, _RF_CIW_LENGTH), normal(random, 1, draw.units, 0.1)[0]
 
 
 def rooted(x: Floats) -> Floats:

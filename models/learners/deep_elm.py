@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from models.arrays import Floats, Indices, Rows, slices
 from models.errors import ModelError
 from models.hidden.draw import Draw
-from models.hidden.layer import Layer
+from models.hidden.layer import Layer, project
 from models.hidden.registry import INPUT_WEIGHTS
 from models.learners.base import Learner, checked, encode
 from models.readout.base import Batches
@@ -140,6 +140,7 @@ def _folded(before: Module, after: Module) -> tuple[Module, Module]:
     units = after.layer.width - 1
     if len(last) * units >= last.size + after.layer.inputs * units:
         return before, after
-    product = last @ np.concatenate(after.layer.weights)
-    layer = replace(after.layer, inputs=len(last), weights=(product,))
+    assert after.layer.weights is not None
+    product = project(last, after.layer.weights, np.empty((len(last), units), last.dtype))
+    layer = replace(after.layer, inputs=len(last), weights=product)
     return replace(before, onward=tuple(others)), replace(after, layer=layer)

@@ -112,4 +112,4 @@ class Elm(Learner):
 
 def _is_few(examples: int, layer: Layer) -> bool:
     """Whether the dual form, which keeps H as well as its inverse, is the smaller and faster."""
-    return 2 * examples <= layer.width
+    return 3 * examples <= layer.width

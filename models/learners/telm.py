@@ -58,7 +58,7 @@ class Telm(Learner):
         inverse = np.linalg.pinv(slopes - slopes.mean(axis=1, keepdims=True), rcond=1e-4)
         # ReLU commutes with scaling, so this only brings the rows near unit length.
         inverse /= np.sqrt(np.mean(inverse**2)) or 1
-        second = Layer(len(labels), (inverse.astype(np.float32),), activation="relu")
+        second = Layer(len(labels), inverse.astype(np.float32), activation="relu")
         # H₂ is a function of a few scores, so its Gram matrix is too ill-conditioned for float32.
         # Those scores are shrunk already, and the full penalty would shrink them twice.
         self._beta = readout(second, scores, self.ridge / 10, np.float64)

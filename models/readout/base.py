@@ -45,6 +45,11 @@ class OnlineReadout(Readout):
     def solve(self, h: Floats) -> Floats:
         """h (HᵀWH + λI)⁻¹ for float64 rows h, (n, width)."""
 
+    def leverage(self, h: Floats) -> Floats:
+        """hᵀ(HᵀWH + λI)⁻¹h for each row: how little the examples say about it."""
+        leverage: Floats = (self.solve(h) * h).sum(axis=1)
+        return leverage
+
     @abstractmethod
     def drift(self) -> float:
         """The relative error that rounding has left in the inverse."""

@@ -62,6 +62,12 @@ class Dual(OnlineReadout):
         unexplained: Floats = h - h @ self._h.T @ self._inverse @ self._h
         return unexplained / self._ridge
 
+    def leverage(self, h: Floats) -> Floats:
+        # One pass over H, where `solve` takes two.
+        overlap = h @ self._h.T
+        unexplained: Floats = (h * h).sum(axis=1) - (overlap @ self._inverse * overlap).sum(axis=1)
+        return unexplained / self._ridge
+
     def drift(self) -> float:
         probe = np.random.RandomState(0).standard_normal(len(self._h)) * (self._weights > 0)
         kernel_probe = self._h @ (probe @ self._h) + self._penalties() * probe

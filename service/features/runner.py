@@ -1,10 +1,8 @@
 """Runs one pretrained network with onnxruntime, loading each part when it is first wanted."""
 
-import ctypes
 import os
 import threading
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from models.features.extractor import Part, unit_length
 from service.errors import RefusedError
 from service.features.files import NetworkFiles
 from service.features.supply import Supply
+from service.memory import return_freed_memory
 
 
 class Runner:
@@ -62,7 +61,7 @@ class Runner:
                     self.supply.restart()
                     raise RefusedError("not_ready", self.supply.note())
                 self._sessions[part.name] = open_session(graph, self._threads)
-                _return_freed_memory()
+                return_freed_memory()  # Loading makes and frees copies of the weights.
             return self._sessions[part.name]
 
 
@@ -78,9 +77,3 @@ def open_session(graph: Path, threads: int) -> Any:
     options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
-def _return_freed_memory() -> None:
-    """Loading makes and frees copies of the weights, whose pages glibc would otherwise keep."""
-    with suppress(AttributeError):  # Other C libraries have no such call.
-        ctypes.CDLL(None).malloc_trim(0)

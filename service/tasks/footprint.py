@@ -25,9 +25,8 @@ def needed(recipe: Recipe, examples: int = 0) -> int:
     raw = sum(WIDTHS[block] for block in FEATURES[recipe.features])
     inputs = _FITTED_WIDTHS.get(recipe.features, raw)
     units, layers = recipe.hidden, recipe.layers or 1
-    # Named blocks share their random weights with the old model, and with other tasks.
-    copies = 2 if recipe.uses_pixels or not recipe.learns_at_once else 1
-    weights = 4 * inputs * copies
+    # For a unit, in the old model and the new. The random weights of named blocks are not stored.
+    weights = 8 * inputs if recipe.uses_pixels or recipe.input_weights != "random" else 0
     # The sample by which settings are chosen, and its copies.
     total = (14_000 if recipe.uses_pixels else 6_000) * max(inputs, raw) + 10_000 * units
     if not units:

@@ -38,7 +38,7 @@ class LiveModel:
         h = self.model.activations(blocks)
         with self._reading():
             chances = self.model.probabilities(blocks, h)
-            leverage = float(self.model.leverage(h)[0])
+            leverage = float(self.model.readout.leverage(h)[0])
             revision, examples = self._revision, self._examples
         calibration = self.model.settings.calibration
         strangeness = novelty(leverage, calibration, sensitivity)

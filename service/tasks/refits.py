@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from service.memory import return_freed_memory
+
 Result = TypeVar("Result")
 
 # Seconds without a change before a refit starts, and the longest that changes can put it off.
@@ -101,6 +103,7 @@ class Refits:
                 result = job()
             except Exception as error:
                 failure = error
+            return_freed_memory()
             # Whoever hears of the result must find the task at rest.
             with self._changed:
                 self._running = False

@@ -43,7 +43,7 @@ def test_held_out_scores_and_leverage_equal_refitting_without_the_group(hidden):
         without = restore_model(recipe, model.settings, None, rest)
         h = without.activations({name: block[out] for name, block in blocks.items()})
         np.testing.assert_allclose(held.scores[out], h @ without.readout.beta, atol=1e-4)
-        np.testing.assert_allclose(held.leverage[out], without.leverage(h), rtol=1e-3)
+        np.testing.assert_allclose(held.leverage[out], without.readout.leverage(h), rtol=1e-3)
 
 
 def test_a_rare_label_is_recognised_as_often_as_a_common_one():

@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models import Elm, ModelError
+from models.hidden.convolution import Convolution
+from models.hidden.layer import project
 
 WEIGHTS = {"a": 4.0, "c": 0.5}
 FORMS = {
@@ -115,16 +117,24 @@ def test_drift_shows_a_spoiled_inverse(hidden):
     assert elm.readout.drift() > 1e-4
 
 
-def test_tasks_share_the_weights_of_a_block():
-    one = Elm(hidden=8, blocks={"p": 2, "q": 4}).fit(PROBES, list("abababc"))
-    other = Elm(hidden=8, blocks={"q": 4}).fit(PROBES[:, :4], list("abababc"))
-    assert one.layer.weights[1] is other.layer.weights[0]
+def test_a_convolution_is_a_rotation_that_looks_like_normal_weights():
+    convolution = Convolution(300, 512, np.random.RandomState(0))
+    matrix = project(np.eye(300), convolution, np.empty((300, 512)))
+    np.testing.assert_allclose(matrix @ matrix.T, 512 * np.eye(300), atol=1e-3)
+    assert np.mean(np.abs(matrix) < 1) == pytest.approx(0.683, abs=0.05)
+    rows = np.random.RandomState(1).rand(40, 300).astype(np.float32)
+    fast = project(rows, convolution, np.empty((40, 512), np.float32))
+    np.testing.assert_allclose(fast, rows @ matrix, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("blocks", "checksum"), [(None, "de53f4851b5f10af"), ({"edges": 6}, "a89e8350478bfb64")]
-)
-def test_a_seed_gives_the_same_weights_for_ever(blocks, checksum):
-    layer = Elm(hidden=32, seed=5, blocks=blocks).fit(PROBES, list("abababc")).layer
-    drawn = layer.weights[0].tobytes() + layer.bias.tobytes()
-    assert hashlib.sha256(drawn).hexdigest()[:16] == checksum
+def test_a_seed_gives_the_same_weights_for_ever():
+    layer = Elm(hidden=32, seed=5).fit(PROBES, list("abababc")).layer
+    drawn = layer.weights.tobytes() + layer.bias.tobytes()
+    assert hashlib.sha256(drawn).hexdigest()[:16] == "de53f4851b5f10af"
+
+
+def test_a_seed_gives_the_same_convolution_for_ever():
+    # No checksum, since an FFT's last bits differ between machines.
+    layer = Elm(hidden=4, seed=5, blocks={"edges": 6}).fit(np.eye(6), list("ababab")).layer
+    expected = [[0.14954, 0.32389, 0.13783, -0.46656], [-0.09996, -0.09719, -0.29189, -0.15986]]
+    np.testing.assert_allclose(layer(np.eye(2, 6))[:, :-1], expected, atol=2e-5)

@@ -26,7 +26,7 @@ def assert_signed_sum(weights, examples):
 
 def test_a_ciw_unit_is_a_signed_sum_of_one_labels_examples():
     drawn = layer("ciw")
-    [weights] = drawn.weights
+    weights = drawn.weights
     for unit, column in enumerate(weights.T):
         assert_signed_sum(column, X[unit % 2 :: 2])
     z = X @ weights + drawn.bias
@@ -36,7 +36,7 @@ def test_a_ciw_unit_is_a_signed_sum_of_one_labels_examples():
 
 @pytest.mark.parametrize("name", ["rf", "rf-ciw"])
 def test_a_unit_sees_one_rectangle_in_every_channel(name):
-    masks = layer(name).weights[0].T.reshape(-1, *SHAPE) != 0
+    masks = layer(name).weights.T.reshape(-1, *SHAPE) != 0
     for mask in masks:
         rows, columns, _ = np.nonzero(mask)
         assert mask[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1].all()
@@ -46,7 +46,7 @@ def test_a_unit_sees_one_rectangle_in_every_channel(name):
 
 def test_rf_ciw_takes_plain_pixels_and_sums_their_centred_roots():
     drawn = layer("rf-ciw", activation="tanh")
-    [weights] = drawn.weights
+    weights = drawn.weights
     roots = np.sqrt(X) - np.sqrt(X).mean(axis=1, keepdims=True)
     np.testing.assert_allclose(np.linalg.norm(weights, axis=0), 2, rtol=1e-5)
     for unit, column in enumerate(weights.T):
@@ -60,7 +60,7 @@ def test_label_entries_are_never_masked_and_a_tiny_picture_is_seen_whole(name):
     draw = Draw(
         inputs=6, units=9, seed=0, x=X[:, :6], codes=np.array(Y), image_shape=(2, 2, 1), blocks=None
     )
-    [weights], _ = INPUT_WEIGHTS[name].draw(draw)
+    weights, _ = INPUT_WEIGHTS[name].draw(draw)
     assert weights.all()
 
 
@@ -83,5 +83,5 @@ def test_rf_learns_one_by_one_and_ciw_refuses_to():
     [("ciw", "0305f268e8e0ee17"), ("rf", "4b81d796472c8114"), ("rf-ciw", "36c2aae5563949cd")],
 )
 def test_a_seed_gives_the_same_signs_and_rectangles_for_ever(name, checksum):
-    signs = np.sign(layer(name, seed=5).weights[0]).astype(np.int8)
+    signs = np.sign(layer(name, seed=5).weights).astype(np.int8)
     assert hashlib.sha256(signs.tobytes()).hexdigest()[:16] == checksum

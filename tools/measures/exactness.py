@@ -9,6 +9,7 @@ from platformdirs import user_cache_path
 
 from models.arrays import Floats
 from models.features.registry import FEATURES
+from models.hidden.layer import project
 from models.inputs import Inputs
 from models.learners.elm import Elm
 from models.recipe import Recipe
@@ -54,7 +55,8 @@ def _batch_fit(
     labels = sorted(settings.label_weights)
     codes = np.array([labels.index(picture.label) for picture in taught])
     layer = Elm(**inputs.learner_options()).draw_layer(rows, codes)
-    z = rows.astype(np.float64) @ np.vstack(layer.weights) + layer.bias
+    assert layer.weights is not None
+    z = project(rows, layer.weights, np.empty((len(rows), layer.width - 1))) + layer.bias
     h = np.c_[np.maximum(z, 0) * (2 / z.shape[1]) ** 0.5, np.ones(len(z))]
     weighed = h[: len(taught)].T * [settings.label_weights[picture.label] for picture in taught]
     gram = weighed @ h[: len(taught)] + settings.ridge * np.eye(h.shape[1])

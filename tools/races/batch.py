@@ -32,7 +32,7 @@ def _hpelm(x: Floats, y: Indices, layer: Layer, batch: int) -> Scorer:
     units = layer.width - 1
     # Its tanh is its fastest way to these units, and our penalty is scaled as our rows are.
     peer = hpelm.ELM(x.shape[1], 10, precision="single", batch=batch, norm=_RIDGE * units / 2)
-    peer.add_neurons(units, "tanh", layer.weights[0] / 2, np.asarray(layer.bias) / 2)
+    peer.add_neurons(units, "tanh", np.asarray(layer.weights) / 2, np.asarray(layer.bias) / 2)
     peer.train(x, np.eye(10, dtype=np.float32)[y])
     scorer: Scorer = peer.predict
     return scorer
@@ -40,7 +40,7 @@ def _hpelm(x: Floats, y: Indices, layer: Layer, batch: int) -> Scorer:
 
 def _pseudoinverse(x: Floats, y: Indices, layer: Layer) -> Scorer:
     def hidden(rows: Floats) -> Floats:
-        return 1 / (1 + np.exp(-(rows @ layer.weights[0] + layer.bias)))
+        return 1 / (1 + np.exp(-(rows @ np.asarray(layer.weights) + layer.bias)))
 
     beta = np.linalg.pinv(hidden(x), rcond=1e-7) @ np.eye(10, dtype=np.float32)[y]
     return lambda rows: hidden(rows) @ beta

@@ -21,7 +21,8 @@ PYTORCH = {
 def test_the_networks_agree_with_pytorch(bank):
     found = bank.extract(drawn_picture(), PYTORCH)
     for block, reference in PYTORCH.items():
-        np.testing.assert_allclose(found[block][list(reference)], [*reference.values()], atol=1e-4)
+        close = {"atol": 1e-4} if block == "dinov2" else {"rtol": 0.1}  # ResNet-18 is in 8 bits.
+        np.testing.assert_allclose(found[block][list(reference)], [*reference.values()], **close)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,10 @@ export const put = (path, body) => call("PUT", path, { body });
 export const patch = (path, body) => call("PATCH", path, { body });
 export const remove = (path) => call("DELETE", path, {});
 
+/** Null if there is no answer. Ill health comes as a refusal, in the same form as good. */
+export const getHealth = () =>
+  fetch("healthz", { signal: AbortSignal.timeout(15_000) }).then((reply) => reply.json()).catch(() => null);
+
 /** A device that has lost its power never hangs up, so whatever is polled has a time limit. */
 async function call(method, path, { body, query = {}, as = "json", seconds }) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));

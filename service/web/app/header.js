@@ -3,7 +3,7 @@
 import { fill, h, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { tabs } from "../views/task.js";
-import { get } from "./api.js";
+import { get, getHealth } from "./api.js";
 import { poll } from "./poll.js";
 
 const BOARD_SECONDS = 60;
@@ -17,11 +17,23 @@ export function showPlace({ title, task, tab }, signal) {
   fill(header, h(".place", home, title && h("h1", title), h("span.badge.refit", "Refitting")), task && tabs(task, tab, signal), deviceLink);
 }
 
-export function showBoard(reading) {
-  const trouble = (reading.under_powered && "Weak power") || (reading.hot && "Too hot");
+function showTrouble(trouble) {
   deviceLink.classList.toggle("troubled", Boolean(trouble));
   redraw(deviceLink, trouble, () => [icon(trouble ? "warning" : "chip"), h("span", trouble || "Device")]);
 }
 
-showBoard({});
-poll(async () => showBoard(await get("v1/telemetry", {}, 30)), BOARD_SECONDS);
+/** Read the board and the service's health, and name the worst trouble in the bar. */
+export async function checkDevice() {
+  const [reading, health] = await Promise.all([get("v1/telemetry", {}, 30), getHealth()]);
+  const troubles = [
+    health?.healthy === false && "Fault",
+    ["full", "damaged"].includes(health?.storage) && `Storage ${health.storage}`,
+    reading.under_powered && "Weak power",
+    reading.hot && "Too hot",
+  ];
+  showTrouble(troubles.find(Boolean));
+  return { reading, health };
+}
+
+showTrouble();
+poll(checkDevice, BOARD_SECONDS);

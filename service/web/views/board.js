@@ -1,6 +1,5 @@
 // One reading of the board. What could not be read is said to be absent, and never shown as zero.
 
-import { showBoard } from "../app/header.js";
 import { h } from "../parts/dom.js";
 import { bar, facts, notice } from "../parts/marks.js";
 import { number } from "../parts/wording.js";
@@ -25,7 +24,6 @@ export function boardHealth(reading) {
   const load = loads?.length ? loads.reduce((sum, one) => sum + one) / loads.length : null;
   const share = (part, whole) => (part == null || !whole ? null : part / whole);
   const setting = board.configured_mhz && (board.overclocked ? `Overclocked to ${number(board.configured_mhz)} from ${number(board.stock_mhz)}` : `Up to ${number(board.configured_mhz)} MHz`);
-  showBoard(reading);
   return [
     h("div", h("h2.section", board.model), h("p.muted", [board.cores && `${board.cores} cores`, board.memory_mb && `${number(board.memory_mb / 1000, 1)} GB`].filter(Boolean).join(" · "))),
     reading.under_powered && notice("bad", "The power supply is too weak.", "It slows the board, and can damage the SD card. Use the official supply."),

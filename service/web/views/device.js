@@ -1,6 +1,7 @@
 // The board's health, the service's, the sources, and what belongs to no one task.
 
 import { get, remove } from "../app/api.js";
+import { checkDevice } from "../app/header.js";
 import { poll } from "../app/poll.js";
 import { follow, state } from "../app/state.js";
 import { downloadLink, restoreButton } from "../files/archives.js";
@@ -11,14 +12,17 @@ import { prose } from "../parts/wording.js";
 import { boardHealth } from "./board.js";
 
 const SECONDS = 3;
+const STORAGE = {
+  full: "Full, so teaching is refused. Forget some examples, or free some space.",
+  damaged: "Damaged, so teaching is refused. The service's log says what to do.",
+};
 
 export function deviceView(signal) {
   const [board, service, sources, session] = [h(".stack", waiting("Reading the sensors…")), h("div"), h("div"), h("div")];
   async function load() {
-    // Its refusal is an answer too, and has the same form.
-    const health = await fetch("healthz").then((reply) => reply.json()).catch(() => null);
+    const { reading, health } = await checkDevice();
     redraw(service, health, () => health && serviceFacts(health));
-    redraw(board, await get("v1/telemetry", {}, 30), boardHealth);
+    redraw(board, reading, boardHealth);
   }
   poll(load, SECONDS, signal);
   follow(() => redraw(sources, state.sources.map(({ source, kind, online, problem }) => ({ source, kind, online, problem })), sourceList), signal);
@@ -45,9 +49,10 @@ async function signOut() {
   location.replace(location.pathname);
 }
 
-const serviceFacts = ({ healthy, faults, mqtt }) =>
+const serviceFacts = ({ healthy, faults, mqtt, storage }) =>
   facts([
     ["Health", healthy ? h("span.badge.sure", "Working") : h("span.problem", `Stopped: ${faults.join(", ")}. Restart the service.`)],
+    ["Storage", STORAGE[storage] ? h("span.problem", STORAGE[storage]) : h("span.badge.sure", "Has room")],
     ["MQTT", mqtt ? h("span.badge.sure", "Connected") : h("span.badge", "Not connected")],
   ]);
 

@@ -40,7 +40,8 @@ export function examplesView(task, signal) {
     if (loaded === `${revision} ${path}`) return;
     const page = await get(path);
     if (path !== trail.at(-1)) return;
-    if (!page.examples.length && trail.length > 1) return turnTo(trail.slice(0, -1));
+    const outlived = !page.examples.length || total() <= PAGE * (trail.length - 1);
+    if (outlived && trail.length > 1) return turnTo(trail.slice(0, -1));
     [loaded, next] = [`${revision} ${path}`, page.next?.slice(1)];
     grid.show(page.examples);
     draw();

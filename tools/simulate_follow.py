@@ -16,7 +16,7 @@ from service.store import watch_rows
 from service.store.store import MEGABYTE
 from service.watches.definition import DAY
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 Simulation = import_module("tests.support.simulation").Simulation
 
 DAYS = 30

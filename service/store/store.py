@@ -142,10 +142,10 @@ class Store:
         """The bytes that the database takes."""
         return self._size
 
-    def check_room(self, needed: int) -> None:
+    def check_room(self, needed: int, *, leaving: int = 0) -> None:
         """Refuse to grow by `needed` bytes past the quota, or into the last of the disk."""
         self._check_writable()
-        if refusal := self._lack_of_room(needed):
+        if refusal := self._lack_of_room(needed + leaving):
             raise RefusedError("storage_full", refusal)
         self._reserve.cover(min(needed, pictures.MAX_BYTES))
 

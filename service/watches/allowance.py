@@ -46,7 +46,7 @@ class Allowance:
 
     def has_room(self, size: int) -> bool:
         try:
-            self._store.check_room(size + self._left)
+            self._store.check_room(size, leaving=self._left)
         except RefusedError:
             return False
         return True

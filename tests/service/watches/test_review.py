@@ -29,8 +29,10 @@ def test_only_doubtful_and_different_frames_are_queued_and_they_outlast_a_restar
 
 
 def test_writes_are_rationed(scene):
+    before = sum(path.stat().st_size for path in scene.folder.iterdir())
     scene.watch(interval=30)
     scene.show(blocks, 4 * review.PERIOD, step=30)
+    assert sum(path.stat().st_size for path in scene.folder.iterdir()) < before + 2**21
     assert stored_pictures(scene) in (review.BURST + 3, review.BURST + 4)
 
 

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from platformdirs import user_cache_path
-from rig.serving import Served, Teacher
 
 from device.demo.scene import Scene, photograph
+from rig.serving import Served, Teacher
 
 PROJECT = Path(__file__).resolve().parents[1]
 # Each Debian release's Python, and the minor version of its glibc.
@@ -42,6 +42,14 @@ PROBES = {
 }
 # Sums run in another order on another processor, and the JPEG decoders may differ.
 TOLERANCE = 0.02
+
+
+class Slow(Served):
+    """Under emulation a connection may lie idle for so long that the server closes it."""
+
+    def call(self, method: str, path: str, body: bytes | dict[str, Any] = b"", **query: Any) -> Any:
+        self._connection.close()
+        return super().call(method, path, body, **query)
 
 
 def extract_root(suite: str, root: Path) -> None:
@@ -130,7 +138,7 @@ def teach_and_predict(served: Served, asked: list[Scene]) -> list[Any]:
                 sys.exit(notes[0])
             time.sleep(1)
         teacher = Teacher(served.mqtt_port)
-        for hour in 8, 13, 19, 23:
+        for hour in 8, 19, 23:
             for door, label in enumerate(["closed", "open"]):
                 teacher.teach("garage", photograph(Scene(door, hour), hour), label)
         teacher.close()
@@ -143,7 +151,7 @@ def compare(python: Path, folder: Path) -> bool:
     native = teach_and_predict(Served(folder / "native", mqtt="private"), asked)
     # With a cache of its own, so that it builds the network's graphs too.
     weights = user_cache_path("elmcam") / "weights"
-    served = Served(folder / "arm64", mqtt="private", cache=folder / "cache", weights=weights)
+    served = Slow(folder / "arm64", mqtt="private", cache=folder / "cache", weights=weights)
     served.command = str(python), "-c", "from device.cli import main; main()"
     emulated = teach_and_predict(served, asked)
     labels = [prediction["label"] for prediction in emulated[:4]]

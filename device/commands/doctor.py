@@ -19,7 +19,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
 @config_option
 @json_option
 @click.pass_context
-def doctor(context: click.Context, config: Path | None, as_json: bool, **flags: object) -> None:
+def doctor(context: click.Context, /, config: Path | None, as_json: bool, **flags: object) -> None:
     """Check the camera, broker, weights and board, and say how to mend them.
 
     It changes nothing, and works while the service runs. It exits with 1 if it finds a fault.

@@ -104,7 +104,7 @@ def _garden(sheet: Sheet) -> None:
         sheet.box(f"hsl(98, 38%, {47 - (y - _GROUND) / 14:.1f}%)", 0, y, SIZE[0], y + 2)
     chance = random.Random(1)
     for _ in range(900):
-        x, y = chance.uniform(0, SIZE[0]), chance.uniform(_GROUND + 6, SIZE[1])
+        x, y = chance.randrange(SIZE[0]), chance.randrange(_GROUND + 6, SIZE[1])
         sheet.line(chance.choice(["#7fb55c", "#4c8238"]), x, y, x + chance.uniform(-2, 2), y - 4)
     sheet.shadow(40, 442, 130, 434, 230, 450, 130, 466, depth=60, blur=7)
     sheet.shape("#5d4330", 86, 448, 93, 400, 94, 260, 108, 260, 109, 400, 118, 448)

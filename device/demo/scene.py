@@ -1,6 +1,7 @@
 """A garage as a cheap camera would see it: in the light of the hour, with noise."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -106,5 +107,5 @@ def _glow(*, door_open: bool) -> Image.Image:
     return glow
 
 
-def _colour(parts: list[float]) -> tuple[int, ...]:
+def _colour(parts: Sequence[float]) -> tuple[int, ...]:
     return tuple(round(part) for part in parts)

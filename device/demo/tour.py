@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import math
 import queue
 import threading
 import time
@@ -56,7 +57,7 @@ class Tour:
         self._client.call("PUT", f"/v1/tasks/{TASK}", json={"recipe": {}})
         if self._notes():
             self._say("   Fetching ResNet-18, which happens once.")
-            self._wait(lambda: not any("being fetched" in note for note in self._notes()))
+            self._wait(lambda: "being fetched" not in "".join(self._notes()), patience=math.inf)
             for note in self._notes():
                 self._say(f"   {note} Going on without it.")
         lessons = itertools.product(enumerate(_HOURS), enumerate(["closed", "open"]))
@@ -88,7 +89,9 @@ class Tour:
         took, answer = time.perf_counter() - began, json.loads(self._answers.get().payload)
         if "error" in answer:
             raise ElmcamError(answer["error"]["message"])
-        guess = f"; it had guessed {answer['predicted']}" if answer["predicted"] else ""
+        guess = (
+            f"; it had guessed {answer['predicted']}" if answer["predicted"] else ", starting up"
+        )
         self._say(
             f"   {_clock(hour)}  {label:6}  {answer['status']} in {1000 * took:.0f} ms{guess}"
         )
@@ -106,8 +109,10 @@ class Tour:
         with suppress(UnicodeDecodeError):
             self._state = message.payload.decode()
 
-    def _wait(self, condition: Callable[[], object], pause: float = 0.1) -> None:
-        deadline = time.monotonic() + _PATIENCE
+    def _wait(
+        self, condition: Callable[[], object], pause: float = 0.1, patience: float = _PATIENCE
+    ) -> None:
+        deadline = time.monotonic() + patience
         while not condition():
             if self._stop.wait(pause):
                 raise Stopped

@@ -115,6 +115,13 @@ def test_running_it_again_changes_nothing_and_keeps_the_admins_edits(pi):
     assert all(path.read_bytes() == before[path] for path in pi.credentials.iterdir())
 
 
+def test_a_service_that_was_moved_to_loopback_stays_there(pi):
+    pi.install("--mqtt", "off")
+    pi.settings.write_text(pi.settings.read_text().replace("http =", "# http ="))
+    pi.install()
+    assert load(pi.settings).http == "127.0.0.1:8080"
+
+
 def test_an_upgrade_takes_over_only_once_it_is_built(pi):
     pi.install("--mqtt", "off")
     old, pi.failing = pi.current.resolve(), "pip install"

@@ -53,11 +53,11 @@ def parse(arguments: list[str]) -> Choices:
     login = choices.mqtt_username or choices.mqtt_password_file or choices.mqtt_ca_file
     if login and choices.mqtt in (None, "lan", "off"):
         parser.error("a login or an authority belongs to your own broker: give --mqtt URL too")
-    for path in choices.mqtt_password_file, choices.mqtt_ca_file:
-        if path and not os.access(path, os.R_OK):
-            parser.error(f"cannot read {path}")
-    if choices.mqtt_password_file:
-        choices.mqtt_password = choices.mqtt_password_file.read_text("utf-8-sig").strip("\r\n")
+    if path := choices.mqtt_password_file:
+        try:
+            choices.mqtt_password = path.read_text("utf-8-sig").strip("\r\n")
+        except (OSError, UnicodeDecodeError) as error:
+            parser.error(f"cannot read {path} as UTF-8 text: {error}")
     return choices
 
 

@@ -45,7 +45,9 @@ class SettingsFile:
             keys.setdefault(key, str(getattr(system, key)))
         taken = system.listening_ports()
         port = next(port for port in itertools.count(8080) if port not in taken)
-        keys.setdefault("http", f"0.0.0.0:{port}")
+        # Only at first: an admin who takes the key out has chosen loopback.
+        if not system.settings.exists():
+            keys["http"] = f"0.0.0.0:{port}"
         for key in "http", "name":
             if value := getattr(choices, key):
                 keys[key] = value

@@ -73,7 +73,7 @@ def _choose_inputs(
     if loss and len(candidates) > 1:
         kernels = {name: kernel_of(examples.read(sample, [name])[name]) for name in candidates}
         return Inputs(recipe, choose_mix(kernels, loss))
-    inputs = Inputs(recipe, fixed_mix(candidates))
+    inputs = Inputs(recipe, fixed_mix(candidates, len(examples.counts)))
     if recipe.features not in FITTED:
         return inputs
     fitted = FITTED[recipe.features].fit(

@@ -24,6 +24,9 @@ class HeldOutLoss:
         residuals = alpha / np.diag(inverse)[:, None]
         for group in self._groups:
             residuals[group] = np.linalg.solve(inverse[np.ix_(group, group)], alpha[group])
+        # Calibration will take off the lead that imbalance gives, so that is no fault of a choice.
+        imbalance = 1 - self._weights.min()
+        residuals -= imbalance * np.average(residuals, axis=0, weights=self._shares)
         return float(self._shares @ (residuals**2).sum(axis=1))
 
 

@@ -11,12 +11,15 @@ MOST_BLOCKS = 3
 # λ is measured against the variance of the activations, so one grid suits all features.
 RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0)
 USUAL_RIDGE = 0.1
+# With one label, a block that varies much among normal pictures would drown the others' novelty.
+_PARTS_FOR_ANOMALIES = {"resnet3": 1.7, "edges": 0.15}
 
 
-def fixed_mix(candidates: Sequence[str]) -> dict[str, float]:
-    """For a task with nothing to hold out: the narrowest blocks, in equal shares."""
-    blocks = sorted(candidates, key=WIDTHS.__getitem__)[:MOST_BLOCKS]
-    return dict.fromkeys(sorted(blocks), 1 / len(blocks))
+def fixed_mix(candidates: Sequence[str], labels: int) -> dict[str, float]:
+    """For a task with nothing to hold out: the narrowest blocks."""
+    blocks = sorted(sorted(candidates, key=WIDTHS.__getitem__)[:MOST_BLOCKS])
+    parts = {block: _PARTS_FOR_ANOMALIES.get(block, 1) if labels == 1 else 1 for block in blocks}
+    return {block: part / sum(parts.values()) for block, part in parts.items()}
 
 
 def choose_mix(kernels: Mapping[str, Floats], loss: HeldOutLoss) -> dict[str, float]:

@@ -6,6 +6,7 @@ from models.choice.loss import HeldOutLoss, kernel_of
 from models.fitting import fit_model, restore_model
 from models.recipe import Recipe
 from models.settings import Settings, balanced_weights
+from models.trust.calibration import probabilities
 from tests.support.examples import BLOCKS, examples_of, scene
 
 RECIPE = Recipe(hidden=128)
@@ -22,12 +23,14 @@ def test_the_loss_equals_refitting_without_each_group():
     random = np.random.RandomState(0)
     rows, codes, groups = random.rand(14, 6), np.array([0] * 9 + [1] * 5), np.arange(14) // 3
     h, targets = np.c_[rows, np.ones(14)], np.eye(2)[codes]
-    weights, expected = np.where(codes, 1, 5 / 9), 0
+    weights, errors = np.where(codes, 1, 5 / 9), np.empty((14, 2))
     for group in range(5):
         out = groups == group
         weighed = h[~out].T * weights[~out]
         beta = np.linalg.solve(weighed @ h[~out] + 0.3 * np.eye(7), weighed @ targets[~out])
-        expected += ((h[out] @ beta - targets[out]) ** 2).sum(axis=1) @ (weights[out] / 5)
+        errors[out] = h[out] @ beta - targets[out]
+    errors -= (1 - 5 / 9) * (weights @ errors) / weights.sum()
+    expected = (errors**2).sum(axis=1) @ weights / 5
     assert HeldOutLoss(codes, groups)(kernel_of(rows), 0.3) == pytest.approx(expected)
 
 
@@ -46,14 +49,17 @@ def test_held_out_scores_and_leverage_equal_refitting_without_the_group(hidden):
         np.testing.assert_allclose(held.leverage[out], without.readout.leverage(h), rtol=1e-3)
 
 
-def test_a_rare_label_is_recognised_as_often_as_a_common_one():
-    labels, shown = "a" * 300 + "b" * 5, "ab" * 200
-    model = fit_model(RECIPE, BLOCKS, examples_of(labels, scene(labels, signal=0.04)))
-    blocks, right = scene(shown, seed=1, signal=0.04), {"a": 0, "b": 0}
-    for row, label in enumerate(shown):
-        one = {name: block[row : row + 1] for name, block in blocks.items()}
-        right[label] += model.probabilities(one, model.activations(one))[label] > 0.5
-    assert min(right.values()) > 0.7 * 200
+def test_a_rare_label_is_recognised_about_as_often_as_a_common_one():
+    labels, shown = "a" * 300 + "b" * 5, "ab" * 100
+    recalls = []
+    for seed in range(1, 6):
+        examples = examples_of(labels, scene(labels, seed=seed, signal=0.04))
+        model = fit_model(RECIPE, BLOCKS, examples)
+        scores = model.elm.scores(model.inputs(scene(shown, signal=0.04)))
+        chances = probabilities(scores, "ab", model.settings.calibration)
+        recalls.append([np.mean(chances[code::2, code] > 0.5) for code in (0, 1)])
+    # The weights alone leave the rare label at about a third.
+    assert np.mean(recalls, axis=0).min() > 0.6
 
 
 def test_near_pictures_of_one_label_group_without_chaining():

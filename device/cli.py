@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 
 import click
 
@@ -50,3 +51,9 @@ def main() -> None:
         device()
     except (ElmcamError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except SystemExit as end:
+        # OpenBLAS hangs or crashes if it is unloaded under a refit that could not be broken off.
+        if not end.code and any(thread.daemon for thread in threading.enumerate()):
+            sys.stdout.flush()
+            os._exit(0)
+        raise

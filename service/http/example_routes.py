@@ -79,8 +79,9 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
         if not asked.model_fields_set:
             raise RefusedError("bad_request", "Give `label`, `origin`, `since` or `until`.")
         matches = found.search(**asked.model_dump())
-        for example in matches:
-            found.forget(example.id, may_be_repeated=True)
+        with found.training.refits.held():
+            for example in matches:
+                found.forget(example.id, may_be_repeated=True)
         return ManyForgotten(**dict(found.state.receipt("forgotten")), forgotten=len(matches))
 
     @api.route("GET", EXAMPLE, reply=ExampleInfo)

@@ -4,8 +4,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, InvalidStateError
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from service.memory import return_freed_memory
@@ -37,7 +37,7 @@ class Refits:
         self._due_since: float | None = None
         self._last_change = 0.0
         self._pace = _QUICK
-        self._running = False
+        self._running: Future[Any] | None = None
         self._holds = 0
         self._closed = False
         self._thread: threading.Thread | None = None
@@ -46,7 +46,7 @@ class Refits:
     @property
     def busy(self) -> bool:
         with self._changed:
-            return self._running or bool(self._asked) or self._due_since is not None
+            return bool(self._running or self._asked) or self._due_since is not None
 
     def ask(self, job: Callable[[], Result]) -> Future[Result]:
         future: Future[Result] = Future()
@@ -78,14 +78,19 @@ class Refits:
                 self._holds -= 1
                 self._changed.notify()
 
-    def close(self, wait: float) -> None:
-        """Start no background refit from now on, and give a running one `wait` seconds to end."""
+    def close(self, refusal: Exception, wait: float) -> None:
+        """Give a running refit `wait` seconds to end. Whoever still waits then gets `refusal`."""
         with self._changed:
             self._closed, self._due_since = True, None
             self._changed.notify()
             thread = self._thread
         if thread:
             thread.join(wait)
+        with self._changed:
+            waiting = [self._running, *(future for _, future in self._asked)]
+        for future in filter(None, waiting):
+            with suppress(InvalidStateError):
+                future.set_exception(refusal)
 
     def _wake(self) -> None:
         self._changed.notify()
@@ -106,12 +111,14 @@ class Refits:
             return_freed_memory()
             # Whoever hears of the result must find the task at rest.
             with self._changed:
-                self._running = False
+                self._running = None
             self._finished()
-            if failure:
-                future.set_exception(failure)
-            else:
-                future.set_result(result)
+            # `close` may have answered already.
+            with suppress(InvalidStateError):
+                if failure:
+                    future.set_exception(failure)
+                else:
+                    future.set_result(result)
 
     def _next(self) -> tuple[Callable[[], Any], Future[Any]] | None:
         with self._changed:
@@ -130,5 +137,5 @@ class Refits:
                     self._asked.append((self._background, Future()))
                 else:
                     self._changed.wait(min(1.0, start - time.monotonic()))
-            self._running = True
+            self._running = self._asked[0][1]
             return self._asked.popleft()

@@ -102,9 +102,10 @@ class Tasks:
             if error.code != "storage_full":
                 raise
             # One large deletion needs as much room as it frees.
-            for example in task.search():
-                task.forget(example.id, may_be_repeated=True)
-            self._delete(task)
+            with task.training.refits.held():
+                for example in task.search():
+                    task.forget(example.id, may_be_repeated=True)
+                self._delete(task)
 
     def _delete(self, task: Task) -> None:
         name = task.name
@@ -112,10 +113,10 @@ class Tasks:
             task.state.check_open()
             with self.resources.store.writing() as transaction:
                 transaction.delete_task(name)
-            task.state.ended = "no_task", f"Task {name} has been deleted."
+            task.state.ended = ended = "no_task", f"Task {name} has been deleted."
             task.state.live = None
             self._tasks = {other: kept for other, kept in self._tasks.items() if other != name}
-        task.training.refits.close(wait=0)
+        task.training.refits.close(RefusedError(*ended), wait=0)
         self.resources.announce(name)
 
     def as_it_stands(self, name: str, example_id: str | None, label: str | None) -> Receipt:
@@ -151,8 +152,10 @@ class Tasks:
 
     def close(self) -> None:
         """Break off the refits. Nothing that has a receipt depends on them."""
-        for task in self:
-            task.state.ended = "stopping", "The service is stopping. Try again when it is back."
-        deadline = time.monotonic() + 3
-        for task in self:
-            task.training.refits.close(wait=max(0.0, deadline - time.monotonic()))
+        ended = "stopping", "The service is stopping. Try again when it is back."
+        open_tasks = [task for task in self if not task.state.ended]
+        for task in open_tasks:
+            task.state.ended = ended
+        deadline = time.monotonic() + 2
+        for task in open_tasks:
+            task.training.refits.close(RefusedError(*ended), max(0.0, deadline - time.monotonic()))

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 # A model of this few examples is built on the spot, so that even the first one is `learned`.
 _FEW = 16
+# A refit may have failed for want of memory or space, so it is tried again, ever more rarely.
+_FIRST_RETRY, _LONGEST_RETRY = 60.0, 24 * 3600.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Training:
         self._resources = resources
         self._name = state.record.name
         self._failed_at: int | None = None
+        self._retry_at = self._retry_after = 0.0
         self.refits = Refits(
             self._name,
             background=self._refit_if_due,
@@ -95,7 +98,8 @@ class Training:
     def is_due(self) -> bool:
         state = self._state
         record, live = state.record, state.live
-        if not state.counts or self._failed_at == record.revision:
+        just_failed = self._resources.clock.monotonic() < self._retry_at
+        if not state.counts or (self._failed_at == record.revision and just_failed):
             return False
         if live is None or live.spoiled:
             return True
@@ -221,6 +225,9 @@ class Training:
             if isinstance(error, MemoryError):
                 reason = "There is not enough memory for this recipe. Lower `hidden`."
             with state.lock:
+                longer = min(2 * self._retry_after, _LONGEST_RETRY)
+                self._retry_after = longer if self._failed_at == revision else _FIRST_RETRY
+                self._retry_at = self._resources.clock.monotonic() + self._retry_after
                 state.error, self._failed_at = reason, revision
                 self.review()
             code = error.code if isinstance(error, RefusedError) else "refit_failed"

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import requests
 
 from models.errors import ElmcamError
 from service.crop import Crop
@@ -17,10 +16,12 @@ from tests.support.service import DEVICE, ROOT, Service, ServiceProcess, environ
 from tests.support.waiting import free_port, wait_until
 
 DRILL = Path(__file__).parents[2] / "tools" / "drill.py"
-# The real command, in which some labels have side effects.
+# The real command, in which some labels and one width have side effects.
 RIGGED = """
 import os, sys, threading, time
+import numpy as np
 from device.cli import main
+from service.tasks import training
 from service.tasks.tasks import Tasks
 
 real, beside = Tasks.teach, threading.Event()
@@ -36,7 +37,14 @@ def teach(self, name, lesson):
         threading.Thread(target=lambda: 1 / 0, name="worker-door").start()
     return real(self, name, lesson)
 
-Tasks.teach = teach
+def fit_model(recipe, *more, real=training.fit_model):
+    if recipe.hidden == 13:
+        print("stubborn", flush=True)
+        while True:
+            np.ones((2000, 2000)) @ np.ones((2000, 2000))
+    return real(recipe, *more)
+
+Tasks.teach, training.fit_model = teach, fit_model
 del sys.argv[0]
 main()
 """
@@ -104,27 +112,20 @@ def test_a_failing_chore_is_ill_health_until_it_works_again(service):
 def test_sigterm_in_mid_work_is_a_clean_stop_that_loses_nothing(tmp_path, broker, bank):
     peer = broker.peer(f"{ROOT}/tasks/door/+")
     sent = lessons(30)
-    with ServiceProcess(tmp_path, mqtt=broker.url) as service, ThreadPoolExecutor() as pool:
-        service.create("gate", {}, lessons(2))
+    # Two threads for BLAS, as on a Pi.
+    prefix = ["env", "OPENBLAS_NUM_THREADS=2", sys.executable, "-c", RIGGED]
+    process = ServiceProcess(tmp_path, prefix=prefix, mqtt=broker.url, threads=4)
+    with process as service, ThreadPoolExecutor() as pool:
         service.create("door")
-
-        def repeat(verb, **options):
-            try:
-                while (reply := service.request("POST", f"/v1/tasks/gate/{verb}", **options)).ok:
-                    pass
-            except requests.ConnectionError:
-                return "stopping"
-            return reply.json()["error"]["code"]
-
-        asking = [
-            pool.submit(repeat, "retrain"),
-            pool.submit(repeat, "predict", data=drawn("ring")),
-        ]
+        service.create("gate", {}, lessons(2))
+        stubborn = {"recipe": {"features": "edges", "learner": "telm", "hidden": 13}}
+        retrain = pool.submit(service.refusal, "POST", "/v1/tasks/gate/retrain", json=stubborn)
+        wait_until(lambda: "stubborn" in service.log)
         for _, label, picture in sent:
             peer.publish(f"{ROOT}/tasks/door/teach/{label}", picture)
         peer.wait_for("+/+/+/+/receipt")
         assert service.stop() == 0
-        assert [each.result() for each in asking] == ["stopping"] * 2
+        assert retrain.result() == (503, "stopping")
         assert "Traceback" not in service.log
 
     with Service(tmp_path, mqtt=broker.url) as again:

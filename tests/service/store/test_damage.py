@@ -11,8 +11,10 @@ import pytest
 from models.errors import ElmcamError
 from service.store.salvage import salvage
 from service.store.store import PAGE_BYTES, Store
+from service.tasks import training
 from tests.support.pictures import drawn, lessons
 from tests.support.service import DEVICE, Service, environment
+from tests.support.waiting import wait_until
 
 # Large enough for each picture to take several pages.
 LESSONS = [(name, label, picture + name.encode() * 2000) for name, label, picture in lessons(15)]
@@ -189,3 +191,14 @@ def test_with_the_caches_pages_damaged_the_pictures_still_give_the_model(stopped
     assert stopped.predict("door", PROBE)["scores"] == pytest.approx(original[1], abs=1e-4)
     stopped.stop()
     assert salvage(stopped.state).examples == {"door": 30}
+
+
+def test_a_model_that_could_not_be_rebuilt_is_tried_again(stopped, monkeypatch):
+    def short_of_memory(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(training, "restore_model", short_of_memory)
+    monkeypatch.setattr(training, "_FIRST_RETRY", 0.1)
+    stopped.start()
+    wait_until(lambda: stopped.task("door")["model"]["state"] == "ready")
+    assert stopped.predict("door", PROBE)["label"] == "ring"

@@ -3,6 +3,7 @@
 import itertools
 import random
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,10 +12,12 @@ from models.fitting import restore_model
 from models.recipe import Recipe
 from service.crop import Crop
 from service.errors import RefusedError
+from service.tasks import training
 from service.tasks.lesson import Lesson
 from service.tasks.reports import Reports
 from tests.support.pictures import SHAPES, lessons
 from tests.support.service import Service
+from tests.support.waiting import wait_until
 
 ROUNDS = 2
 POOL = lessons(10, SHAPES)
@@ -88,3 +91,27 @@ def test_the_model_stays_equal_to_the_store(tasks, caplog, crowd, deleting):
                 job.result()
             check_against_the_store(tasks)
     assert not [record.message for record in caplog.records if record.levelname == "ERROR"]
+
+
+def test_a_task_that_is_deleted_under_its_refit_does_not_come_back(tasks, monkeypatch):
+    began, go_on, real = threading.Event(), threading.Event(), training.fit_model
+
+    def held_up(*arguments):
+        model = real(*arguments)
+        began.set()
+        assert go_on.wait(60)
+        return model
+
+    old = tasks.create("door", Recipe(features="edges", hidden=32))
+    for name, label, picture in POOL[:4]:
+        old.teach(Lesson(crop=Crop(picture), label=label, id=name, origin="test"))
+    monkeypatch.setattr(training, "fit_model", held_up)
+    retrain = tasks.retrain("door", Recipe(features="edges", hidden=64))
+    assert began.wait(60)
+    tasks.delete("door")
+    assert retrain.exception(60).code == "no_task"
+    new = tasks.create("door", Recipe(features="edges", hidden=16))
+    go_on.set()
+    wait_until(lambda: not old.training.refits.busy)
+    assert (new.state.record.recipe.hidden, new.state.record.revision) == (16, 0)
+    check_against_the_store(tasks)

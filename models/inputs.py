@@ -37,7 +37,9 @@ class Inputs:
         options = self.recipe.model_dump(include={"hidden", "activation", "input_weights", "seed"})
         if not self.recipe.uses_pixels:
             options["blocks"] = {name: WIDTHS[name] for name in self.mix}
-        elif not self.fitted:
+        elif self.fitted:
+            options["blocks"] = self.fitted.blocks
+        else:
             options["image_shape"] = PIXELS_SHAPE
         # Small batches keep a refit's memory low beside the model that it will replace.
         return options | {"batch_size": 256}

@@ -20,7 +20,8 @@ Labels = NDArray[np.integer[Any]]
 
 # The thesis's share of the training pictures that the CNN only validates on.
 _HELD_OUT = 0.2
-_CONV_RIDGE = 0.1
+# docs/models.md says how it was chosen.
+_CONV_RIDGE = 0.02
 
 
 class Classifier:
@@ -114,8 +115,5 @@ class Classifier:
         if settings.layers:
             return DeepElm(**options, layers=settings.layers)
         if isinstance(self._features, Patches):
-            options["activation"] = "relu"
-            if not settings.hidden:
-                # No layer brings the rows to unit length, so the penalty grows with them.
-                options["ridge"] = _CONV_RIDGE * len(self._features.mean)
+            options |= {"blocks": self._features.blocks, "activation": "relu", "ridge": _CONV_RIDGE}
         return Elm(**options, online=False)

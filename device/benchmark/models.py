@@ -16,7 +16,7 @@ _TUNED: tuple[Configuration, ...] = (
     Configuration(model="cnn-elm", hidden=4096, epochs=2),
     Configuration(model="cnn-telm", hidden=4096, epochs=2),
     Configuration(model="deep-elm", hidden=4096, layers=4, input_weights="rf-ciw"),
-    Configuration(model="conv-elm", hidden=0),
+    Configuration(model="conv-elm", hidden=6144),
 )
 
 _LABELS = 10

@@ -15,6 +15,10 @@ class FittedFeatures(Protocol):
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Floats]) -> Self: ...
 
+    @property
+    def blocks(self) -> dict[str, int] | None:
+        """A learner's `blocks` for rows of about unit length; None for values like pixels."""
+
     def arrays(self) -> dict[str, Floats]:
         """Everything that the store must keep to give the same map after a restart."""
 

@@ -72,6 +72,10 @@ class Cnn:
     def from_arrays(cls, arrays: Mapping[str, Floats]) -> Self:
         return cls(tuple(arrays[name] for name in _NAMES), float(arrays["gain"][0]))
 
+    @property
+    def blocks(self) -> None:
+        return None
+
     def arrays(self) -> dict[str, Floats]:
         return dict(zip(_NAMES, self.weights, strict=True), gain=np.array([self.gain]))
 

@@ -13,7 +13,7 @@ from models.fitted.pictures import checked_pictures, sample
 
 # docs/models.md says how these were chosen.
 SIDE = 7
-FILTERS = 256
+FILTERS = 128
 GRID = 5
 _MARGIN = 2
 # Added to a patch's variance, with white as 1, so that a flat patch's noise is not magnified.
@@ -21,7 +21,9 @@ _CONTRAST_FLOOR = 0.002
 # Added to each eigenvalue before whitening, as a share of their mean.
 _WHITENING_FLOOR = 1.0
 # A filter must respond by more than this many standard deviations.
-_THRESHOLD = 0.75
+_THRESHOLD = 0.4
+# Pictures in one product: enough to repay BLAS for waking its threads.
+_BATCH = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Patches:
     filters: Floats
     # The brightest pixel seen, so that `pixel_scale` makes no difference.
     white: float
-    # The features come out centred and with a spread of one, as a hidden layer expects.
+    # The rows come out centred, and of about unit length.
     mean: Floats
     gain: float
 
@@ -46,23 +48,26 @@ class Patches:
         random = np.random.RandomState(seed)
         some = sample(images, 256)
         white = float(np.abs(some).max()) or 1.0
-        found = []
-        for picture in some:
-            patches = _patches(picture[None] / white)[0]
-            patches = patches.reshape(-1, patches.shape[-1])
-            found.append(patches[random.permutation(len(patches))[: 2**15 // len(some)]])
+        found = [
+            patches[random.permutation(len(patches))[: 2**15 // len(some)]]
+            for patches in map(_patches, some[:, None] / white)
+        ]
         filters = _filters(np.concatenate(found).astype(np.float64), random)
         raw = cls(filters, white, np.zeros(GRID**2 * FILTERS, np.float32), 1.0)
         features = raw(some)
         mean = features.mean(axis=0)
         # The floor matters where the pictures are all alike, as a single one is.
         spread = max(np.std(features - mean), 0.2 * np.sqrt(np.mean(features**2)))
-        return replace(raw, mean=mean, gain=1 / (float(spread) or 1.0))
+        return replace(raw, mean=mean, gain=1 / ((float(spread) or 1.0) * len(mean) ** 0.5))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Floats]) -> Self:
         white, gain = arrays["scales"].tolist()
         return cls(arrays["filters"], white, arrays["mean"], gain)
+
+    @property
+    def blocks(self) -> dict[str, int]:
+        return {"patches": len(self.mean)}
 
     def arrays(self) -> dict[str, Floats]:
         scales = np.array([self.white, self.gain])
@@ -74,14 +79,17 @@ class Patches:
             raise ModelError("These pictures have other channels than those that were learned.")
         down, across = (_windows(positions(side)) for side in images.shape[1:3])
         features = np.empty((len(images), len(self.mean)), np.float32)
-        for part in slices(len(images), 8):
-            for row, patches in zip(
-                features[part], _patches(images[part] / self.white), strict=True
-            ):
-                # One small product for each row of patches: a picture's maps stay in the cache.
-                maps = patches @ self.filters
-                np.maximum(maps, _THRESHOLD, out=maps)
-                row[:] = (down @ (across @ maps).reshape(len(maps), -1)).ravel()
+        shape = down.shape[1], across.shape[1], self.filters.shape[1]
+        # numpy compares with an array five times as fast as with a number.
+        threshold = np.full(shape[1:], _THRESHOLD, np.float32)
+        buffer = np.empty((min(len(images), _BATCH), *shape), np.float32)
+        for part in slices(len(images), _BATCH):
+            maps = buffer[: len(images[part])]
+            patches = _patches(images[part] / self.white)
+            np.matmul(patches, self.filters, out=maps.reshape(len(patches), -1))
+            for row, own in zip(features[part], maps, strict=True):
+                np.maximum(own, threshold, out=own)
+                row[:] = (down @ (across @ own).reshape(len(own), -1)).ravel()
         # The windows sum to one, so the threshold can come off after pooling. The little extra
         # removes that sum's rounding, which the square root would magnify.
         features -= _THRESHOLD + 1e-5
@@ -100,17 +108,17 @@ def positions(side: int) -> int:
 
 
 def _patches(images: Floats) -> Floats:
-    """(n, rows, columns, values): every patch, less its mean and divided by its contrast."""
-    shape = len(images), positions(images.shape[1]), positions(images.shape[2]), -1
+    """(patches, values): every patch of every picture, less its mean and over its contrast."""
+    grid = positions(images.shape[1]), positions(images.shape[2])
     margin = _MARGIN, _MARGIN
-    padded = np.pad(images, ((0, 0), margin, margin, (0, 0)), mode="edge")
-    windows = sliding_window_view(padded, (SIDE, SIDE), axis=(1, 2))
-    patches: Floats = windows.transpose(0, 1, 2, 4, 5, 3).copy().reshape(shape)
-    size = patches.shape[-1]
-    patches -= np.einsum("...i->...", patches)[..., None] / size
-    variances = np.einsum("...i,...i", patches, patches) / size
-    patches *= (1 / np.sqrt(variances + _CONTRAST_FLOOR))[..., None]
-    return patches
+    planes = np.pad(images.transpose(3, 0, 1, 2), ((0, 0), (0, 0), margin, margin), mode="edge")
+    # One shifted picture for each value of a patch: long rows copy far faster than windows.
+    shifted = np.moveaxis(sliding_window_view(planes, grid, axis=(2, 3)), 1, 3)
+    patches: Floats = shifted.copy().reshape(len(planes) * SIDE**2, -1)
+    patches -= patches.mean(axis=0)
+    variances = np.einsum("ij,ij->j", patches, patches) / len(patches)
+    patches *= 1 / np.sqrt(variances + _CONTRAST_FLOOR)
+    return patches.T
 
 
 def _filters(patches: Floats, random: np.random.RandomState) -> Floats:

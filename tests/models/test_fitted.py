@@ -68,7 +68,7 @@ def test_patches_follow_their_definition():
     padded = np.pad(picture / fitted.white, ((2, 2), (2, 2), (0, 0)), mode="edge")
     maps = np.zeros((13, 12, patches.FILTERS))
     for row, column in np.ndindex(13, 12):
-        patch = padded[row : row + 7, column : column + 7].ravel().astype(float)
+        patch = padded[row : row + 7, column : column + 7].transpose(2, 0, 1).ravel().astype(float)
         patch = (patch - patch.mean()) / np.sqrt(patch.var() + patches._CONTRAST_FLOOR)
         maps[row, column] = np.maximum(patch @ fitted.filters - patches._THRESHOLD, 0)
     pooled = np.einsum("ar,bc,rcf->abf", patches._windows(13), patches._windows(12), maps)
@@ -78,7 +78,7 @@ def test_patches_follow_their_definition():
 
 def test_patches_teach_a_pattern_at_any_offset_from_one_picture_of_each():
     fitted = Patches.fit(X[:2], CODES[:2], seed=0)
-    elm = Elm(hidden=256, activation="relu").fit(fitted(X[:2]), CODES[:2])
+    elm = Elm(hidden=256, activation="relu", blocks=fitted.blocks).fit(fitted(X[:2]), CODES[:2])
     assert elm.predict(fitted(PROBES)).tolist() == ANSWERS.tolist()
 
 
@@ -90,7 +90,7 @@ def test_patches_ignore_the_pixel_scale():
 @pytest.mark.parametrize("brightness", [0, 0.3])
 def test_patches_can_be_fitted_to_one_flat_picture(brightness):
     rows = Patches.fit(np.full_like(X[:1], brightness), CODES[:1], seed=0)(PROBES)
-    assert 0.01 < rows.std() < 10
+    assert 0.01 < np.linalg.norm(rows, axis=1).mean() < 10
 
 
 def test_the_cnn_is_two_convolutions_and_a_pooling():

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from device.benchmark.data.matlab import read_arrays
 from device.benchmark.errors import DamagedFileError
 from models.arrays import Indices, Pixels
 
@@ -70,15 +71,8 @@ def read_cifar_archive(path: Path) -> tuple[Split, Split]:
 
 def read_svhn(path: Path) -> Split:
     """SVHN's cropped digits, turned grey as in the Deep ELM slides."""
-    from scipy.io import loadmat
-
-    try:
-        arrays = loadmat(path, variable_names=("X", "y"))
-    except MemoryError:
-        raise
-    except Exception as error:  # scipy's parser fails in a dozen ways.
-        raise DamagedFileError(path, error) from error
     with _blaming(path):
+        arrays = read_arrays(path.read_bytes(), _MOST_BYTES)
         colour, labels = np.asarray(arrays.get("X")), np.asarray(arrays.get("y")).ravel()
         if colour.dtype != np.uint8 or colour.ndim != 4 or colour.shape[2] != 3:
             raise ValueError("X is not bytes of shape (height, width, 3, count)")

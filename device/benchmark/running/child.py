@@ -47,7 +47,8 @@ def _watch(scratch: Path, limit_mb: int | None, on_stage: Callable[[str], None])
             stdout=log,
             stderr=log,
             env=os.environ | {"TMPDIR": str(scratch)},
-            start_new_session=True,
+            # Not a session of its own, which Linux would schedule without regard to `nice`.
+            process_group=0,
         ) as child,
     ):
         try:

@@ -26,14 +26,12 @@ def digits(data):
         ({"model": "elm", "hidden": 256, "pixel_scale": 255}, 0.7),
         ({"model": "elm", "hidden": 256, "input_weights": "rf-ciw"}, 0.85),
         ({"model": "telm", "hidden": 256}, 0.8),
-        ({"model": "conv-elm", "hidden": 0}, 0.93),
+        ({"model": "conv-elm", "hidden": 1024}, 0.95),
     ],
 )
 def test_a_model_learns_digits(digits, settings, floor):
     x, y = digits
-    # Half as many pictures for the model whose readout is the widest.
-    count = 1500 if settings["hidden"] else 750
-    model = build(Configuration(**settings), 0).fit(x[:count], y[:count])
+    model = build(Configuration(**settings), 0).fit(x[:1500], y[:1500])
     assert np.mean(model.predict(x[1500:]) == y[1500:]) > floor
 
 

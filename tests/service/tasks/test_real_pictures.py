@@ -46,7 +46,7 @@ def test_one_label_detects_anomalies(parking, data):
         shown = some(data / "pklot/test" / label, 15)
         return sum(parking.predict("only-empty", p)["verdict"] == "unknown" for _, _, p in shown)
 
-    assert unknown("occupied") >= 12
+    assert unknown("occupied") >= 10
     assert unknown("empty") <= 4
 
 

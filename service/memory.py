@@ -11,6 +11,8 @@ import psutil
 # Where each version of cgroups keeps a group's limits, its use, and how much of that is files.
 _V2 = "", ("memory.max", "memory.high"), "memory.current", ""
 _V1 = "memory", ("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_"
+# From malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def free_memory(root: Path = Path("/")) -> int:
@@ -26,6 +28,16 @@ def free_for_us() -> int:
         if cap != resource.RLIM_INFINITY:
             free = min(free, max(0, cap - taken))
     return free
+
+
+def keep_large_blocks_apart() -> None:
+    """Call at the start. glibc would keep room for the largest upload in every thread's heap."""
+    with suppress(AttributeError):
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_THRESHOLD, 4 * 2**20)
+        set_option(_M_TRIM_THRESHOLD, 8 * 2**20)
+        # Each heap also reserves 64 MB of addresses, which counts against `ulimit -v`.
+        set_option(_M_ARENA_MAX, 4)
 
 
 def return_freed_memory() -> None:

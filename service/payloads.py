@@ -94,6 +94,11 @@ def is_json(payload: bytes) -> bool:
     return bool(_JSON_START.match(payload))
 
 
+def is_text(head: bytes) -> bool:
+    """Whether a payload that begins like this is JSON or base64."""
+    return is_json(head) or bool(_BASE64.match(head))
+
+
 def json_object(
     payload: bytes, *, size: int = limits.MAX_FIELDS_BYTES, parts: int = limits.MAX_JSON_PARTS
 ) -> dict[str, Any]:

@@ -36,7 +36,9 @@ def serve(config: Path | None, **flags: object) -> None:
     from device.appliance import Appliance
     from device.settings import load
     from device.systemd import Notifier
+    from service.memory import keep_large_blocks_apart
 
+    keep_large_blocks_apart()
     notifier = Notifier()
     with closing(Appliance(load(config, **flags))) as appliance:
         appliance.health.watch_threads()

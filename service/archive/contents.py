@@ -54,8 +54,15 @@ def contents(archive: Zip, options: ImportOptions) -> Contents:
     used: set[str] = set()
     chosen = _chosen(found.tasks, options)
     for incoming in found.tasks:
+        labels = set()
         for line in incoming.examples():
             used.add(line.file)
+            labels.add(line.label.casefold())
+            if len(labels) > limits.MAX_LABELS:
+                most = f"A task can have {limits.MAX_LABELS} labels"
+                raise RefusedError(
+                    "limit_reached", f"{most}, and this has more. Check its folders."
+                )
             found.total += incoming.task in chosen
             if found.total > limits.MAX_ARCHIVE_ENTRIES:
                 most = f"{limits.MAX_ARCHIVE_ENTRIES:,}"

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO
 
-from service import limits
+from service import limits, memory
 from service.errors import RefusedError
 
+_BYTES_PER_ENTRY = 1000
 _AGAIN = "Unzip it, and give the folder to `device import`."
 
 
@@ -26,7 +27,13 @@ class _Listing:
             return self._file.read(size)
         if size <= limits.MAX_ARCHIVE_LIST_BYTES:
             data = self._file.read(size)
-            if data.count(b"PK\x01\x02") <= limits.MAX_ARCHIVE_ENTRIES:
+            entries = data.count(b"PK\x01\x02")
+            if entries <= limits.MAX_ARCHIVE_ENTRIES:
+                if entries * _BYTES_PER_ENTRY + 3 * size > memory.free_for_us():
+                    raise RefusedError(
+                        "too_large",
+                        "The archive's list does not fit in memory. Import it in parts.",
+                    )
                 return data
         raise RefusedError(
             "too_large",

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from flask import request
 from pydantic import BaseModel
 
-from service import payloads
+from service import payloads, pictures
 from service.payloads import Fields, PictureRequest
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -64,5 +64,16 @@ def picture() -> PictureRequest:
         in_form = fields.pop("image", "").encode()
         sent.read(request.files["image"].read() if "image" in request.files else in_form, fields)
     else:
-        sent.read(request.get_data(), fields)
+        sent.id = payloads.given_id(fields)
+        sent.read(_picture_body(), fields)
     return sent
+
+
+def _picture_body() -> bytes:
+    if (request.content_length or 0) <= pictures.MAX_BYTES:
+        return request.get_data()
+    # Only as text can a picture be this long, so any other is refused unread.
+    head = request.stream.read(512)
+    if not payloads.is_text(head):
+        raise pictures.too_heavy()
+    return head + request.stream.read()

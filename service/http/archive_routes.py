@@ -18,6 +18,7 @@ from service.tasks.tasks import Tasks
 
 IMPORT = "/v1/imports/{id}"
 ZIP = "application/zip"
+RAW = "application/octet-stream"
 
 
 class ExportQuery(Request):
@@ -53,7 +54,7 @@ def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
             response.call_on_close(held.pop_all().close)
         return response
 
-    @api.route("POST", "/v1/import", query=ImportOptions, body=ZIP, reply=ImportStatus, long=True)
+    @api.route("POST", "/v1/import", query=ImportOptions, body=RAW, reply=ImportStatus, long=True)
     def import_archive() -> ImportStatus:
         """Import a zip that fits in one message, and reply when that is done."""
         found = imports.open(query(ImportOptions), flask.request.content_length or 0)
@@ -73,7 +74,7 @@ def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
         options = body(NewImport)
         return imports.open(options, options.size).status
 
-    @api.route("PUT", IMPORT, query=PieceQuery, body="application/octet-stream", reply=ImportStatus)
+    @api.route("PUT", IMPORT, query=PieceQuery, body=RAW, reply=ImportStatus)
     def send_piece(id: str) -> ImportStatus:
         """Add a piece of the zip."""
         found = imports.get(id)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.json_schema import JsonSchemaMode, models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
 from service import names
 from service.http.api import Api, Route
@@ -19,6 +19,16 @@ _BINARY = {"type": "string", "format": "binary"}
 _PATTERNS = {"id": names.ID, "file": r"[a-z-]+\.[a-z]+"}
 
 
+class _Generator(GenerateJsonSchema):
+    def tuple_schema(self, schema: Any) -> Json:
+        """A region as a list of four numbers, since many tools cannot read `prefixItems`."""
+        found = super().tuple_schema(schema)
+        first, *others = found.get("prefixItems") or [None]
+        if first and all(other == first for other in others):
+            found["items"] = found.pop("prefixItems")[0]
+        return found
+
+
 def schema(api: Api) -> Json:
     models: list[tuple[type[BaseModel], JsonSchemaMode]] = [(Error, "serialization")]
     for route in api.routes:
@@ -27,7 +37,9 @@ def schema(api: Api) -> Json:
         ]
         if isinstance(route.body, type):
             models.append((route.body, "validation"))
-    keyed, definitions = models_json_schema(models, ref_template="#/components/schemas/{model}")
+    keyed, definitions = models_json_schema(
+        models, ref_template="#/components/schemas/{model}", schema_generator=_Generator
+    )
     references = {model: reference for (model, _), reference in keyed.items()}
     paths: dict[str, Json] = {}
     for route in api.routes:
@@ -48,7 +60,7 @@ def _operation(route: Route, references: dict[Any, Json]) -> Json:
         if kind == "picture":
             return _picture_content()
         if isinstance(kind, str):
-            return {kind: {}}
+            return {kind: {"schema": _BINARY} if kind == "application/octet-stream" else {}}
         return {"application/json": {"schema": references[kind]}}
 
     refusals = {"anyOf": [references[model] for model in (Error, route.refusal) if model]}

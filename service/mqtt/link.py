@@ -21,6 +21,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from service import limits, memory
 from service.mqtt.broker import Broker
 from service.mqtt.message import Message
 from service.mqtt.outbox import Outbox, Outgoing
@@ -45,6 +46,14 @@ class Session:
     will: tuple[str, str] | None
     max_packet: int | None
     window: int
+
+
+def _within_memory(packet: int) -> int:
+    """paho holds a packet five times over. One that cannot fit would come again for ever."""
+    fitting = max(memory.free_for_us() // 6, 2**21)
+    if fitting < min(packet, limits.MAX_MESSAGE_BYTES):
+        log.warning("Memory is short: the broker will drop messages over %d MiB.", fitting >> 20)
+    return min(packet, fitting)
 
 
 def _properties(packet: int, **values: object) -> Properties:
@@ -105,7 +114,7 @@ class Link:
         terms = _properties(
             PacketTypes.CONNECT,
             SessionExpiryInterval=NEVER_EXPIRES if session.lasting else None,
-            MaximumPacketSize=session.max_packet,
+            MaximumPacketSize=session.max_packet and _within_memory(session.max_packet),
             ReceiveMaximum=session.window,
         )
         client.connect(

@@ -2,7 +2,7 @@
 
 from service.pictures.decoding import decode, decode_regions, to_jpeg
 from service.pictures.geometry import Region
-from service.pictures.header import MAX_BYTES, MAX_PIXELS, PictureInfo, describe
+from service.pictures.header import MAX_BYTES, MAX_PIXELS, PictureInfo, describe, too_heavy
 
 __all__ = [
     "MAX_BYTES",
@@ -13,4 +13,5 @@ __all__ = [
     "decode_regions",
     "describe",
     "to_jpeg",
+    "too_heavy",
 ]

@@ -74,8 +74,7 @@ def opened(data: bytes) -> Iterator[Opened]:
     if not data:
         raise RefusedError("empty_picture", "The picture is empty. Send the file's bytes.")
     if len(data) > MAX_BYTES:
-        limit = f"The picture's file is over the limit of {MAX_BYTES >> 20} MiB"
-        raise RefusedError("too_large", f"{limit}. Shrink it, or send it as a JPEG.")
+        raise too_heavy()
     kind = identify(data)
     if kind.ends_early(data):
         raise _cut_off(kind, data)
@@ -100,6 +99,11 @@ def opened(data: bytes) -> Iterator[Opened]:
             raise _cut_off(kind, data) from error
         cause = f"The {kind.name} file is damaged, or of a kind that cannot be read"
         raise RefusedError("bad_picture", f"{cause}. Save it again as a JPEG or PNG.") from error
+
+
+def too_heavy() -> RefusedError:
+    limit = f"The picture's file is over the limit of {MAX_BYTES >> 20} MiB"
+    return RefusedError("too_large", f"{limit}. Shrink it, or send it as a JPEG.")
 
 
 def _open(stream: _Stream, kind: Format) -> Image.Image:

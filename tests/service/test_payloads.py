@@ -57,6 +57,13 @@ def test_every_form_gives_the_same_example(payload):
     assert (found.crop.data, found.id, found.label) == (PICTURE, clean.id, "ring")
 
 
+def test_text_is_told_from_a_raw_picture_by_its_beginning():
+    heads = [form.encode() for form in FORMS.values() if isinstance(form, str)]
+    assert all(payloads.is_text(head[:512]) for head in heads)
+    for kind in "JPEG", "PNG", "BMP", "PPM", "TIFF":
+        assert not payloads.is_text(drawn("ring", kind=kind)[:512])
+
+
 def test_brackets_quotes_and_commas_in_strings_are_only_text():
     labels = {f'{{"a": [[[[{n}]]]], "b": "\\"}}': "[" * 60 for n in range(limits.MAX_LABELS)}
     assert payloads.json_object(json.dumps({"labels": labels}).encode()) == {"labels": labels}

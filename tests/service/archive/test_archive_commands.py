@@ -17,7 +17,9 @@ from tests.support.service import SMALL, environment
 
 def run(service, *arguments, **options):
     env = environment(service.folder, url=service.url)
-    return CliRunner().invoke(device, map(str, arguments), env=env, catch_exceptions=False, **options)
+    return CliRunner().invoke(
+        device, map(str, arguments), env=env, catch_exceptions=False, **options
+    )
 
 
 def test_an_archive_larger_than_a_message_moves_between_devices(old, new, tmp_path):

@@ -110,6 +110,7 @@ def test_an_entry_that_is_damaged_or_belies_its_size_stops_no_other(new):
         ("MAX_MANIFEST_BYTES", 100, "too_large"),
         ("MAX_LIST_BYTES", 100, "too_large"),
         ("MAX_TASKS", 0, "limit_reached"),
+        ("MAX_LABELS", 1, "limit_reached"),
     ],
 )
 def test_past_a_limit_nothing_is_imported(new, files, monkeypatch, limit, value, code):

@@ -8,6 +8,8 @@ from models.choice.loss import HeldOutLoss, spread
 from models.features.registry import WIDTHS
 
 MOST_BLOCKS = 3
+# A block with a smaller share of the votes is not worth the time that it takes to extract.
+_LEAST_VOTES = 0.08
 # λ is measured against the variance of the activations, so one grid suits all features.
 RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0)
 USUAL_RIDGE = 0.1
@@ -18,14 +20,15 @@ _PARTS_FOR_ANOMALIES = {"resnet3": 1.7, "edges": 0.15}
 def fixed_mix(candidates: Sequence[str], labels: int) -> dict[str, float]:
     """For a task with nothing to hold out: the narrowest blocks."""
     blocks = sorted(sorted(candidates, key=WIDTHS.__getitem__)[:MOST_BLOCKS])
-    parts = {block: _PARTS_FOR_ANOMALIES.get(block, 1) if labels == 1 else 1 for block in blocks}
-    return {block: part / sum(parts.values()) for block, part in parts.items()}
+    return _as_shares({b: _PARTS_FOR_ANOMALIES.get(b, 1) if labels == 1 else 1 for b in blocks})
 
 
 def choose_mix(kernels: Mapping[str, Floats], loss: HeldOutLoss) -> dict[str, float]:
-    """The best few blocks, in shares that give each the same variance.
+    """The mean of all mixes of a few blocks, each weighted by how likely it is to be the best.
 
-    Mixes are judged without the hidden layer, so that a mix's kernel is a sum of the blocks'.
+    So a small task hedges between blocks, and a large one settles on one mix. Within a mix the
+    blocks have equal variance. Mixes are judged without the hidden layer, so that a mix's kernel
+    is a sum of the blocks'.
     """
     spreads = {block: spread(kernel) for block, kernel in kernels.items()}
 
@@ -35,8 +38,14 @@ def choose_mix(kernels: Mapping[str, Floats], loss: HeldOutLoss) -> dict[str, fl
         return loss(sum(others, first), 2 * USUAL_RIDGE * len(blocks) / total)
 
     sizes = range(1, MOST_BLOCKS + 1)
-    best = min((mix for size in sizes for mix in combinations(sorted(kernels), size)), key=loss_of)
-    return {block: 1 / spreads[block] / sum(1 / spreads[b] for b in best) for block in best}
+    losses = {mix: loss_of(mix) for size in sizes for mix in combinations(sorted(kernels), size)}
+    votes = dict.fromkeys(sorted(kernels), 0.0)
+    for mix, value in losses.items():
+        for block in mix:
+            # The likelihood of n normal errors goes as their squared sum to the power of −n/2.
+            votes[block] += (min(losses.values()) / value) ** (len(kernels[block]) / 2) / len(mix)
+    least = _LEAST_VOTES * sum(votes.values())
+    return _as_shares({b: vote / spreads[b] for b, vote in votes.items() if vote > least})
 
 
 def choose_ridge(kernel: Floats, loss: HeldOutLoss | None) -> float:
@@ -46,3 +55,7 @@ def choose_ridge(kernel: Floats, loss: HeldOutLoss | None) -> float:
         # A few examples say little about the variance, but much about the scale.
         return USUAL_RIDGE * max(variance, 0.2 * float(kernel.diagonal().mean()))
     return min((ridge * variance for ridge in RIDGES), key=lambda ridge: loss(kernel, ridge))
+
+
+def _as_shares(parts: Mapping[str, float]) -> dict[str, float]:
+    return {block: part / sum(parts.values()) for block, part in parts.items()}

@@ -11,6 +11,8 @@ PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touc
 _FLAGS = [
     "--disable-gpu",
     "--disable-quic",
+    # The browser's own pages, which it would otherwise load for every new context.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
     "--use-fake-device-for-media-stream",
     "--use-fake-ui-for-media-stream",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
@@ -42,8 +44,16 @@ class Visit:
         self.page.on("console", self._note)
 
     def open(self, place=""):
-        self.page.goto(f"{self.service.url}/{place and '#/'}{place}")
+        self.page.goto(f"{self.service.url}/#/{place}")
+        self.look_again()
         return self.page
+
+    def check(self):
+        """Since the last check, no script has failed and nothing was asked of anyone else."""
+        own = f"{self.service.url}/", f"blob:{self.service.url}/"
+        found = self.faults + [url for url in self.requests if not url.startswith(own)]
+        self.requests, self.faults = [], []
+        assert not found, found
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)

@@ -22,7 +22,9 @@ export const remove = (path) => call("DELETE", path, {});
 
 /** Null if there is no answer. Ill health comes as a refusal, in the same form as good. */
 export const getHealth = () =>
-  fetch("healthz", { signal: AbortSignal.timeout(15_000) }).then((reply) => reply.json()).catch(() => null);
+  fetch("healthz", { signal: AbortSignal.timeout(15_000) })
+    .then((reply) => reply.json())
+    .catch(() => null);
 
 /** A device that has lost its power never hangs up, so whatever is polled has a time limit. */
 async function call(method, path, { body, query = {}, as = "json", seconds }) {
@@ -33,7 +35,9 @@ async function call(method, path, { body, query = {}, as = "json", seconds }) {
     reply = await fetch(`${given}` ? `${path}?${given}` : path, {
       method,
       body: raw ? body : body && JSON.stringify(body),
-      headers: body ? { "Content-Type": raw ? "application/octet-stream" : "application/json" } : {},
+      headers: body
+        ? { "Content-Type": raw ? "application/octet-stream" : "application/json" }
+        : {},
       signal: seconds && AbortSignal.timeout(1000 * seconds),
     });
     if (reply.ok) return await reply[as]();

@@ -22,7 +22,8 @@ const undoing = (items, work, message) => async () => {
 };
 
 function report(message, error, options) {
-  if (error) toast(`${message} Then it stopped. ${error.message}`, { ...options, bad: true, lasting: true });
+  if (error)
+    toast(`${message} Then it stopped. ${error.message}`, { ...options, bad: true, lasting: true });
   else toast(message, options);
 }
 
@@ -38,7 +39,8 @@ export function reportTaught(task, receipts, error) {
     known && `${counted(known, "picture")} had been taught already.`,
   ];
   const forgetOne = ({ id }) => remove(examplePath(task, id)).catch(unlessGone);
-  const undo = added.length > 0 && undoing(added, forgetOne, `Took back ${counted(added.length, "picture")}.`);
+  const undo =
+    added.length > 0 && undoing(added, forgetOne, `Took back ${counted(added.length, "picture")}.`);
   if (receipts.length) report(sentences.filter(Boolean).join(" "), error, { undo });
   else if (error) throw error;
 }
@@ -49,7 +51,11 @@ export async function relabel(task, examples, label) {
   const { done, error } = await runJob("Relabelling", examples, ({ id }) => give(id, label));
   if (!done && error) throw error;
   const many = counted(done, "example");
-  const undo = undoing(examples.slice(0, done), (old) => give(old.id, old.label), `Changed ${many} back.`);
+  const undo = undoing(
+    examples.slice(0, done),
+    (old) => give(old.id, old.label),
+    `Changed ${many} back.`,
+  );
   report(`Relabelled ${many} as ${quoted(label)}.`, error, { undo, lasting: done > 1 });
   return done;
 }
@@ -65,11 +71,14 @@ export async function forget(task, examples) {
     }
     await remove(path);
   }
-  const { done, error } = await runJob("Forgetting", examples, (one) => forgetOne(one).catch(unlessGone));
+  const { done, error } = await runJob("Forgetting", examples, (one) =>
+    forgetOne(one).catch(unlessGone),
+  );
   if (!done && error) throw error;
   const kept = [...copies.values()].filter(({ picture }) => picture);
   const restore = ({ picture, fields }) => teach(task, picture, fields);
-  const undo = kept.length > 0 && undoing(kept, restore, `Restored ${counted(kept.length, "example")}.`);
+  const undo =
+    kept.length > 0 && undoing(kept, restore, `Restored ${counted(kept.length, "example")}.`);
   report(`Forgot ${counted(done, "example")}.`, error, { undo, lasting: true });
   return done;
 }

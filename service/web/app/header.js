@@ -13,13 +13,27 @@ const deviceLink = h("a.button.quiet.device-link", { href: "#/device" });
 export function showPlace({ title, task, tab }, signal) {
   document.title = title ? `${title} · elmcam` : "elmcam";
   const logo = h("img", { src: "web/public/icon.svg", alt: "", width: 30, height: 30 });
-  const home = h("a.brand", { href: "#/", "aria-label": "elmcam: all tasks" }, title && icon("back"), logo, h("span", "elmcam"));
-  fill(header, h(".place", home, title && h("h1", title), h("span.badge.refit", "Refitting")), task && tabs(task, tab, signal), deviceLink);
+  const home = h(
+    "a.brand",
+    { href: "#/", "aria-label": "elmcam: all tasks" },
+    title && icon("back"),
+    logo,
+    h("span", "elmcam"),
+  );
+  fill(
+    header,
+    h(".place", home, title && h("h1", title), h("span.badge.refit", "Refitting")),
+    task && tabs(task, tab, signal),
+    deviceLink,
+  );
 }
 
 function showTrouble(trouble) {
   deviceLink.classList.toggle("troubled", Boolean(trouble));
-  redraw(deviceLink, trouble, () => [icon(trouble ? "warning" : "chip"), h("span", trouble || "Device")]);
+  redraw(deviceLink, trouble, () => [
+    icon(trouble ? "warning" : "chip"),
+    h("span", trouble || "Device"),
+  ]);
 }
 
 /** Read the board and the service's health, and name the worst trouble in the bar. */

@@ -11,7 +11,9 @@ export const sameLabel = (one, other) => one.toLowerCase() === other.toLowerCase
 
 /** `{label, count}`, first those that were added in this browser, in that order. */
 export function labelsOf(task) {
-  const found = new Map((recall(task).labels ?? []).map((label) => [label.toLowerCase(), { label, count: 0 }]));
+  const found = new Map(
+    (recall(task).labels ?? []).map((label) => [label.toLowerCase(), { label, count: 0 }]),
+  );
   for (const [label, count] of Object.entries(state.tasks.get(task)?.labels ?? {})) {
     found.set(label.toLowerCase(), { label, count });
   }
@@ -25,14 +27,20 @@ export function colourOf(task, label) {
 
 /** The label as the service will spell it. Its rules are checked here for a prompt answer. */
 export function checkedLabel(task, text) {
-  const label = text.replace(/\p{Zs}/gu, " ").trim().normalize("NFC");
+  const label = text
+    .replace(/\p{Zs}/gu, " ")
+    .trim()
+    .normalize("NFC");
   const visible = label.replace(/[\u200c\u200d]/g, "");
   if (!visible) throw new Refusal("bad_label", "Type a label: what the picture shows.");
   if ([...label].length > 64 || /[\p{C}\p{Zl}\p{Zp}]/u.test(visible)) {
     throw new Refusal("bad_label", "A label has up to 64 printable characters.");
   }
   if (RESERVED.includes(label.toLowerCase())) {
-    throw new Refusal("bad_label", `“${label}” is reserved for when there is no answer. Use another word.`);
+    throw new Refusal(
+      "bad_label",
+      `“${label}” is reserved for when there is no answer. Use another word.`,
+    );
   }
   return labelsOf(task).find((entry) => sameLabel(entry.label, label))?.label ?? label;
 }
@@ -40,7 +48,8 @@ export function checkedLabel(task, text) {
 export function addLabel(task, text) {
   const label = checkedLabel(task, text);
   const labels = labelsOf(task).map((entry) => entry.label);
-  if (labels.includes(label)) throw new Refusal("bad_label", `There is a label “${label}” already.`);
+  if (labels.includes(label))
+    throw new Refusal("bad_label", `There is a label “${label}” already.`);
   remember(task, { labels: [...labels, label] });
   announce();
 }

@@ -28,7 +28,10 @@ function place() {
 
 function missingView(task) {
   const create = () => put(taskPath(encodeURIComponent(task)), {}).then(refresh);
-  const ways = [h("a.button.primary", { href: "#/" }, "See all tasks"), button("Create it", create)];
+  const ways = [
+    h("a.button.primary", { href: "#/" }, "See all tasks"),
+    button("Create it", create),
+  ];
   return nothingYet("unknown", `There is no task ${task}`, "It may have been deleted.", ...ways);
 }
 
@@ -51,8 +54,16 @@ function show() {
 
 function showConnection() {
   document.body.classList.toggle("offline", !state.online);
-  redraw(document.getElementById("connection"), state.online, (online) =>
-    !online && notice("bad", "The device does not answer.", "This page carries on by itself when it is back."),
+  redraw(
+    document.getElementById("connection"),
+    state.online,
+    (online) =>
+      !online &&
+      notice(
+        "bad",
+        "The device does not answer.",
+        "This page carries on by itself when it is back.",
+      ),
   );
 }
 

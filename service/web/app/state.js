@@ -20,7 +20,9 @@ export const announce = () => changes.dispatchEvent(new Event("change"));
 
 export async function refresh() {
   const turn = ++asked;
-  const lists = ["tasks", "watches", "sources"].map((list) => get(`v1/${list}`, {}, PATIENCE_SECONDS));
+  const lists = ["tasks", "watches", "sources"].map((list) =>
+    get(`v1/${list}`, {}, PATIENCE_SECONDS),
+  );
   const replies = await Promise.all(lists).catch(() => null);
   if (turn < heard) return;
   heard = turn;

@@ -15,7 +15,12 @@ const PIECE_BYTES = 2 ** 20;
 
 /** Of one task, or of all. */
 export const downloadLink = (text, task) =>
-  h("a.button", { href: task ? `v1/export?task=${task}` : "v1/export", download: "" }, icon("download"), text);
+  h(
+    "a.button",
+    { href: task ? `v1/export?task=${task}` : "v1/export", download: "" },
+    icon("download"),
+    text,
+  );
 
 export const restoreButton = (text, fields = {}, look = "") =>
   button(
@@ -31,7 +36,10 @@ export const restoreButton = (text, fields = {}, look = "") =>
 export async function restore(file, fields = {}) {
   const { id } = await post("v1/imports", { name: file.name, size: file.size, ...fields });
   const path = `v1/imports/${id}`;
-  const offsets = Array.from({ length: Math.ceil(file.size / PIECE_BYTES) }, (_, piece) => piece * PIECE_BYTES);
+  const offsets = Array.from(
+    { length: Math.ceil(file.size / PIECE_BYTES) },
+    (_, piece) => piece * PIECE_BYTES,
+  );
   async function send(offset) {
     const piece = await file.slice(offset, offset + PIECE_BYTES).arrayBuffer();
     await put(`${path}?offset=${offset}`, new Blob([piece]));
@@ -44,7 +52,11 @@ export async function restore(file, fields = {}) {
   }
   await post(`${path}/start`);
   const outcome = await untilEnded(path).finally(refresh);
-  if (!outcome) return toast("Stopped. What was restored so far is kept; send the archive again for the rest.", { lasting: true });
+  if (!outcome)
+    return toast(
+      "Stopped. What was restored so far is kept; send the archive again for the rest.",
+      { lasting: true },
+    );
   if (outcome.error) throw new Refusal(outcome.error.code, outcome.error.message);
   report(outcome);
 }
@@ -72,10 +84,17 @@ function report({ tasks, notes, problems }) {
   const total = (key) => tasks.reduce((sum, task) => sum + task[key], 0);
   const before = total("duplicate") + total("kept");
   const known = before ? ` ${counted(before, "example")} had been taught already.` : "";
-  toast(`Added ${counted(total("added") + total("renamed"), "example")} to ${tasks.length === 1 ? tasks[0].task : counted(tasks.length, "task")}.${known}`, { lasting: true });
+  toast(
+    `Added ${counted(total("added") + total("renamed"), "example")} to ${tasks.length === 1 ? tasks[0].task : counted(tasks.length, "task")}.${known}`,
+    { lasting: true },
+  );
   if (!notes.length && !problems.length) return;
   showOutcome("About the archive", [
     notes.map((note) => h("p.small", prose(note))),
-    fileList("Refused", problems.map(({ file, message }) => [file, message]), true),
+    fileList(
+      "Refused",
+      problems.map(({ file, message }) => [file, message]),
+      true,
+    ),
   ]);
 }

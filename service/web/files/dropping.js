@@ -45,7 +45,9 @@ async function filesIn(entry, above) {
   const path = [...above, entry.name];
   if (entry.isFile) {
     // One that cannot be read, such as a broken link, is then refused by name like an empty one.
-    const file = await new Promise((resolve) => entry.file(resolve, () => resolve(new File([], entry.name))));
+    const file = await new Promise((resolve) =>
+      entry.file(resolve, () => resolve(new File([], entry.name))),
+    );
     return [{ file, path }];
   }
   const reader = entry.createReader();

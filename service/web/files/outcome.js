@@ -8,17 +8,31 @@ const MOST_LISTED = 200;
 
 export function showOutcome(title, content) {
   const close = iconButton("close", "Close this list", () => panel.remove());
-  const panel = h("section.card.outcome", { role: "status" }, h("header.row.apart.joined", h("h2", title), close), content);
+  const panel = h(
+    "section.card.outcome",
+    { role: "status" },
+    h("header.row.apart.joined", h("h2", title), close),
+    content,
+  );
   document.querySelector(".outcome")?.remove();
   document.getElementById("jobs").append(panel);
 }
 
 /** `entries` are pairs of a file's name and, if there is one, the reason. */
 export function fileList(title, entries, open = false) {
-  const rows = entries.slice(0, MOST_LISTED).map(([name, reason]) => h("li", h("strong", h("bdi", name)), reason && h("p.muted", prose(reason))));
+  const rows = entries
+    .slice(0, MOST_LISTED)
+    .map(([name, reason]) =>
+      h("li", h("strong", h("bdi", name)), reason && h("p.muted", prose(reason))),
+    );
   const more = entries.length - rows.length;
   return (
     entries.length > 0 &&
-    h("details.small", { open }, h("summary", `${title} (${number(entries.length)})`), h("ul", rows, more > 0 && h("li", `and ${number(more)} more`)))
+    h(
+      "details.small",
+      { open },
+      h("summary", `${title} (${number(entries.length)})`),
+      h("ul", rows, more > 0 && h("li", `and ${number(more)} more`)),
+    )
   );
 }

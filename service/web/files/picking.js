@@ -2,7 +2,10 @@
 
 import { h } from "../parts/dom.js";
 
-export const withPath = (file) => ({ file, path: (file.webkitRelativePath || file.name).split("/") });
+export const withPath = (file) => ({
+  file,
+  path: (file.webkitRelativePath || file.name).split("/"),
+});
 
 /** `attributes` are those of a file input. Resolves to a list, which is empty if cancelled. */
 export function pickFiles(attributes) {
@@ -11,7 +14,13 @@ export function pickFiles(attributes) {
       resolve([...input.files]);
       input.remove();
     }
-    const input = h("input", { type: "file", hidden: true, onchange: finish, oncancel: finish, ...attributes });
+    const input = h("input", {
+      type: "file",
+      hidden: true,
+      onchange: finish,
+      oncancel: finish,
+      ...attributes,
+    });
     // Safari says nothing of an input that is not in the page.
     document.body.append(input);
     input.click();

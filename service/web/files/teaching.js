@@ -15,13 +15,18 @@ import { fileList, showOutcome } from "./outcome.js";
 import { isArchive, sorted } from "./sorting.js";
 
 // The refusals that are about one file. Any other would only repeat itself.
-const OF_ONE_FILE = /_picture$|^(too_large|missing_extra|id_conflict|bad_label|bad_request|bad_region|unreadable)$/;
+const OF_ONE_FILE =
+  /_picture$|^(too_large|missing_extra|id_conflict|bad_label|bad_request|bad_region|unreadable)$/;
 // The device hangs up on a larger one, which a browser cannot tell from its being away.
 const MOST_BYTES = 32 * 2 ** 20;
 
 /** With no `label`, folders give the labels. `region` is the one that is drawn, if any. */
 export function teachFiles(task, files, options = {}) {
-  return (isArchive(files) ? restore(files[0].file, { task, label: options.label }) : teachPictures(task, files, options)).catch(complain);
+  return (
+    isArchive(files)
+      ? restore(files[0].file, { task, label: options.label })
+      : teachPictures(task, files, options)
+  ).catch(complain);
 }
 
 async function teachPictures(task, files, options) {
@@ -29,7 +34,8 @@ async function teachPictures(task, files, options) {
   const { inFolders, loose, strays } = sorted(files, isLabel);
   let lessons = inFolders;
   if (options.label || (loose.length && !inFolders.length)) {
-    const label = options.label ?? (await pickLabel(task, `A label for ${counted(loose.length, "picture")}`));
+    const label =
+      options.label ?? (await pickLabel(task, `A label for ${counted(loose.length, "picture")}`));
     if (!label) return;
     lessons = [...inFolders, ...loose].map((entry) => ({ ...entry, label }));
   } else {
@@ -49,10 +55,15 @@ async function teachPictures(task, files, options) {
   }
   const { error } = await runJob("Teaching", lessons, teachOne);
   if (refused.length || strays.length) {
-    const title = refused.length ? `${counted(refused.length, "file")} could not be taught` : `Passed over ${counted(strays.length, "file")}`;
+    const title = refused.length
+      ? `${counted(refused.length, "file")} could not be taught`
+      : `Passed over ${counted(strays.length, "file")}`;
     showOutcome(title, [
       fileList("Refused", refused, true),
-      fileList("Passed over, as not pictures in a label's folder", strays.map(({ path }) => [path.join("/")])),
+      fileList(
+        "Passed over, as not pictures in a label's folder",
+        strays.map(({ path }) => [path.join("/")]),
+      ),
     ]);
   }
   reportTaught(task, receipts, error);
@@ -60,7 +71,8 @@ async function teachPictures(task, files, options) {
 
 /** Read here, so that a file that has gone is not mistaken for a device that has. */
 async function contents(file) {
-  if (file.size > MOST_BYTES) throw new Refusal("too_large", `A picture can have ${MOST_BYTES >> 20} MB.`);
+  if (file.size > MOST_BYTES)
+    throw new Refusal("too_large", `A picture can have ${MOST_BYTES >> 20} MB.`);
   try {
     return new Blob([await file.arrayBuffer()]);
   } catch {
@@ -70,6 +82,13 @@ async function contents(file) {
 
 const askAboutRegion = (region) =>
   dialog("Use the region that is drawn?", (close) => [
-    h("p", "Use it if these are whole frames from the same camera. Otherwise teach the whole pictures."),
-    h(".row", button("Only the region", () => close(region), { look: ".primary", autofocus: true }), button("Whole pictures", () => close(null))),
+    h(
+      "p",
+      "Use it if these are whole frames from the same camera. Otherwise teach the whole pictures.",
+    ),
+    h(
+      ".row",
+      button("Only the region", () => close(region), { look: ".primary", autofocus: true }),
+      button("Whole pictures", () => close(null)),
+    ),
   ]);

@@ -46,7 +46,10 @@ export function field(name, control, hint) {
 /** `choices` are values, or pairs of a value and its name. */
 export function select(choices, chosen) {
   const pairs = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
-  return h("select", pairs.map(([value, name]) => h("option", { value, selected: value === chosen }, name)));
+  return h(
+    "select",
+    pairs.map(([value, name]) => h("option", { value, selected: value === chosen }, name)),
+  );
 }
 
 export const textInput = (attributes) =>

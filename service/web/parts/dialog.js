@@ -11,7 +11,11 @@ export function dialog(title, draw, look = "") {
       element.remove();
       resolve(answer);
     }
-    const heading = h("header.row.apart", h("h2", title), iconButton("close", "Close", () => close()));
+    const heading = h(
+      "header.row.apart",
+      h("h2", title),
+      iconButton("close", "Close", () => close()),
+    );
     const element = h(
       `dialog${look}`,
       {

@@ -13,9 +13,10 @@ export function pickLabel(task, title) {
     const typed = textInput({ required: true, autofocus: !known.length });
     return [
       known.length > 0 && h(".row", known),
-      form(() => close(checkedLabel(task, typed.value)), [
-        h(".row.joined", field("New label", typed), h("button.button.primary", "Use")),
-      ]),
+      form(
+        () => close(checkedLabel(task, typed.value)),
+        [h(".row.joined", field("New label", typed), h("button.button.primary", "Use"))],
+      ),
     ];
   });
 }

@@ -6,7 +6,8 @@ import { icon } from "./icons.js";
 
 const VERDICTS = { sure: "Sure", unsure: "Unsure", unknown: "Unknown" };
 
-export const verdictBadge = (verdict) => h(`span.badge.${verdict}`, icon(verdict), VERDICTS[verdict]);
+export const verdictBadge = (verdict) =>
+  h(`span.badge.${verdict}`, icon(verdict), VERDICTS[verdict]);
 
 /** `bdi` keeps a right-to-left label from reordering the words around it. */
 export const labelMark = (task, label) =>
@@ -26,20 +27,38 @@ export const notice = (tone, title, text, ...actions) =>
   );
 
 export const nothingYet = (drawing, title, text, ...actions) =>
-  h(".nothing", h(".disc", icon(drawing)), h("h2", title), h("p.muted", text), actions.length > 0 && h(".row", actions));
+  h(
+    ".nothing",
+    h(".disc", icon(drawing)),
+    h("h2", title),
+    h("p.muted", text),
+    actions.length > 0 && h(".row", actions),
+  );
 
 export const waiting = (text) => h("p.waiting", { role: "status" }, text);
 
 /** `path` is that of an example, or of a frame to review. */
 export const thumbnail = (path, alt, size = 256) =>
-  h("img.thumbnail", { loading: "lazy", src: `${path}/image?size=${size}`, alt, draggable: "false", onload: shapeList });
+  h("img.thumbnail", {
+    loading: "lazy",
+    src: `${path}/image?size=${size}`,
+    alt,
+    draggable: "false",
+    onload: shapeList,
+  });
 
 /** A task's pictures mostly share one shape, so a list takes that of its first, within reason. */
 function shapeList({ target }) {
   const { style } = target.closest("ul, ol") ?? target;
   if (style.getPropertyValue("--shape")) return;
-  style.setProperty("--shape", Math.min(Math.max(target.naturalWidth / target.naturalHeight, 1), 16 / 9));
+  style.setProperty(
+    "--shape",
+    Math.min(Math.max(target.naturalWidth / target.naturalHeight, 1), 16 / 9),
+  );
 }
 
 export const facts = (pairs) =>
-  h("dl.facts", pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );

@@ -8,7 +8,8 @@ export function showBlob(image, blob) {
       URL.revokeObjectURL(address);
       resolve(type === "load");
     }
-    for (const type of ["load", "error"]) image.addEventListener(type, settle, { signal: ending.signal });
+    for (const type of ["load", "error"])
+      image.addEventListener(type, settle, { signal: ending.signal });
     image.src = address;
   });
 }

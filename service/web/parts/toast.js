@@ -24,7 +24,10 @@ export function toast(message, { undo, lasting = false, bad = false } = {}) {
   fill(place, shown);
   clearInterval(timer);
   if (lasting) return;
-  timer = setInterval(() => shown.matches(":hover, :focus-within") || shown.remove(), 1000 * SECONDS_SHOWN);
+  timer = setInterval(
+    () => shown.matches(":hover, :focus-within") || shown.remove(),
+    1000 * SECONDS_SHOWN,
+  );
 }
 
 export function complain(error) {

@@ -20,7 +20,11 @@ export function answer(live) {
       timer = setTimeout(() => setText(spoken, verdict ? `${title}, ${verdict}` : ""), STEADY_MS);
       return [
         step && h("p.step", `Step ${step} of 2`),
-        h(".row", h(verdict ? `h2.said${verdict === "unknown" ? ".novel" : ""}` : "h2", h("bdi", title)), verdict && verdictBadge(verdict)),
+        h(
+          ".row",
+          h(verdict ? `h2.said${verdict === "unknown" ? ".novel" : ""}` : "h2", h("bdi", title)),
+          verdict && verdictBadge(verdict),
+        ),
         verdict && button("Why?", () => showWhy(live), { look: ".why" }),
         h("p.muted.small", prose(text)),
       ];
@@ -33,15 +37,22 @@ function judgement({ label, verdict, scores }, status) {
   const alone = Object.keys(scores).length === 1;
   const few = Math.min(...Object.values(status?.labels ?? {})) < 10;
   if (verdict === "unknown") {
-    return { verdict, title: "Something new", text: "This is unlike every example. If it belongs to a label, teach it." };
+    return {
+      verdict,
+      title: "Something new",
+      text: "This is unlike every example. If it belongs to a label, teach it.",
+    };
   }
   const texts = {
-    sure: alone ? "This looks like the examples. Anything unlike them is unknown." : "It has seen pictures like this, and they agree.",
-    unsure: alone && few
-      ? `It knows only ${quoted(label)} so far. Teach a second label, or ten of this one.`
-      : few
-        ? "A first guess. About ten varied pictures a label let it be sure."
-        : "Its best guess. Teach this picture to settle it.",
+    sure: alone
+      ? "This looks like the examples. Anything unlike them is unknown."
+      : "It has seen pictures like this, and they agree.",
+    unsure:
+      alone && few
+        ? `It knows only ${quoted(label)} so far. Teach a second label, or ten of this one.`
+        : few
+          ? "A first guess. About ten varied pictures a label let it be sure."
+          : "Its best guess. Teach this picture to settle it.",
   };
   return { verdict, title: label, text: texts[verdict] };
 }
@@ -50,13 +61,22 @@ function nextStep(live) {
   const [labels, examples] = [labelsOf(live.task).length, live.status?.examples];
   if (live.refusal) return { title: "No answer", text: live.refusal.message };
   if (!examples && labels < 2) {
-    return { step: 1, title: "Add the labels", text: "They are the answers that it can give. One is enough to spot anything unusual." };
+    return {
+      step: 1,
+      title: "Add the labels",
+      text: "They are the answers that it can give. One is enough to spot anything unusual.",
+    };
   }
   if (!examples) {
-    const how = live.moving ? "Hold a Teach button to record, or tap it for one picture." : "Show it something and press Teach, or add files to a label.";
+    const how = live.moving
+      ? "Hold a Teach button to record, or tap it for one picture."
+      : "Show it something and press Teach, or add files to a label.";
     return { step: 2, title: "Teach each label", text: how };
   }
   if (live.problem) return { title: "No answer", text: "There is no picture to judge." };
   if (live.choice) return { title: "Looking…", text: "The answer appears here." };
-  return { title: "Ready to try", text: "Choose a camera or a photo, and its answer appears here." };
+  return {
+    title: "Ready to try",
+    text: "Choose a camera or a photo, and its answer appears here.",
+  };
 }

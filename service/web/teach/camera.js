@@ -24,14 +24,21 @@ export function cameraInput(signal) {
 
   async function open() {
     try {
-      const stream = await navigator.mediaDevices.getUserMedia({ video: { width: { ideal: 960 }, ...wanted } });
+      const stream = await navigator.mediaDevices.getUserMedia({
+        video: { width: { ideal: 960 }, ...wanted },
+      });
       video.srcObject = stream;
       stream.getVideoTracks()[0].addEventListener("ended", close);
       await video.play();
-      cameras = (await navigator.mediaDevices.enumerateDevices()).filter(({ kind }) => kind === "videoinput");
+      cameras = (await navigator.mediaDevices.enumerateDevices()).filter(
+        ({ kind }) => kind === "videoinput",
+      );
       return stream;
     } catch (error) {
-      throw new Refusal("no_camera", PROBLEMS[error.name] ?? `The camera does not start: ${error.message}`);
+      throw new Refusal(
+        "no_camera",
+        PROBLEMS[error.name] ?? `The camera does not start: ${error.message}`,
+      );
     }
   }
 
@@ -64,7 +71,8 @@ export function cameraInput(signal) {
     canSwitch: () => cameras.length > 1,
     switch() {
       const now = video.srcObject?.getVideoTracks()[0].getSettings().deviceId;
-      const next = cameras[(cameras.findIndex(({ deviceId }) => deviceId === now) + 1) % cameras.length];
+      const next =
+        cameras[(cameras.findIndex(({ deviceId }) => deviceId === now) + 1) % cameras.length];
       wanted = { deviceId: { exact: next.deviceId } };
       close();
     },

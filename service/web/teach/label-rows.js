@@ -20,8 +20,16 @@ const LONGEST_BURST = 200;
 
 export function labelRows(live) {
   const list = h("ul.labels", { "aria-label": "Labels" });
-  const show = keyedList(list, ({ label }) => label, ({ label }) => row(live, label));
-  const typed = textInput({ "aria-label": "New label", enterkeyhint: "enter", "data-start": !labelsOf(live.task).length });
+  const show = keyedList(
+    list,
+    ({ label }) => label,
+    ({ label }) => row(live, label),
+  );
+  const typed = textInput({
+    "aria-label": "New label",
+    enterkeyhint: "enter",
+    "data-start": !labelsOf(live.task).length,
+  });
   function add() {
     addLabel(live.task, typed.value);
     typed.value = "";
@@ -30,7 +38,8 @@ export function labelRows(live) {
   live.follow(() => {
     const labels = labelsOf(live.task);
     show(labels);
-    typed.placeholder = ["A label, such as open", "Another, such as closed"][labels.length] ?? "Another label";
+    typed.placeholder =
+      ["A label, such as open", "Another, such as closed"][labels.length] ?? "Another label";
   });
   const adding = form(add, h(".row.joined", typed, h("button.button", icon("plus"), "Add label")));
   return [list, adding];

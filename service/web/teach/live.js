@@ -43,7 +43,10 @@ export class Live extends EventTarget {
   }
 
   get watch() {
-    return this.choice?.kind === "watch" && watchesOf(this.task).find(({ watch }) => watch === this.choice.name);
+    return (
+      this.choice?.kind === "watch" &&
+      watchesOf(this.task).find(({ watch }) => watch === this.choice.name)
+    );
   }
 
   get isAsWatched() {
@@ -80,7 +83,14 @@ export class Live extends EventTarget {
     this.#choosing.abort();
     const { signal } = (this.#choosing = new AbortController());
     const samePlace = choice?.kind === "photo" && this.choice?.kind === "photo";
-    Object.assign(this, { choice, paused: null, picture: null, problem: null, prediction: null, refusal: null });
+    Object.assign(this, {
+      choice,
+      paused: null,
+      picture: null,
+      problem: null,
+      prediction: null,
+      refusal: null,
+    });
     const inputs = {
       watch: () => sourceInput(this.watch.source),
       source: () => sourceInput(choice.name),
@@ -88,17 +98,21 @@ export class Live extends EventTarget {
       photo: () => stillInput(photo),
     };
     this.input = choice && inputs[choice.kind]();
-    if (!samePlace) this.region = (this.watch ? this.watch.region : recall(this.task).regions?.[this.#place]) ?? null;
+    if (!samePlace)
+      this.region =
+        (this.watch ? this.watch.region : recall(this.task).regions?.[this.#place]) ?? null;
     this.#watched = this.region;
     remember(this.task, { choice });
-    if (choice) this.#wake = poll(() => this.#look(signal), this.input.seconds ?? STILL_SECONDS, signal);
+    if (choice)
+      this.#wake = poll(() => this.#look(signal), this.input.seconds ?? STILL_SECONDS, signal);
     this.#changed();
   }
 
   /** A watch's region is only tried out here, until the watch is saved. */
   setRegion(region) {
     this.region = region;
-    if (!this.watch) remember(this.task, { regions: { ...recall(this.task).regions, [this.#place]: region } });
+    if (!this.watch)
+      remember(this.task, { regions: { ...recall(this.task).regions, [this.#place]: region } });
     this.#wake();
     this.#changed();
   }
@@ -118,7 +132,8 @@ export class Live extends EventTarget {
   async teach(label, group) {
     const { onView, region } = this;
     // A watch keeps the camera's own bytes, and makes its own groups.
-    if (this.isAsWatched && this.moving) return post(`${watchPath(this.watch.watch)}/capture`, { label });
+    if (this.isAsWatched && this.moving)
+      return post(`${watchPath(this.watch.watch)}/capture`, { label });
     const picture = (!group && onView.shown?.()) || (await onView.take());
     return teach(this.task, picture, { label, group, region });
   }
@@ -134,7 +149,8 @@ export class Live extends EventTarget {
   #keepUp() {
     if (this.choice?.kind === "watch" && !this.watch) this.choose(null);
     else if (this.watch && this.watch.source !== this.input.source) this.choose(this.choice);
-    if (this.watch && `${this.watch.region}` !== `${this.#watched}`) this.region = this.#watched = this.watch.region;
+    if (this.watch && `${this.watch.region}` !== `${this.#watched}`)
+      this.region = this.#watched = this.watch.region;
     if (!this.status?.examples) this.prediction = this.refusal = null;
     if (!this.moving) this.#wake();
     this.#changed();
@@ -150,7 +166,8 @@ export class Live extends EventTarget {
     const { examples, revision, sensitivity, model } = this.status ?? {};
     const question = JSON.stringify([this.region, revision, sensitivity, model]);
     const settled = this.prediction || (this.refusal && !this.refusal.passing);
-    const answered = settled && this.#judged?.picture === picture && this.#judged.question === question;
+    const answered =
+      settled && this.#judged?.picture === picture && this.#judged.question === question;
     if (!picture || !examples || answered) return;
     const [prediction, refusal] = await outcome(this.predict(picture));
     if (isStale()) return;
@@ -164,4 +181,8 @@ export class Live extends EventTarget {
   }
 }
 
-const outcome = (promise) => promise.then((value) => [value, null], (error) => [null, error]);
+const outcome = (promise) =>
+  promise.then(
+    (value) => [value, null],
+    (error) => [null, error],
+  );

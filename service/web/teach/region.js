@@ -49,7 +49,9 @@ export function regionEditor(changed) {
   function show(next) {
     region = next;
     element.classList.toggle("drawn", Boolean(region));
-    ["left", "top", "right", "bottom"].forEach((side, i) => element.style.setProperty(`--${side}`, region?.[i] ?? 0));
+    ["left", "top", "right", "bottom"].forEach((side, i) =>
+      element.style.setProperty(`--${side}`, region?.[i] ?? 0),
+    );
   }
 
   function commit(next) {
@@ -60,7 +62,10 @@ export function regionEditor(changed) {
 
   function pointOf(event) {
     const { left, top, width, height } = element.getBoundingClientRect();
-    return [clamp((event.clientX - left) / width, 0, 1), clamp((event.clientY - top) / height, 0, 1)];
+    return [
+      clamp((event.clientX - left) / width, 0, 1),
+      clamp((event.clientY - top) / height, 0, 1),
+    ];
   }
 
   function onpointerdown(down) {
@@ -68,13 +73,17 @@ export function regionEditor(changed) {
     const [before, start, sides] = [region, pointOf(down), CORNERS[down.target.dataset.corner]];
     const anchor = sides ? sides.map((side) => before[(side + 2) % 4]) : start;
     const ending = new AbortController();
-    const on = (type, listener) => element.addEventListener(type, listener, { signal: ending.signal });
+    const on = (type, listener) =>
+      element.addEventListener(type, listener, { signal: ending.signal });
     element.setPointerCapture(down.pointerId);
     on("pointermove", (event) => {
-      const near = Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < DRAG_PIXELS;
+      const near =
+        Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < DRAG_PIXELS;
       if (near && region === before) return;
       const [x, y] = pointOf(event);
-      show(down.target === box ? moved(before, x - start[0], y - start[1]) : spanned(anchor, [x, y]));
+      show(
+        down.target === box ? moved(before, x - start[0], y - start[1]) : spanned(anchor, [x, y]),
+      );
     });
     on("pointerup", () => region !== before && commit(region));
     // A finger that turns out to be scrolling.
@@ -88,7 +97,12 @@ export function regionEditor(changed) {
     event.preventDefault();
     const [x, y] = ARROWS[event.key].map((way) => way * KEY_STEP);
     const [left, top, right, bottom] = region;
-    const resized = [left, top, clamp(right + x, left + SMALLEST, 1), clamp(bottom + y, top + SMALLEST, 1)];
+    const resized = [
+      left,
+      top,
+      clamp(right + x, left + SMALLEST, 1),
+      clamp(bottom + y, top + SMALLEST, 1),
+    ];
     commit(event.shiftKey ? resized : moved(region, x, y));
   }
 

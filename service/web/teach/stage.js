@@ -15,9 +15,20 @@ const isPhone = () => matchMedia("(pointer: coarse)").matches;
 
 export function stage(live) {
   const editor = regionEditor((region) => live.setRegion(region));
-  const [choices, medium, cover, tools] = [h(".chips", { role: "group", "aria-label": "Pictures from" }), h("div"), h(".cover"), h(".tools")];
+  const [choices, medium, cover, tools] = [
+    h(".chips", { role: "group", "aria-label": "Pictures from" }),
+    h("div"),
+    h(".cover"),
+    h(".tools"),
+  ];
   const frame = h(".frame", medium, editor.element);
-  const element = h("section.card.stage", { "aria-label": "Live view" }, choices, h(".screen", frame, cover), tools);
+  const element = h(
+    "section.card.stage",
+    { "aria-label": "Live view" },
+    choices,
+    h(".screen", frame, cover),
+    tools,
+  );
   let shownRegion;
 
   function drawRegion() {
@@ -41,9 +52,20 @@ export function stage(live) {
       ...state.sources.map(({ source }) => ["source", source]),
     ];
     redraw(choices, [choice, offered], () => chips(live, offered));
-    redraw(cover, [visible, Boolean(choice), Boolean(picture), problem?.message], () => !visible && absence(live));
+    redraw(
+      cover,
+      [visible, Boolean(choice), Boolean(picture), problem?.message],
+      () => !visible && absence(live),
+    );
     const saved = live.isAsWatched;
-    const facts = [visible, choice, Boolean(live.paused), Boolean(region), saved, live.input?.canSwitch?.()];
+    const facts = [
+      visible,
+      choice,
+      Boolean(live.paused),
+      Boolean(region),
+      saved,
+      live.input?.canSwitch?.(),
+    ];
     redraw(tools, facts, () => visible && toolsOf(live, saved, drawRegion));
   });
   return element;
@@ -60,9 +82,13 @@ function chips(live, offered) {
   const chosen = (kind, name) => live.choice?.kind === kind && live.choice.name === name;
   const choosing = (kind, name) => [chosen(kind, name), () => live.choose({ kind, name })];
   return [
-    offered.map(([kind, name]) => chip(kind, [h("span.unseen", `${kind} `), name], ...choosing(kind, name))),
+    offered.map(([kind, name]) =>
+      chip(kind, [h("span.unseen", `${kind} `), name], ...choosing(kind, name)),
+    ),
     hasCamera() && chip("camera", "This camera", ...choosing("camera")),
-    !hasCamera() && isPhone() && chip("camera", "Take a photo", false, () => pickPhoto(live, "environment")),
+    !hasCamera() &&
+      isPhone() &&
+      chip("camera", "Take a photo", false, () => pickPhoto(live, "environment")),
     chip("photo", "Try a photo", chosen("photo"), () => pickPhoto(live)),
   ];
 }
@@ -70,10 +96,19 @@ function chips(live, offered) {
 function absence(live) {
   if (!live.choice) return invitation(live);
   if (live.problem) {
-    return nothingYet("warning", "No picture", prose(live.problem.message), button("Try again", () => live.retry()));
+    return nothingYet(
+      "warning",
+      "No picture",
+      prose(live.problem.message),
+      button("Try again", () => live.retry()),
+    );
   }
   if (!live.picture) return waiting("Waiting for a picture…");
-  return nothingYet("photo", "No preview", "This browser cannot show the file, but the device may still read it.");
+  return nothingYet(
+    "photo",
+    "No preview",
+    "This browser cannot show the file, but the device may still read it.",
+  );
 }
 
 function invitation(live) {
@@ -85,17 +120,28 @@ function invitation(live) {
     ["photo", "Choose a photo", () => pickPhoto(live)],
   ].filter(Boolean);
   const text = [
-    isPhone() ? "Pictures stay on your device." : "Or drop a picture here, or a folder for each label.",
-    !hasCamera() && !isPhone() && " Browsers lend their own camera only over HTTPS or on localhost.",
+    isPhone()
+      ? "Pictures stay on your device."
+      : "Or drop a picture here, or a folder for each label.",
+    !hasCamera() &&
+      !isPhone() &&
+      " Browsers lend their own camera only over HTTPS or on localhost.",
   ];
-  const buttons = ways.map(([drawing, name, action], place) => button(name, action, { drawing, look: place ? "" : ".primary" }));
+  const buttons = ways.map(([drawing, name, action], place) =>
+    button(name, action, { drawing, look: place ? "" : ".primary" }),
+  );
   return nothingYet("camera", "Show it something", text, ...buttons);
 }
 
 function toolsOf(live, saved, drawRegion) {
   const { input, paused, region } = live;
   async function saveWatch() {
-    const name = await editWatch({ ...live.watch, task: live.task, source: live.input.source, region: live.region });
+    const name = await editWatch({
+      ...live.watch,
+      task: live.task,
+      source: live.input.source,
+      region: live.region,
+    });
     if (name && !live.signal.aborted) live.choose({ kind: "watch", name });
   }
   function switchCamera() {
@@ -104,12 +150,25 @@ function toolsOf(live, saved, drawRegion) {
   }
   const watchWords = !live.watch ? "Watch this" : saved ? "Edit watch" : "Save region";
   return [
-    input.seconds && iconButton(paused ? "play" : "pause", paused ? "Resume" : "Pause", () => live.pause(!paused), ""),
+    input.seconds &&
+      iconButton(
+        paused ? "play" : "pause",
+        paused ? "Resume" : "Pause",
+        () => live.pause(!paused),
+        "",
+      ),
     input.canSwitch?.() && iconButton("flip", "Switch camera", switchCamera, ""),
     region
       ? button("Clear region", () => live.setRegion(null), { drawing: "close" })
       : button("Region", drawRegion, { drawing: "region" }),
-    h("p.small.muted.hint", region ? "Only the region counts." : "Drag on the picture to look at one part."),
-    input.source && button(watchWords, saveWatch, { drawing: "watch", look: live.watch && !saved ? ".primary" : "" }),
+    h(
+      "p.small.muted.hint",
+      region ? "Only the region counts." : "Drag on the picture to look at one part.",
+    ),
+    input.source &&
+      button(watchWords, saveWatch, {
+        drawing: "watch",
+        look: live.watch && !saved ? ".primary" : "",
+      }),
   ];
 }

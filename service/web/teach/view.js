@@ -23,7 +23,9 @@ export function teachView(task, signal, watch) {
   }
   const hint = h("p.small.muted");
   live.follow(() => {
-    hint.textContent = live.moving ? "Hold a Teach button to record a burst." : "Each folder's name becomes a label.";
+    hint.textContent = live.moving
+      ? "Hold a Teach button to record a burst."
+      : "Each folder's name becomes a label.";
   });
   const element = h(
     ".teach-view",
@@ -33,7 +35,11 @@ export function teachView(task, signal, watch) {
       { "aria-label": "Answer and labels" },
       answer(live),
       labelRows(live),
-      h(".row.apart.joined.foot", hint, button("Add folders", addFolder, { drawing: "folder", look: ".quiet" })),
+      h(
+        ".row.apart.joined.foot",
+        hint,
+        button("Add folders", addFolder, { drawing: "folder", look: ".quiet" }),
+      ),
     ),
     watchList(() => watchesOf(task), signal, { compact: true }),
   );

@@ -10,25 +10,40 @@ import { showExample } from "../views/example.js";
 
 export async function showWhy(live) {
   const { task } = live;
-  const { label, confidence, verdict, novelty, explanation } = await live.predict(live.picture, true);
+  const { label, confidence, verdict, novelty, explanation } = await live.predict(
+    live.picture,
+    true,
+  );
   const strongest = explanation[0]?.push;
-  const reason = (close) => ({ id, push }, place) =>
-    h(
-      "li.stack.tight",
+  const reason =
+    (close) =>
+    ({ id, push }, place) =>
       h(
-        "button.picture-button",
-        { onclick: () => close(id) },
-        thumbnail(examplePath(task, id), `Example ${place + 1}, with ${percent(push / strongest)} of the strongest push`),
-      ),
-      bar(push / strongest, colourOf(task, label)),
-    );
+        "li.stack.tight",
+        h(
+          "button.picture-button",
+          { onclick: () => close(id) },
+          thumbnail(
+            examplePath(task, id),
+            `Example ${place + 1}, with ${percent(push / strongest)} of the strongest push`,
+          ),
+        ),
+        bar(push / strongest, colourOf(task, label)),
+      );
   const draw = (close) => [
     h("p.row", verdictBadge(verdict), `${percent(confidence)} for ${quoted(label)}.`),
     explanation.length
-      ? h("p", "These examples pushed it most towards that answer. If one has the wrong label, open it and put it right.")
+      ? h(
+          "p",
+          "These examples pushed it most towards that answer. If one has the wrong label, open it and put it right.",
+        )
       : h("p", "No example speaks for this answer: it is only the least unlikely one."),
     h("ol.reasons", explanation.map(reason(close))),
-    novelty !== null && h("p.small.muted", `Novelty is ${number(novelty, 2)}. Above 1, a picture is unlike the examples, and so unknown.`),
+    novelty !== null &&
+      h(
+        "p.small.muted",
+        `Novelty is ${number(novelty, 2)}. Above 1, a picture is unlike the examples, and so unknown.`,
+      ),
   ];
   dialog(`Why ${quoted(label)}?`, draw, ".wide").then((id) => id && showExample(task, id));
 }

@@ -18,15 +18,36 @@ const STORAGE = {
 };
 
 export function deviceView(signal) {
-  const [board, service, sources, session] = [h(".stack", waiting("Reading the sensors…")), h("div"), h("div"), h("div")];
+  const [board, service, sources, session] = [
+    h(".stack", waiting("Reading the sensors…")),
+    h("div"),
+    h("div"),
+    h("div"),
+  ];
   async function load() {
     const { reading, health } = await checkDevice();
     redraw(service, health, () => health && serviceFacts(health));
     redraw(board, reading, boardHealth);
   }
   poll(load, SECONDS, signal);
-  follow(() => redraw(sources, state.sources.map(({ source, kind, online, problem }) => ({ source, kind, online, problem })), sourceList), signal);
-  get("v1/session").then((reply) => fill(session, reply.signed_in && button("Sign out", signOut, { drawing: "leave" })), () => {});
+  follow(
+    () =>
+      redraw(
+        sources,
+        state.sources.map(({ source, kind, online, problem }) => ({
+          source,
+          kind,
+          online,
+          problem,
+        })),
+        sourceList,
+      ),
+    signal,
+  );
+  get("v1/session").then(
+    (reply) => fill(session, reply.signed_in && button("Sign out", signOut, { drawing: "leave" })),
+    () => {},
+  );
   const card = (title, ...content) => h("section.card.stack", h("h2", title), content);
   return h(
     ".stack",
@@ -37,7 +58,10 @@ export function deviceView(signal) {
       card("Sources", sources),
       card(
         "Backup",
-        h("p.muted", "Every task and watch in one zip. Restoring adds to what is here, and erases nothing."),
+        h(
+          "p.muted",
+          "Every task and watch in one zip. Restoring adds to what is here, and erases nothing.",
+        ),
         h(".row", downloadLink("Download a backup"), restoreButton("Restore")),
       ),
     ),
@@ -51,15 +75,42 @@ async function signOut() {
 
 const serviceFacts = ({ healthy, faults, mqtt, storage }) =>
   facts([
-    ["Health", healthy ? h("span.badge.sure", "Working") : h("span.problem", `Stopped: ${faults.join(", ")}. Restart the service.`)],
-    ["Storage", STORAGE[storage] ? h("span.problem", STORAGE[storage]) : h("span.badge.sure", "Has room")],
+    [
+      "Health",
+      healthy
+        ? h("span.badge.sure", "Working")
+        : h("span.problem", `Stopped: ${faults.join(", ")}. Restart the service.`),
+    ],
+    [
+      "Storage",
+      STORAGE[storage] ? h("span.problem", STORAGE[storage]) : h("span.badge.sure", "Has room"),
+    ],
     ["MQTT", mqtt ? h("span.badge.sure", "Connected") : h("span.badge", "Not connected")],
   ]);
 
 function sourceList(sources) {
-  if (!sources.length) return h("p.muted", prose("None yet. A source is a camera that the device reads by itself. Add one to the settings file, as `[sources.NAME]` with a `url`, and restart."));
-  const badge = ({ online, problem }) => (online ? h("span.badge.sure", "Online") : problem ? h("span.badge.bad", "Offline") : h("span.badge", "Idle"));
+  if (!sources.length)
+    return h(
+      "p.muted",
+      prose(
+        "None yet. A source is a camera that the device reads by itself. Add one to the settings file, as `[sources.NAME]` with a `url`, and restart.",
+      ),
+    );
+  const badge = ({ online, problem }) =>
+    online
+      ? h("span.badge.sure", "Online")
+      : problem
+        ? h("span.badge.bad", "Offline")
+        : h("span.badge", "Idle");
   const row = (source) =>
-    h("li", h("p.row.apart", h("span", h("strong", source.source), h("span.muted", ` · ${source.kind}`)), badge(source)), source.problem && h("p.small.muted", prose(source.problem)));
+    h(
+      "li",
+      h(
+        "p.row.apart",
+        h("span", h("strong", source.source), h("span.muted", ` · ${source.kind}`)),
+        badge(source),
+      ),
+      source.problem && h("p.small.muted", prose(source.problem)),
+    );
   return h("ul.stack.tight", sources.map(row));
 }

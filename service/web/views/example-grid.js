@@ -11,13 +11,20 @@ import { showExample } from "./example.js";
 export function exampleGrid(task, selected, changed) {
   let examples = [];
   let anchor = null;
-  const element = h("ul.grid", { "aria-label": "Examples", onkeydown, onfocusin: ({ target }) => holdTabStop(target.closest("li")) });
+  const element = h("ul.grid", {
+    "aria-label": "Examples",
+    onkeydown,
+    onfocusin: ({ target }) => holdTabStop(target.closest("li")),
+  });
   const boxes = () => [...element.querySelectorAll("input")];
   // An id can come back with another picture, and then with another time.
   const showRows = keyedList(element, ({ id, time }) => `${id} ${time}`, tile);
 
   function tile({ id }) {
-    const box = h("input", { type: "checkbox", onclick: (event) => select(id, box.checked, event.shiftKey) });
+    const box = h("input", {
+      type: "checkbox",
+      onclick: (event) => select(id, box.checked, event.shiftKey),
+    });
     const caption = h(".caption");
     const open = iconButton("expand", "Open", async () => {
       if ((await showExample(task, id)) && selected.delete(id)) changed();
@@ -26,11 +33,16 @@ export function exampleGrid(task, selected, changed) {
       box.setAttribute("aria-label", `${label}, ${moment(time)}`);
       redraw(caption, label, () => labelMark(task, label));
     };
-    return { element: h("li", h("label", thumbnail(examplePath(task, id), ""), box), caption, open), update };
+    return {
+      element: h("li", h("label", thumbnail(examplePath(task, id), ""), box), caption, open),
+      update,
+    };
   }
 
   function select(id, on, asRange) {
-    const [here, there] = [id, anchor].map((wanted) => examples.findIndex((example) => example.id === wanted));
+    const [here, there] = [id, anchor].map((wanted) =>
+      examples.findIndex((example) => example.id === wanted),
+    );
     const from = asRange && there >= 0 ? there : here;
     for (const example of examples.slice(Math.min(from, here), Math.max(from, here) + 1)) {
       if (on) selected.set(example.id, example);
@@ -41,7 +53,8 @@ export function exampleGrid(task, selected, changed) {
   }
 
   function holdTabStop(holder) {
-    for (const control of element.querySelectorAll("input, button")) control.tabIndex = holder.contains(control) ? 0 : -1;
+    for (const control of element.querySelectorAll("input, button"))
+      control.tabIndex = holder.contains(control) ? 0 : -1;
   }
 
   function onkeydown(event) {

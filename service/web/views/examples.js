@@ -26,10 +26,27 @@ export function examplesView(task, signal) {
   let next = null;
   let loaded = null;
 
-  const [chips, selecting, pager, actions, empty] = [h(".chips", { role: "group", "aria-label": "Show" }), h(".row"), h("nav.pager", { "aria-label": "Pages" }), h(".actions"), h("div")];
+  const [chips, selecting, pager, actions, empty] = [
+    h(".chips", { role: "group", "aria-label": "Show" }),
+    h(".row"),
+    h("nav.pager", { "aria-label": "Pages" }),
+    h(".actions"),
+    h("div"),
+  ];
   const grid = exampleGrid(task, selected, draw);
-  const element = h(".stack.gallery", h(".row.apart", chips, selecting), grid.element, actions, empty, pager);
-  const total = () => labelsOf(task).reduce((sum, { label, count }) => sum + ([null, label].includes(filter) ? count : 0), 0);
+  const element = h(
+    ".stack.gallery",
+    h(".row.apart", chips, selecting),
+    grid.element,
+    actions,
+    empty,
+    pager,
+  );
+  const total = () =>
+    labelsOf(task).reduce(
+      (sum, { label, count }) => sum + ([null, label].includes(filter) ? count : 0),
+      0,
+    );
 
   function pagePath(limit) {
     return `${taskPath(task)}/examples?${new URLSearchParams({ order: "newest", limit, label: filter ?? "" })}`;
@@ -64,7 +81,7 @@ export function examplesView(task, signal) {
 
   async function selectAll() {
     const asked = filter;
-    for (let path = pagePath(1000); path; ) {
+    for (let path = pagePath(1000); path;) {
       const page = await get(path);
       if (asked !== filter) return;
       for (const example of page.examples) selected.set(example.id, example);
@@ -97,25 +114,66 @@ export function examplesView(task, signal) {
     if (filter !== null && !total()) return showOnly(null);
     const [count, everything] = [total(), state.tasks.get(task)?.examples];
     const chip = (label, name, count) =>
-      h("button.chip", { "aria-pressed": `${label === filter}`, onclick: () => showOnly(label) }, name, h("span.count", number(count)));
-    redraw(chips, [labels, filter], () => count > 0 && [chip(null, "All", everything), labels.map(({ label, count }) => chip(label, labelMark(task, label), count))]);
+      h(
+        "button.chip",
+        { "aria-pressed": `${label === filter}`, onclick: () => showOnly(label) },
+        name,
+        h("span.count", number(count)),
+      );
+    redraw(
+      chips,
+      [labels, filter],
+      () =>
+        count > 0 && [
+          chip(null, "All", everything),
+          labels.map(({ label, count }) => chip(label, labelMark(task, label), count)),
+        ],
+    );
     redraw(selecting, count, () => [
       count > PAGE && button("Select page", grid.selectPage, { look: ".quiet" }),
       count > 0 && button(`Select all ${number(count)}`, selectAll, { look: ".quiet" }),
     ]);
-    redraw(actions, selected.size, (size) => size > 0 && [
-      iconButton("close", "Clear the selection", clear),
-      h("strong", { role: "status" }, `${number(size)} selected`),
-      button("Relabel", relabelSelected, { drawing: "tag", look: ".primary" }),
-      button("Forget", forgetSelected, { drawing: "trash", look: ".danger" }),
-    ]);
+    redraw(
+      actions,
+      selected.size,
+      (size) =>
+        size > 0 && [
+          iconButton("close", "Clear the selection", clear),
+          h("strong", { role: "status" }, `${number(size)} selected`),
+          button("Relabel", relabelSelected, { drawing: "tag", look: ".primary" }),
+          button("Forget", forgetSelected, { drawing: "trash", look: ".danger" }),
+        ],
+    );
     const pages = Math.max(Math.ceil(count / PAGE), trail.length);
-    redraw(pager, [trail.length, pages, next], () => pages > 1 && [
-      button("Newer", () => trail.length > 1 && turnTo(trail.slice(0, -1)), { drawing: "back", "aria-disabled": `${trail.length === 1}` }),
-      h("span.muted", { role: "status" }, `Page ${trail.length} of ${number(pages)}`),
-      button("Older", () => next && turnTo([...trail, next]), { drawing: "forward", look: ".onward", "aria-disabled": `${!next}` }),
-    ]);
-    redraw(empty, count > 0, (any) => !any && nothingYet("examples", "No examples yet", "Every picture that you teach is kept here.", h("a.button.primary", { href: `#/tasks/${task}/teach` }, "Teach some")));
+    redraw(
+      pager,
+      [trail.length, pages, next],
+      () =>
+        pages > 1 && [
+          button("Newer", () => trail.length > 1 && turnTo(trail.slice(0, -1)), {
+            drawing: "back",
+            "aria-disabled": `${trail.length === 1}`,
+          }),
+          h("span.muted", { role: "status" }, `Page ${trail.length} of ${number(pages)}`),
+          button("Older", () => next && turnTo([...trail, next]), {
+            drawing: "forward",
+            look: ".onward",
+            "aria-disabled": `${!next}`,
+          }),
+        ],
+    );
+    redraw(
+      empty,
+      count > 0,
+      (any) =>
+        !any &&
+        nothingYet(
+          "examples",
+          "No examples yet",
+          "Every picture that you teach is kept here.",
+          h("a.button.primary", { href: `#/tasks/${task}/teach` }, "Teach some"),
+        ),
+    );
     grid.mark();
   }
 

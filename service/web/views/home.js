@@ -50,23 +50,39 @@ async function dropped(files) {
   if (isArchive(files)) return restore(files[0].file);
   const [top] = files[0].path;
   if (!files.every(({ path }) => path[0] === top) || !files.some(({ path }) => path.length > 2)) {
-    throw new Refusal("bad_request", "Open a task first, or drop one folder that has a folder for each label.");
+    throw new Refusal(
+      "bad_request",
+      "Open a task first, or drop one folder that has a folder for each label.",
+    );
   }
   await teachFiles(await create(top), files);
 }
 
 function newTask(name, first) {
-  const typed = textInput({ required: true, placeholder: "garage door", enterkeyhint: "go", "data-start": first });
-  const submit = h(first ? "button.button.primary.large" : "button.button.primary", first ? "Start" : "Create");
+  const typed = textInput({
+    required: true,
+    placeholder: "garage door",
+    enterkeyhint: "go",
+    "data-start": first,
+  });
+  const submit = h(
+    first ? "button.button.primary.large" : "button.button.primary",
+    first ? "Start" : "Create",
+  );
   return form(() => create(typed.value), h(".row.joined", field(name, typed), submit));
 }
 
 function welcome() {
-  const steps = STEPS.map(([drawing, title, text]) => h("li", h(".disc", icon(drawing)), h("div", h("h2", title), h("p.muted", text))));
+  const steps = STEPS.map(([drawing, title, text]) =>
+    h("li", h(".disc", icon(drawing)), h("div", h("h2", title), h("p.muted", text))),
+  );
   return h(
     ".welcome",
     h("h1", "Teach your camera ", h("em", "what to look for")),
-    h("p.lead.muted", "It learns from a few pictures, the moment that you show them. Nothing leaves the device."),
+    h(
+      "p.lead.muted",
+      "It learns from a few pictures, the moment that you show them. Nothing leaves the device.",
+    ),
     h(".card", newTask("Name your first task", true)),
     h("ol.steps", steps),
     restoreButton("Restore a backup", {}, ".quiet"),
@@ -75,9 +91,17 @@ function welcome() {
 
 function overview(signal) {
   const list = h("ul.cards");
-  const show = keyedList(list, (task) => task, (task) => (task ? taskCard(task) : h("li.card.new-task", newTask("New task", false))));
+  const show = keyedList(
+    list,
+    (task) => task,
+    (task) => (task ? taskCard(task) : h("li.card.new-task", newTask("New task", false))),
+  );
   follow(() => show([...state.tasks.keys(), null]), signal);
-  return [h("h1.unseen", "Watches and tasks"), watchList(() => state.watches, signal), h("section.stack", h("h2.section", "Tasks"), list)];
+  return [
+    h("h1.unseen", "Watches and tasks"),
+    watchList(() => state.watches, signal),
+    h("section.stack", h("h2.section", "Tasks"), list),
+  ];
 }
 
 function taskCard(task) {
@@ -87,7 +111,9 @@ function taskCard(task) {
   let covered;
   function update() {
     const { examples, model } = state.tasks.get(task);
-    const labels = labelsOf(task).filter(({ count }) => count).map(({ label }) => label);
+    const labels = labelsOf(task)
+      .filter(({ count }) => count)
+      .map(({ label }) => label);
     redraw(about, [examples, labels, model.state === "failed"], () => [
       h("p.small.muted", examples ? counted(examples, "example") : "No examples yet"),
       h(
@@ -97,13 +123,21 @@ function taskCard(task) {
         model.state === "failed" && h("span.badge.bad", "Refit failed"),
       ),
     ]);
-    if (covered !== (covered = labels.join("\n"))) showCovers(covers, task, labels).catch(() => (covered = null));
+    if (covered !== (covered = labels.join("\n")))
+      showCovers(covers, task, labels).catch(() => (covered = null));
   }
   return { element, update };
 }
 
 async function showCovers(element, task, labels) {
-  const firsts = labels.slice(0, COVERS).map((label) => get(`${taskPath(task)}/examples`, { label, limit: 1 }));
+  const firsts = labels
+    .slice(0, COVERS)
+    .map((label) => get(`${taskPath(task)}/examples`, { label, limit: 1 }));
   const examples = (await Promise.all(firsts)).flatMap((page) => page.examples);
-  fill(element, examples.length ? examples.map(({ id }) => thumbnail(examplePath(task, id), "")) : icon("photo"));
+  fill(
+    element,
+    examples.length
+      ? examples.map(({ id }) => thumbnail(examplePath(task, id), ""))
+      : icon("photo"),
+  );
 }

@@ -39,7 +39,9 @@ export function recipeCard(task, signal) {
   function draw() {
     const status = state.tasks.get(task);
     if (!status) return;
-    redraw(editor, schema && status.recipe, (recipe) => (recipe ? recipeForm(task, recipe) : waiting("Loading…")));
+    redraw(editor, schema && status.recipe, (recipe) =>
+      recipe ? recipeForm(task, recipe) : waiting("Loading…"),
+    );
     redraw(chosen, status.model.settings, (settings) => settings && choices(settings));
   }
   async function load() {
@@ -48,19 +50,30 @@ export function recipeCard(task, signal) {
   }
   poll(load, RETRY_SECONDS, signal);
   follow(draw, signal);
-  const about = h("p.muted", "How it looks at pictures. A new recipe learns from the same examples, and the old one answers meanwhile.");
+  const about = h(
+    "p.muted",
+    "How it looks at pictures. A new recipe learns from the same examples, and the old one answers meanwhile.",
+  );
   return h("section.card.stack", h(".stack.tight", h("h2", "Recipe"), about), editor, chosen);
 }
 
 function recipeForm(task, recipe) {
   const { features, ...keys } = (schema["Recipe-Input"] ?? schema.Recipe).properties;
-  const controls = Object.fromEntries(Object.entries(keys).map(([key, rules]) => [key, control(rules, recipe[key])]));
+  const controls = Object.fromEntries(
+    Object.entries(keys).map(([key, rules]) => [key, control(rules, recipe[key])]),
+  );
   const clearAfter = (key) => () => DEPENDENT[key].forEach((other) => (controls[other].value = ""));
   controls.learner.addEventListener("change", clearAfter("learner"));
   const radios = features.enum.map((value) =>
     h(
       "label.option",
-      h("input", { type: "radio", name: "features", value, checked: value === recipe.features, onchange: clearAfter("features") }),
+      h("input", {
+        type: "radio",
+        name: "features",
+        value,
+        checked: value === recipe.features,
+        onchange: clearAfter("features"),
+      }),
       h("strong", value),
       h("span.small.muted", FEATURES[value]),
     ),
@@ -68,7 +81,9 @@ function recipeForm(task, recipe) {
 
   async function retrain() {
     const given = Object.entries(controls).filter(([, { value }]) => value !== "");
-    const wanted = Object.fromEntries(given.map(([key, { type, value }]) => [key, type === "number" ? Number(value) : value]));
+    const wanted = Object.fromEntries(
+      given.map(([key, { type, value }]) => [key, type === "number" ? Number(value) : value]),
+    );
     wanted.features = element.elements.features.value;
     const receipt = await post(`${taskPath(task)}/retrain`, { recipe: wanted }).finally(refresh);
     toast(`Retrained ${task} on ${counted(receipt.examples, "example")}.`);
@@ -77,7 +92,10 @@ function recipeForm(task, recipe) {
   const advanced = Object.entries(controls).map(([key, input]) => field(NAMES[key] ?? key, input));
   const element = form(
     retrain,
-    [h("fieldset.options", h("legend.unseen", "Features"), radios), h("details", h("summary", "Learner and its settings"), h(".fields", advanced))],
+    [
+      h("fieldset.options", h("legend.unseen", "Features"), radios),
+      h("details", h("summary", "Learner and its settings"), h(".fields", advanced)),
+    ],
     [h("button.button.primary", "Save and retrain")],
   );
   return element;
@@ -86,7 +104,14 @@ function recipeForm(task, recipe) {
 function control(rules, value) {
   if (rules.enum) return select(rules.enum, value);
   const { type, minimum, maximum } = rules.anyOf?.[0] ?? rules;
-  return h("input", { type: "number", value, min: minimum, max: maximum, step: type === "integer" ? 1 : "any", placeholder: "default" });
+  return h("input", {
+    type: "number",
+    value,
+    min: minimum,
+    max: maximum,
+    step: type === "integer" ? 1 : "any",
+    placeholder: "default",
+  });
 }
 
 function choices({ mix, ridge, examples }) {
@@ -94,6 +119,9 @@ function choices({ mix, ridge, examples }) {
   return h(
     ".stack.tight.foot",
     h("h3", `What it chose, from ${counted(examples, "example")}`),
-    facts([["Features", shares.join(", ")], ["Ridge", `${Number(ridge.toPrecision(2))}`]]),
+    facts([
+      ["Features", shares.join(", ")],
+      ["Ridge", `${Number(ridge.toPrecision(2))}`],
+    ]),
   );
 }

@@ -49,11 +49,28 @@ export function reportView(task, signal) {
 
   function draw() {
     redraw(status, [wanted, problem?.message, isStale() && !quick], ([, message, stale]) => {
-      if (message) return notice("bad", "No report.", prose(message), button("Try again", askAgain));
+      if (message)
+        return notice("bad", "No report.", prose(message), button("Try again", askAgain));
       if (wanted) return waiting("Testing each example against the others…");
-      return stale && notice("info", null, "The task has changed since this report.", button("Measure again", askAgain));
+      return (
+        stale &&
+        notice(
+          "info",
+          null,
+          "The task has changed since this report.",
+          button("Measure again", askAgain),
+        )
+      );
     });
-    redraw(figures, report, () => report && [accuracy(task, report), h(".stack", advice(report.advice), confusion(task, report))]);
+    redraw(
+      figures,
+      report,
+      () =>
+        report && [
+          accuracy(task, report),
+          h(".stack", advice(report.advice), confusion(task, report)),
+        ],
+    );
   }
 
   follow(draw, signal);
@@ -63,22 +80,43 @@ export function reportView(task, signal) {
 function accuracy(task, report) {
   const { accuracy, balanced_accuracy: balanced, examples, notes } = report;
   const known = accuracy !== null;
-  const ring = h(".ring", { "--share": accuracy ?? 0 }, h("strong", known ? percent(accuracy) : "?"));
+  const ring = h(
+    ".ring",
+    { "--share": accuracy ?? 0 },
+    h("strong", known ? percent(accuracy) : "?"),
+  );
   const text = known
     ? `Each of ${counted(examples, "example")} was judged without itself and its group. With every label counted alike, it is ${percent(balanced)}.`
     : "It takes two labels, with three examples each.";
   return h(
     "section.card.stack",
-    h(".headline", ring, h(".stack.tight", h("h2", known ? "Accuracy on pictures that it had not seen" : "Too little data to measure"), h("p.muted", text))),
+    h(
+      ".headline",
+      ring,
+      h(
+        ".stack.tight",
+        h("h2", known ? "Accuracy on pictures that it had not seen" : "Too little data to measure"),
+        h("p.muted", text),
+      ),
+    ),
     notes.map((note) => notice("info", null, prose(note))),
     examples > 0 && byLabel(task, report),
   );
 }
 
 function advice(lines) {
-  const list = (some) => h("ul.advice", some.map((line) => h("li", icon("forward"), h("span", line))));
+  const list = (some) =>
+    h(
+      "ul.advice",
+      some.map((line) => h("li", icon("forward"), h("span", line))),
+    );
   const rest = lines.slice(FIRST_ADVICE);
-  return h("section.card.stack.tight", h("h2", "What to do next"), list(lines.slice(0, FIRST_ADVICE)), rest.length > 0 && h("details", h("summary", `${rest.length} more`), list(rest)));
+  return h(
+    "section.card.stack.tight",
+    h("h2", "What to do next"),
+    list(lines.slice(0, FIRST_ADVICE)),
+    rest.length > 0 && h("details", h("summary", `${rest.length} more`), list(rest)),
+  );
 }
 
 function byLabel(task, { labels, groups, recall }) {
@@ -88,8 +126,13 @@ function byLabel(task, { labels, groups, recall }) {
       h(
         "p.row.joined.measure",
         labelMark(task, label),
-        h("span.small.muted", `${counted(count, "example")} in ${counted(groups[label] ?? 0, "group")}`),
-        recall[label] === null ? h("span.small.muted.figure", "too few") : h("strong.figure", percent(recall[label])),
+        h(
+          "span.small.muted",
+          `${counted(count, "example")} in ${counted(groups[label] ?? 0, "group")}`,
+        ),
+        recall[label] === null
+          ? h("span.small.muted.figure", "too few")
+          : h("strong.figure", percent(recall[label])),
       ),
       bar(recall[label] ?? 0, colourOf(task, label)),
     ),

@@ -29,7 +29,9 @@ async function read(task) {
 
 export function reviewCount(task, signal) {
   const count = h("span.tally");
-  readings.addEventListener(task, ({ detail }) => setText(count, `${detail.length || ""}`), { signal });
+  readings.addEventListener(task, ({ detail }) => setText(count, `${detail.length || ""}`), {
+    signal,
+  });
   poll(() => read(task), COUNT_SECONDS, signal);
   return count;
 }
@@ -38,7 +40,11 @@ export function reviewView(task, signal) {
   const [head, list] = [h("div"), h("ul.cards")];
   let frames = null;
   const reload = poll(load, LIST_SECONDS, signal);
-  const show = keyedList(list, ({ id }) => id, (frame) => card(task, frame, load));
+  const show = keyedList(
+    list,
+    ({ id }) => id,
+    (frame) => card(task, frame, load),
+  );
 
   async function load() {
     // New frames go last, so that no card moves from under a finger.
@@ -50,8 +56,17 @@ export function reviewView(task, signal) {
 
   async function dismissAll() {
     const all = frames;
-    if (!(await confirmed(`Dismiss ${counted(all.length, "frame")}?`, "They are erased without being taught.", "Dismiss"))) return;
-    const { error } = await runJob("Dismissing", all, ({ id }) => remove(`${queuePath(task)}/${id}`).catch(unlessGone));
+    if (
+      !(await confirmed(
+        `Dismiss ${counted(all.length, "frame")}?`,
+        "They are erased without being taught.",
+        "Dismiss",
+      ))
+    )
+      return;
+    const { error } = await runJob("Dismissing", all, ({ id }) =>
+      remove(`${queuePath(task)}/${id}`).catch(unlessGone),
+    );
     reload();
     if (error) throw error;
   }
@@ -60,10 +75,23 @@ export function reviewView(task, signal) {
     if (!frames) return;
     show(frames);
     redraw(head, [frames.length > 0, watchesOf(task).length > 0], ([any, watched]) => {
-      const about = h("div", h("h2", "Frames that it was not sure of"), h("p.muted", "Tap the right label. Frames that it then becomes sure of leave by themselves."));
+      const about = h(
+        "div",
+        h("h2", "Frames that it was not sure of"),
+        h(
+          "p.muted",
+          "Tap the right label. Frames that it then becomes sure of leave by themselves.",
+        ),
+      );
       if (any) return h(".row.apart", about, button("Dismiss all", dismissAll));
-      const how = watched ? "" : " This task has no watch yet: choose a source on the Teach tab, and press Watch this.";
-      return nothingYet("review", "Nothing to review", `When a watch is unsure of a frame, or has seen nothing like it, the frame waits here.${how}`);
+      const how = watched
+        ? ""
+        : " This task has no watch yet: choose a source on the Teach tab, and press Watch this.";
+      return nothingYet(
+        "review",
+        "Nothing to review",
+        `When a watch is unsure of a frame, or has seen nothing like it, the frame waits here.${how}`,
+      );
     });
   }
 
@@ -86,17 +114,31 @@ function card(task, { id, watch, time }, reload) {
   const [badge, guessed, choices] = [h("div"), h("span"), h(".row.choices")];
   const element = h(
     "li.card.tile",
-    h(".shot", thumbnail(path, `A frame from ${watch}`, 384), badge, iconButton("close", "Dismiss", () => remove(path).catch(unlessGone).then(reload), "")),
-    h(".stack.tight.words", h("p.small.muted", `${watch} · ${moment(time)}`, h("br"), guessed), choices),
+    h(
+      ".shot",
+      thumbnail(path, `A frame from ${watch}`, 384),
+      badge,
+      iconButton("close", "Dismiss", () => remove(path).catch(unlessGone).then(reload), ""),
+    ),
+    h(
+      ".stack.tight.words",
+      h("p.small.muted", `${watch} · ${moment(time)}`, h("br"), guessed),
+      choices,
+    ),
   );
   function update({ label: guess, confidence, verdict }) {
     redraw(badge, verdict, verdictBadge);
     setText(guessed, `Its guess: ${quoted(guess)}, ${percent(confidence)}`);
     const all = labelsOf(task).map(({ label }) => label);
-    const offered = all.length > LABELS_OFFERED ? [...new Set([guess, ...all])].slice(0, LABELS_OFFERED - 1) : all;
+    const offered =
+      all.length > LABELS_OFFERED
+        ? [...new Set([guess, ...all])].slice(0, LABELS_OFFERED - 1)
+        : all;
     redraw(choices, offered, () => [
       offered.map((label) => button(labelMark(task, label), () => teach(label))),
-      button("Other…", async () => teach(await pickLabel(task, "Teach this frame as")), { look: ".quiet" }),
+      button("Other…", async () => teach(await pickLabel(task, "Teach this frame as")), {
+        look: ".quiet",
+      }),
     ]);
   }
   return { element, update };

@@ -12,17 +12,29 @@ import { counted } from "../parts/wording.js";
 import { recipeCard } from "./recipe.js";
 
 export function settingsView(task, signal) {
-  return h(".columns", recipeCard(task, signal), h(".stack", sensitivity(task, signal), backup(task), deletion(task)));
+  return h(
+    ".columns",
+    recipeCard(task, signal),
+    h(".stack", sensitivity(task, signal), backup(task), deletion(task)),
+  );
 }
 
 function sensitivity(task, signal) {
-  const slider = h("input", { type: "range", min: 0, max: 1, step: 0.05, oninput: describe, onchange: save });
+  const slider = h("input", {
+    type: "range",
+    min: 0,
+    max: 1,
+    step: 0.05,
+    oninput: describe,
+    onchange: save,
+  });
   const words = h("output.badge");
   let saving = Promise.resolve();
 
   function describe() {
     const value = Number(slider.value);
-    const name = value === 0 ? "never" : value < 0.5 ? "less often" : value === 0.5 ? "usual" : "more often";
+    const name =
+      value === 0 ? "never" : value < 0.5 ? "less often" : value === 0.5 ? "usual" : "more often";
     setText(words, `${value.toFixed(2)}, ${name}`);
     slider.setAttribute("aria-valuetext", words.textContent);
   }
@@ -30,7 +42,11 @@ function sensitivity(task, signal) {
   // In turn, as an arrow key that is held sends many.
   function save() {
     const sent = { sensitivity: Number(slider.value) };
-    const send = () => put(taskPath(task), sent).then(() => toast(`Sensitivity is now ${sent.sensitivity}.`), complain);
+    const send = () =>
+      put(taskPath(task), sent).then(
+        () => toast(`Sensitivity is now ${sent.sensitivity}.`),
+        complain,
+      );
     saving = saving.then(send).then(refresh);
   }
 
@@ -38,22 +54,32 @@ function sensitivity(task, signal) {
     if (!slider.matches(":focus, :active")) slider.value = state.tasks.get(task)?.sensitivity;
     describe();
   }, signal);
-  const hint = "Raise it if strange pictures get a label. Lower it if ordinary ones are called unknown.";
-  return h("section.card.stack", h(".row.apart", h("h2", "Sensitivity"), words), field("How readily a picture is unknown", slider, hint));
+  const hint =
+    "Raise it if strange pictures get a label. Lower it if ordinary ones are called unknown.";
+  return h(
+    "section.card.stack",
+    h(".row.apart", h("h2", "Sensitivity"), words),
+    field("How readily a picture is unknown", slider, hint),
+  );
 }
 
 const backup = (task) =>
   h(
     "section.card.stack",
     h("h2", "Backup"),
-    h("p.muted", "One zip with a folder of pictures for each label, the recipe and the watches. A backup or any zip of label folders can be added to this task."),
+    h(
+      "p.muted",
+      "One zip with a folder of pictures for each label, the recipe and the watches. A backup or any zip of label folders can be added to this task.",
+    ),
     h(".row", downloadLink("Download", task), restoreButton("Add from a zip", { task })),
   );
 
 function deletion(task) {
   async function erase() {
     const watches = watchesOf(task).length;
-    const also = watches ? ` It is used by ${watches === 1 ? "a watch" : `${watches} watches`}.` : "";
+    const also = watches
+      ? ` It is used by ${watches === 1 ? "a watch" : `${watches} watches`}.`
+      : "";
     const consequence = `This erases ${counted(state.tasks.get(task).examples, "example")}, and cannot be undone.${also}`;
     if (!(await confirmed(`Delete ${task}?`, consequence, "Delete"))) return;
     await remove(taskPath(task));
@@ -64,5 +90,9 @@ function deletion(task) {
     toast(`Deleted ${task}.`);
   }
   const about = h("div", h("h2", "Delete this task"), h("p.muted", "With all of its examples."));
-  return h("section.card.row.apart", about, button("Delete task", erase, { drawing: "trash", look: ".danger" }));
+  return h(
+    "section.card.row.apart",
+    about,
+    button("Delete task", erase, { drawing: "trash", look: ".danger" }),
+  );
 }

@@ -19,8 +19,17 @@ export function suspectList(task) {
   let limit = AT_A_TIME;
   const [list, heading] = [h("ul.cards.narrow"), h("h2")];
   const more = button("Show more", () => draw((limit += AT_A_TIME)));
-  const about = h("p.muted", "The other examples disagree with these. Some are slips, and some are just hard.");
-  const element = h("section.stack.suspects", { hidden: true }, h("div", heading, about), list, h(".row", more));
+  const about = h(
+    "p.muted",
+    "The other examples disagree with these. Some are slips, and some are just hard.",
+  );
+  const element = h(
+    "section.stack.suspects",
+    { hidden: true },
+    h("div", heading, about),
+    list,
+    h(".row", more),
+  );
   const showRows = keyedList(list, (suspect) => `${keyOf(suspect)} ${suspect.predicted}`, card);
 
   function draw() {
@@ -39,16 +48,39 @@ export function suspectList(task) {
       suspects = suspects.filter((other) => other.id !== id);
       draw();
     };
-    const keep = () => remember(task, { confirmed: [...(recall(task).confirmed ?? []), keyOf(suspect)].slice(-MOST_REMEMBERED) });
+    const keep = () =>
+      remember(task, {
+        confirmed: [...(recall(task).confirmed ?? []), keyOf(suspect)].slice(-MOST_REMEMBERED),
+      });
     const picture = thumbnail(examplePath(task, id), `Open this example of ${label}`, 384);
     return h(
       "li.card.tile",
       h(".shot", h("button.picture-button", { onclick: () => showExample(task, id) }, picture)),
       h(
         ".stack.tight.words",
-        h("p.small", "Labelled ", h("strong", h("bdi", label)), h("br"), "Looks like ", h("strong", h("bdi", predicted)), `, ${percent(confidence)}`),
-        button(`Change to ${quoted(predicted)}`, settling(() => relabel(task, [suspect], predicted)), { look: ".soft" }),
-        h(".row.joined.choices", button("It is right", settling(keep)), iconButton("trash", "Forget", settling(() => forget(task, [suspect])))),
+        h(
+          "p.small",
+          "Labelled ",
+          h("strong", h("bdi", label)),
+          h("br"),
+          "Looks like ",
+          h("strong", h("bdi", predicted)),
+          `, ${percent(confidence)}`,
+        ),
+        button(
+          `Change to ${quoted(predicted)}`,
+          settling(() => relabel(task, [suspect], predicted)),
+          { look: ".soft" },
+        ),
+        h(
+          ".row.joined.choices",
+          button("It is right", settling(keep)),
+          iconButton(
+            "trash",
+            "Forget",
+            settling(() => forget(task, [suspect])),
+          ),
+        ),
       ),
     );
   }

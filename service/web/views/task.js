@@ -26,7 +26,13 @@ const LONG_REFIT_MS = 2500;
 
 export function tabs(task, current, signal) {
   const links = Object.entries(TABS).map(([tab, { name, drawing = tab, count }]) =>
-    h("a", { href: `#/tasks/${task}/${tab}`, "aria-current": tab === current && "page" }, icon(drawing), h("span", name), count?.(task, signal)),
+    h(
+      "a",
+      { href: `#/tasks/${task}/${tab}`, "aria-current": tab === current && "page" },
+      icon(drawing),
+      h("span", name),
+      count?.(task, signal),
+    ),
   );
   return h("nav.tabs", { "aria-label": "This task" }, links);
 }
@@ -39,8 +45,12 @@ export function taskView(task, tab, detail, signal) {
     refitSince = now === "refitting" ? (refitSince ?? performance.now()) : null;
     const refitting = refitSince !== null && performance.now() - refitSince > LONG_REFIT_MS;
     document.body.classList.toggle("refitting", refitting);
-    const drifting = watchesOf(task).filter(({ drift }) => drift).map(({ watch }) => watch);
-    redraw(notices, { failure: now === "failed" && error, notes, drifting }, (facts) => draw(task, facts));
+    const drifting = watchesOf(task)
+      .filter(({ drift }) => drift)
+      .map(({ watch }) => watch);
+    redraw(notices, { failure: now === "failed" && error, notes, drifting }, (facts) =>
+      draw(task, facts),
+    );
   }, signal);
   signal.addEventListener("abort", () => document.body.classList.remove("refitting"));
   return [notices, TABS[tab].view(task, signal, detail)];

@@ -19,17 +19,24 @@ const PICTURE_MS = 30_000;
 export function watchList(watches, signal, { compact = false } = {}) {
   const list = h("ul.cards");
   const element = h("section.stack.watches", h("h2.section", "Watches"), list);
-  const show = keyedList(list, ({ watch }) => watch, (status) => card(status, compact));
+  const show = keyedList(
+    list,
+    ({ watch }) => watch,
+    (status) => card(status, compact),
+  );
   const pictured = new WeakMap();
 
   async function fetchPictures() {
     for (const { watch, online, state, region } of watches()) {
       const image = list.querySelector(`img[data-watch="${watch}"]`);
-      if (!image || !online || signal.aborted || image.getBoundingClientRect().top > innerHeight) continue;
+      if (!image || !online || signal.aborted || image.getBoundingClientRect().top > innerHeight)
+        continue;
       const [subject, last] = [`${state} ${region}`, pictured.get(image)];
       if (last?.subject === subject && performance.now() - last.at < PICTURE_MS) continue;
       pictured.set(image, { subject, at: performance.now() });
-      const picture = await getPicture(`${watchPath(watch)}/image`, { size: 480 }).catch(() => null);
+      const picture = await getPicture(`${watchPath(watch)}/image`, { size: 480 }).catch(
+        () => null,
+      );
       if (picture) image.classList.toggle("loaded", await showBlob(image, picture));
     }
   }
@@ -61,19 +68,34 @@ function card(status, compact) {
   return { element, update };
 }
 
-function describe({ task, source, interval, state, since, online, problem, last_known: known, drift, slowed, agreement }) {
+function describe({
+  task,
+  source,
+  interval,
+  state,
+  since,
+  online,
+  problem,
+  last_known: known,
+  drift,
+  slowed,
+  agreement,
+}) {
   const pace = interval ? `every ${interval} s` : "when it is triggered";
   const remarks = [
     known && `Last known: ${quoted(known.state)}, at ${moment(known.time)}.`,
     problem,
     slowed && `Slowed: ${slowed}`,
-    agreement?.checks > 0 && `Agrees with its sensor in ${percent(agreement.share)} of ${counted(agreement.checks, "check")}.`,
+    agreement?.checks > 0 &&
+      `Agrees with its sensor in ${percent(agreement.share)} of ${counted(agreement.checks, "check")}.`,
     agreement?.note,
   ];
   return [
     h(
       ".row.state",
-      state === "unknown" ? h("span.badge.unknown", icon("unknown"), "Unknown") : labelMark(task, state),
+      state === "unknown"
+        ? h("span.badge.unknown", icon("unknown"), "Unknown")
+        : labelMark(task, state),
       !online && h("span.badge.bad", "Offline"),
       drift && h("span.badge.unsure", icon("warning"), "View changed"),
       since && h("span.small.muted", `since ${moment(since)}`),

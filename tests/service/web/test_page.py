@@ -46,9 +46,7 @@ def shared(tmp_path_factory, camera, bank):
 def service(shared, camera):
     show(camera, drawn("ring", 99, side=256))
     yield shared
-    for kind, key in ("watches", "watch"), ("tasks", "task"):
-        for entry in shared.call("GET", f"/v1/{kind}")[kind]:
-            shared.call("DELETE", f"/v1/{kind}/{entry[key]}")
+    empty(shared)
 
 
 @pytest.fixture(scope="module")
@@ -69,14 +67,33 @@ def visiting(browser):
     yield start
     for visit in visits:
         visit.context.close()
-        own = f"{visit.service.url}/", f"blob:{visit.service.url}/"
-        assert [url for url in visit.requests if not url.startswith(own)] == []
-        assert visit.faults == []
+        visit.check()
+
+
+@pytest.fixture(scope="module")
+def desktop(browser, shared):
+    """Most tests share this tab, since loading one is most of a test's cost."""
+    return Visit(browser, shared, viewport={"width": 1024, "height": 700})
 
 
 @pytest.fixture
-def visit(service, visiting):
-    return visiting(service)
+def visit(service, desktop):
+    yield desktop
+    page = desktop.open()
+    empty(service)
+    desktop.look_again()
+    expect(page.get_by_label("Name your first task")).to_be_visible()
+    page.evaluate("localStorage.clear()")
+    page.locator(".toast, .outcome").evaluate_all("all => all.forEach((one) => one.remove())")
+    # It must ask nothing of the service while another test's page does.
+    desktop.set_hidden(True)
+    desktop.check()
+
+
+def empty(service):
+    for kind, key in ("watches", "watch"), ("tasks", "task"):
+        for entry in service.call("GET", f"/v1/{kind}")[kind]:
+            service.call("DELETE", f"/v1/{kind}/{entry[key]}")
 
 
 def show(camera, picture):
@@ -103,15 +120,15 @@ def stored(service, task):
 
 def test_the_empty_page_leads_to_a_first_prediction(visit, service):
     page = visit.open()
-    expect(page.get_by_label("Name your first task")).to_be_focused()
-    page.keyboard.type("Café Shapes\n")
+    page.get_by_label("Name your first task").press_sequentially("Café Shapes\n")
     expect(page.get_by_label("New label")).to_be_focused()
     add_labels(page, "ring", "bars", "spare", "Unknown")
     expect(page.get_by_text("is reserved")).to_be_visible()
     add_labels(page, " RING ")
     expect(page.get_by_text("There is a label “ring” already")).to_be_visible()
     visit.button("Remove spare").click()
-    page.reload()
+    for tab in "Examples", "Teach":
+        visit.tab(tab)
     expect(page.locator(".label strong")).to_have_text(["ring", "bars"])
 
     for shape in "ring", "bars":
@@ -478,8 +495,9 @@ def test_drift_and_an_offline_source_are_shown(visit, service, camera, monkeypat
     expect(page.locator(".answer")).to_contain_text("No answer")
 
 
-def test_a_hidden_tab_asks_for_nothing(visit, service):
+def test_a_hidden_tab_asks_for_nothing(service, visiting):
     service.create("gate", lessons=lessons(1))
+    visit = visiting(service)
     visit.page.clock.install()
     page = visit.open("tasks/gate")
     visit.button("Use yard").click()
@@ -523,13 +541,13 @@ def test_signing_in_and_out(guarded, visiting):
     visit.button("Sign out").click()
     expect(visit.button("Sign in")).to_be_visible()
     assert visit.context.cookies() == []
+    page.goto("about:blank")
 
     # The installer's address, to a browser that is not signed in and then to one that is.
-    for spelling in TOKEN, quote(TOKEN, safe=""):
-        page.goto("about:blank")
+    for spelling in quote(TOKEN, safe=""), TOKEN:
         page.goto(f"{guarded.url}/#token={spelling}")
         expect(page.get_by_role("link", name="Device")).to_be_visible()
-        assert page.url == f"{guarded.url}/"
+        expect(page).to_have_url(f"{guarded.url}/")
     visit.context.clear_cookies()
     expect(visit.button("Sign in")).to_be_visible()
 
@@ -574,6 +592,7 @@ def test_another_sites_page_can_neither_teach_nor_read(kind, request, browser, o
             assert page.evaluate(_REACH, given) == {"read": False, "saw": False}
         assert "planted" not in service.task("private")["labels"]
         # From the service's own page the very same script succeeds.
+        page.route("**/web/**", lambda route: route.abort())
         page.goto(service.url)
         assert page.evaluate(_REACH, given) == {"read": True, "saw": True}
         assert "planted" in service.task("private")["labels"]

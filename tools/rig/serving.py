@@ -67,6 +67,10 @@ class Served:
         self.process.terminate()
         self.process.wait()
 
+    def hang_up(self) -> None:
+        """Call after a long silence, in which the service has closed the connection."""
+        self._connection.close()
+
     def call(self, method: str, path: str, body: bytes | dict[str, Any] = b"", **query: Any) -> Any:
         """The reply's JSON. It waits for a task that is not ready, and raises at any refusal."""
         data = json.dumps(body).encode() if isinstance(body, dict) else body

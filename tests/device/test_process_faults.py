@@ -41,7 +41,7 @@ def fit_model(recipe, *more, real=training.fit_model):
     if recipe.hidden == 13:
         print("stubborn", flush=True)
         while True:
-            np.ones((2000, 2000)) @ np.ones((2000, 2000))
+            np.zeros((2000, 50_000)) @ np.zeros((50_000, 2000))
     return real(recipe, *more)
 
 Tasks.teach, training.fit_model = teach, fit_model

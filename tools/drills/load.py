@@ -23,6 +23,8 @@ CLIENTS = 16
 QUESTION_EVERY, LABEL_EVERY, RETRAIN_EVERY = 0.5, 0.25, 30.0
 SIDE = 96
 
+Job = Callable[[requests.Session], None]
+
 
 class Load:
     def __init__(self, served: Served, port: int, examples: int, recipe: dict[str, Any]) -> None:
@@ -41,7 +43,7 @@ class Load:
         self._done = threading.Event()
 
     def run(self, seconds: float) -> None:
-        jobs = [(self._predict, QUESTION_EVERY)] * CLIENTS
+        jobs: list[tuple[Job, float]] = [(self._predict, QUESTION_EVERY) for _ in range(CLIENTS)]
         jobs += [(self._teach, LABEL_EVERY), (self._retrain, min(RETRAIN_EVERY, seconds / 2))]
         jobs += [(self._sample, min(1.0, seconds / 20))]
         with closing(self._sender), ThreadPoolExecutor(len(jobs)) as pool:
@@ -72,7 +74,7 @@ class Load:
         require(self._served.call("GET", "/healthz")["healthy"], "the service is not healthy")
         require(self._served.settled("load")["examples"] == self._examples, "the count is off")
 
-    def _repeat(self, job: Callable[[requests.Session], None], period: float) -> None:
+    def _repeat(self, job: Job, period: float) -> None:
         with requests.Session() as session:
             job(session)
             while not self._done.wait(period - time.monotonic() % period):

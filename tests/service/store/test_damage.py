@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import psutil
 import pytest
 
 from models.errors import ElmcamError
@@ -202,3 +203,16 @@ def test_a_model_that_could_not_be_rebuilt_is_tried_again(stopped, monkeypatch):
     stopped.start()
     wait_until(lambda: stopped.task("door")["model"]["state"] == "ready")
     assert stopped.predict("door", PROBE)["label"] == "ring"
+
+
+def test_the_check_at_the_start_does_not_read_the_pictures(stopped):
+    large = "SELECT 'not ' || digest, zeroblob(500000) FROM pictures"
+    sql(stopped.database, f"INSERT INTO pictures {large}")
+    before = psutil.Process().io_counters().read_chars
+    Store(stopped.state).close()
+    assert psutil.Process().io_counters().read_chars - before < stopped.database.stat().st_size / 10
+
+
+def test_a_commit_waits_for_the_card(stopped):
+    with closing(Store(stopped.state)) as store, store.writing() as transaction:
+        assert transaction.sql("PRAGMA synchronous").fetchall() == [(2,)]

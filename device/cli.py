@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from contextlib import suppress
 
 import click
 
@@ -54,6 +55,7 @@ def main() -> None:
     except SystemExit as end:
         # OpenBLAS hangs or crashes if it is unloaded under a refit that could not be broken off.
         if not end.code and any(thread.daemon for thread in threading.enumerate()):
-            sys.stdout.flush()
+            with suppress(OSError):
+                sys.stdout.flush()
             os._exit(0)
         raise

@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,7 +42,9 @@ def serve(config: Path | None, **flags: object) -> None:
     notifier = Notifier()
     with closing(Appliance(load(config, **flags))) as appliance:
         appliance.health.watch_threads()
-        click.echo(addresses(appliance))
+        # The output may go to a file on a full disk.
+        with suppress(OSError):
+            click.echo(addresses(appliance))
         # As a chore, so that the watchdog also notices when the chores are stuck.
         appliance.chores.append(lambda: notifier.vouch(appliance.health, appliance.remarks()))
         notifier.ready()

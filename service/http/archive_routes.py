@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 import flask
@@ -48,7 +49,12 @@ def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
             held.callback(exports.release)
             view = held.enter_context(tasks.resources.store.reading())
             now, wanted = tasks.resources.clock.time(), {task.name for task in chosen}
-            response = flask.Response(export(view, wanted, now), mimetype=ZIP)
+
+            def pieces() -> Iterator[bytes]:
+                with tasks.resources.store.noting_damage():
+                    yield from export(view, wanted, now)
+
+            response = flask.Response(pieces(), mimetype=ZIP)
             file_name = time.strftime("elmcam-%Y-%m-%d.zip", time.localtime(now))
             response.headers.set("Content-Disposition", "attachment", filename=file_name)
             response.call_on_close(held.pop_all().close)

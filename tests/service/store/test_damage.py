@@ -8,6 +8,7 @@ from contextlib import closing
 
 import psutil
 import pytest
+import requests
 
 from models.errors import ElmcamError
 from service.store.salvage import salvage
@@ -174,6 +175,13 @@ def test_damage_met_while_running_stops_changes_but_not_predictions(stopped, ori
     printed = subprocess.check_output(command, env=environment(stopped.folder))
     assert json.loads(printed)["lost"] == {"door": ["ring-7"]}
     assert len(check_taught(stopped.start())) == 29
+
+
+def test_an_export_that_meets_damage_breaks_off_and_says_so(stopped):
+    wipe_page_with(stopped.database, b"ring-7" * 600)
+    with pytest.raises(requests.exceptions.ChunkedEncodingError):
+        stopped.start().request("GET", "/v1/export")
+    assert stopped.call("GET", "/healthz")["storage"] == "damaged"
 
 
 def test_damaged_features_are_made_again(stopped, original):

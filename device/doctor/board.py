@@ -8,6 +8,7 @@ import psutil
 
 from device.doctor.finding import Finding
 from device.telemetry.firmware import PAST, conditions
+from service.store.soundness import REMEDY
 from service.store.store import LEAST_FREE
 from service.strain import COOL_CELSIUS
 from service.telemetry import Board, Reading
@@ -22,7 +23,10 @@ _COOLER = (
 )
 
 
-def check_disk(state: Path) -> Finding:
+def check_disk(state: Path, storage: str = "ok") -> Finding:
+    """`storage` is what the running service says of its store."""
+    if storage == "damaged":
+        return Finding("disk", "fault", f"The database in {state} is damaged.", REMEDY)
     folder = next(
         path for path in (state.resolve(), *state.resolve().parents) if os.access(path, os.F_OK)
     )
@@ -32,6 +36,9 @@ def check_disk(state: Path) -> Finding:
     if os.statvfs(folder).f_flag & os.ST_RDONLY:
         remedy = "A failing card is made read-only: read `dmesg`, and copy the folder to a new one."
         return Finding("disk", "fault", f"{state} is on a read-only disk.", remedy)
+    if storage == "full" and free >= LEAST_FREE:
+        detail = f"{room} Yet the service has found its store full."
+        return Finding("disk", "fault", detail, f"Raise any `quota_mb`. {make_room}")
     if free < LEAST_FREE:
         return Finding("disk", "fault", f"Only {room} Teaching is refused.", make_room)
     if free < _LOW_DISK_MB * 1e6:

@@ -108,7 +108,9 @@ def test_power_and_cooling(tmp_path, state, changes, power, cooling):
     assert all(bool(finding.remedy) == (finding.status != "ok") for finding in findings)
 
 
-def test_little_disk_or_memory(tmp_path, monkeypatch):
+def test_trouble_with_the_disk_or_memory(tmp_path, monkeypatch):
+    assert "device salvage" in board.check_disk(tmp_path, "damaged").remedy
+    assert board.check_disk(tmp_path, "full").status == "fault"
     for free, status in (10e6, "fault"), (200e6, "warning"):
         monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
         assert board.check_disk(tmp_path / "not/made/yet").status == status

@@ -69,7 +69,7 @@ void hear(int) {
   if (!lesson || answer.indexOf(lessonId) < 0) return;
   Serial.println(answer);
   // These pass. Any other error would come again, so the lesson is given up.
-  for (const char *code : {"\"busy\"", "\"not_ready\"", "\"stopping\"", "\"storage_"}) {
+  for (const char *code : {"\"busy\"", "\"not_ready\"", "\"stopping\"", "\"storage_full\""}) {
     if (isError && answer.indexOf(code) >= 0) return;
   }
   free(lesson);

@@ -13,6 +13,8 @@ from service.telemetry import Board
 
 Status = Literal["ok", "out_of_memory", "failed", "skipped"]
 
+_CROWDED_LOAD = 20
+
 
 class Trial(Configuration, frozen=True):
     """One run that is still to be made."""
@@ -81,7 +83,14 @@ class Run(Figures, Trial, frozen=True, extra="ignore"):
     train_count: int
     test_count: int
     peak_rss_mb: float | None = None
+    # The percentage of all cores' time that went to other programs meanwhile.
+    other_load: float | None = None
     telemetry: Summary = Summary()
+
+    @property
+    def crowded(self) -> bool:
+        """Whether other programs took enough to spoil a time that is long enough to matter."""
+        return (self.other_load or 0) > _CROWDED_LOAD and (self.train_seconds or 0) >= 1
 
 
 class Machine(Board, frozen=True):

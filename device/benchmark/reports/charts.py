@@ -127,7 +127,7 @@ def _board(results: Results) -> Chart:
         for name, values in {
             "Clock (MHz)": [sample.clock_mhz for sample in samples],
             "Temperature (°C)": [sample.temperature_c for sample in samples],
-            "Core (V)": [sample.core_volts for sample in samples],
+            "Voltage (V)": [sample.core_volts for sample in samples],
             "Load (%)": [sum(load) / len(load) if load else None for load in loads],
             "Memory (MB)": [sample.memory_used_mb for sample in samples],
             "zram (MB)": [sample.zram_stored_mb for sample in samples],

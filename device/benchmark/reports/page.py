@@ -42,7 +42,7 @@ def _cards(results: Results, rows: list[Row]) -> list[tuple[str, str, str, bool]
         cards.append(("Peak memory", number(largest.peak_mb, 0, " MB"), largest.first.title, False))
     known = [run.telemetry for run in results.runs if run.telemetry.throttled is not None]
     if not known:
-        return [*cards, ("Throttling", "absent", "This machine does not report it", False)]
+        return [*cards, ("Throttling", "unknown", "This machine does not report it", False)]
     count = sum(bool(telemetry.throttled) for telemetry in known)
     kinds = condition_words(dict.fromkeys(name for row in rows for name in row.conditions))
     detail = kinds or "Neither heat nor the supply slowed a run"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from device.benchmark import thesis
 from device.benchmark.reports.rows import Row, by_dataset, mean
-from device.benchmark.reports.wording import NOTHING, number, status_words
+from device.benchmark.reports.wording import CROWDED, NOTHING, number, status_words
 from device.telemetry.wording import condition_words
 
 
@@ -62,7 +62,8 @@ def row_title(row: Row, others: list[Row]) -> str:
 
 def flag(row: Row) -> str:
     unfinished = dict.fromkeys(status_words(run) for run in row.runs if run.status != "ok")
-    return ", ".join(filter(None, [*unfinished, condition_words(row.conditions)]))
+    crowded = CROWDED * any(run.crowded for run in row.runs)
+    return ", ".join(filter(None, [*unfinished, condition_words(row.conditions), crowded]))
 
 
 def _result(row: Row, group: list[Row], wide: bool) -> Line:

@@ -5,6 +5,7 @@ from device.benchmark.results import Run, Trial
 from device.telemetry.wording import amount, condition_words
 
 NOTHING = "–"
+CROWDED = "busy machine"
 
 
 def number(value: float | None, places: int = 0, unit: str = "") -> str:
@@ -33,5 +34,7 @@ def run_line(run: Run) -> str:
             f"{number(run.test_accuracy, 2, '%')} in {amount(run.train_seconds, 's', 1)}, "
             f"{amount(run.peak_rss_mb, 'MB')}"
         )
-    flags = condition_words(run.telemetry.conditions)
+    flags = ", ".join(
+        filter(None, [condition_words(run.telemetry.conditions), CROWDED * run.crowded])
+    )
     return f"{trial_title(run)}: {found}" + (f" ({flags})" if flags else "")

@@ -16,6 +16,7 @@ from device.benchmark.errors import BenchmarkError
 from device.benchmark.models import cost
 from device.benchmark.results import Machine, Run, Trial
 from device.benchmark.running.child import run_in_child
+from device.benchmark.running.conditions import OtherLoad
 from device.benchmark.running.job import Job, Outcome
 from device.benchmark.running.sgemm import sgemm_gflops
 from device.telemetry.sampler import Sampler, Summary, summarise
@@ -58,6 +59,7 @@ class Bench:
 
     def run(self, trial: Trial, on_progress: Callable[[str, Reading], None]) -> Run:
         started = datetime.now(UTC).replace(microsecond=0)
+        others = OtherLoad()
         if _can_run(trial):
             job = Job(dataset=trial.dataset, folder=self._folders[trial.dataset], trial=trial)
             with Sampler(self.sensors) as sampler:
@@ -74,6 +76,7 @@ class Bench:
             train_count=self._train_count(trial),
             test_count=self.datasets[trial.dataset].test_count,
             peak_rss_mb=megabytes(outcome.peak_bytes) or None,
+            other_load=others.percent() if outcome.status == "ok" else None,
             telemetry=telemetry,
         )
 

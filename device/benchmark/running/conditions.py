@@ -1,5 +1,6 @@
-"""Whatever would spoil a timing: a running service, too little memory, a hot board."""
+"""Whatever would spoil a timing: a running service, other programs, a hot board."""
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import PurePath
@@ -21,6 +22,24 @@ def running_services() -> list[int]:
         if any(words[at : at + 2] == ["device", "serve"] for at in range(4)):
             found.append(process.pid)
     return found
+
+
+class OtherLoad:
+    """From now on, how busy the machine is with anything but this process and its children."""
+
+    def __init__(self) -> None:
+        self._began, self._seconds = time.monotonic(), _others_seconds()
+
+    def percent(self) -> float:
+        """Of all cores' time. A child counts as ours only once it has been waited for."""
+        available = (time.monotonic() - self._began) * (os.cpu_count() or 1)
+        return round(min(max(100 * (_others_seconds() - self._seconds) / available, 0), 100), 1)
+
+
+def _others_seconds() -> float:
+    machine, own = psutil.cpu_times(), os.times()
+    ours = own.user + own.system + own.children_user + own.children_system
+    return float(machine.user + machine.nice + machine.system - ours)
 
 
 def cool_down(

@@ -67,6 +67,12 @@ def test_repeats_become_a_row_beside_the_thesis(tmp_path):
     assert line.flag == "out of memory, clock capped, throttled"
 
 
+@pytest.mark.parametrize(("load", "flag"), [(None, ""), (5, ""), (45, "busy machine")])
+def test_a_time_taken_beside_other_work_is_flagged(tmp_path, load, flag):
+    (table,) = tables(rows_of(results(tmp_path, "pi4-stock", {"other_load": load})), wide=False)
+    assert table.lines[0].flag == flag
+
+
 @pytest.mark.parametrize(
     "run", [{"train_count": 999}, {"input_weights": "rf"}, {"continual": True}]
 )

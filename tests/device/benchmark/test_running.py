@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 from typing import get_args
 
 import psutil
@@ -14,7 +15,7 @@ from device.benchmark.errors import BenchmarkError
 from device.benchmark.models import tuned
 from device.benchmark.results import Trial
 from device.benchmark.running.child import run_in_child
-from device.benchmark.running.conditions import cool_down, running_services
+from device.benchmark.running.conditions import OtherLoad, cool_down, running_services
 from device.benchmark.running.job import Job
 from device.benchmark.running.memory import TreeMemory
 from device.commands import benchmark as command
@@ -151,3 +152,17 @@ def test_senseless_sizes_are_refused(sizes):
 def test_the_command_offers_every_choice():
     assert (tuple(suites.SUITES), tuple(DATASETS)) == (command.SUITES, command.DATASETS)
     assert (get_args(Model), get_args(InputWeights)) == (command.MODELS, command.INPUT_WEIGHTS)
+
+
+def test_the_benchmarks_own_work_is_not_counted_as_other_load(monkeypatch):
+    def at(seconds, machine, children):
+        busy = SimpleNamespace(user=machine / 2, nice=machine / 4, system=machine / 4)
+        monkeypatch.setattr("time.monotonic", lambda: seconds)
+        monkeypatch.setattr("psutil.cpu_times", lambda: busy)
+        monkeypatch.setattr("os.times", lambda: os.times_result((1, 1, children, 0, 0)))
+
+    monkeypatch.setattr("os.cpu_count", lambda: 4)
+    at(100, machine=50, children=7)
+    others = OtherLoad()
+    at(110, machine=50 + 36, children=7 + 26)
+    assert others.percent() == 25

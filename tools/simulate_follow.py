@@ -92,7 +92,7 @@ def flood(folder: Path, data: Path) -> None:
     scene, chance = Simulation(folder), random.Random(0)
     scene.create()
     scene.watch(interval=None, follow=REED | {"mode": "event"})
-    ledger, events = Ledger(scene), 120
+    ledger, events = Ledger(scene), 220
     pictures = [frame.read_bytes() for part in car_park.frames(data) for frame in part]
     for _ in range(DAYS * events):
         scene.show(chance.choice(pictures) + chance.randbytes(8), DAY / events, step=DAY / events)

@@ -46,7 +46,7 @@ function judgement({ label, verdict, scores }, status) {
   const texts = {
     sure: alone
       ? "This looks like the examples. Anything unlike them is unknown."
-      : "It has seen pictures like this, and they agree.",
+      : "This is much like what it was taught.",
     unsure:
       alone && few
         ? `It knows only ${quoted(label)} so far. Teach a second label, or ten of this one.`

@@ -96,11 +96,15 @@ function chips(live, offered) {
 function absence(live) {
   if (!live.choice) return invitation(live);
   if (live.problem) {
-    return nothingYet(
-      "warning",
-      "No picture",
-      prose(live.problem.message),
-      button("Try again", () => live.retry()),
+    return h(
+      ".troubled",
+      { role: "alert" },
+      nothingYet(
+        "warning",
+        "No picture",
+        prose(live.problem.message),
+        button("Try again", () => live.retry()),
+      ),
     );
   }
   if (!live.picture) return waiting("Waiting for a picture…");

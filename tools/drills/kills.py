@@ -2,7 +2,6 @@
 
 import io
 import random
-import subprocess
 import threading
 import time
 import zipfile
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 import requests
 
+from drills.forking import Forked
 from drills.parts import LABELS, Sender, require, stripes
 from models.arrays import Floats
 from models.examples import Examples
@@ -24,7 +24,6 @@ from models.fitting import restore_model
 from models.recipe import Recipe
 from models.settings import Settings
 from rig.results import show
-from rig.serving import Served
 from service.crop import Crop
 from service.store import soundness
 
@@ -75,7 +74,7 @@ def edges_of(number: int) -> Floats:
 
 
 class Kills:
-    def __init__(self, served: Served, broker_port: int, seed: int) -> None:
+    def __init__(self, served: Forked, broker_port: int, seed: int) -> None:
         self._served = served
         self._sender = Sender(broker_port)
         self._random = random.Random(seed)
@@ -104,6 +103,8 @@ class Kills:
                 self._served.start()
                 self._start_seconds = time.monotonic() - began
                 self._check()
+                if (done := self._counts["kills in mid-work"]) % 20 == 0:
+                    print(f"All is well after {done} kills.", flush=True)
         self._check_database()
         for what, count in sorted(self._counts.items()):
             show(what, count)
@@ -117,27 +118,21 @@ class Kills:
             # By progress as well as by time, so that a slow machine gets as far as a fast one.
             goal = self._receipts + self._random.randrange(30)
             while self._receipts < goal and not any(job.done() for job in working):
-                time.sleep(0.005)
+                time.sleep(0.02)
             time.sleep(self._random.uniform(0, 0.1))
             self._kill("kills in mid-work")
         for job in working:
             job.result()
 
     def _kill_while_recovering(self) -> None:
-        served = self._served
-        with (served.folder / "log").open("a") as log:
-            served.process = subprocess.Popen(
-                [*served.command, "serve"], env=served.environment, stdout=log, stderr=log
-            )
-        # Late, since most of a start is Python's imports.
-        time.sleep(self._start_seconds * self._random.uniform(0.8, 1.2))
+        self._served.launch()
+        time.sleep(self._start_seconds * self._random.uniform(0, 1.5))
         self._kill("further kills during a start")
 
     def _kill(self, kind: str) -> None:
-        require(self._served.process.poll() is None, "the service ended by itself")
+        require(self._served.service.is_running(), "the service ended by itself")
         self._killed.set()
-        self._served.process.kill()
-        self._served.process.wait()
+        self._served.kill()
         self._counts[kind] += 1
 
     def _until_killed(self, job: Callable[[], None]) -> None:

@@ -7,6 +7,8 @@ taught natively and under emulation, and the two must answer alike. It measures 
 """
 
 import argparse
+import json
+import math
 import platform
 import shlex
 import shutil
@@ -15,6 +17,7 @@ import sys
 import tempfile
 import time
 import tomllib
+from operator import mul
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +43,18 @@ PROBES = {
     "matplotlib": "import io, matplotlib.figure as m; f = m.Figure(); f.gca(); "
     "f.savefig(io.BytesIO())",
 }
-# Sums run in another order on another processor, and the JPEG decoders may differ.
-TOLERANCE = 0.02
+EXTRACT = """
+import json, pathlib, sys
+from models.features.registry import FEATURES
+from service.features.bank import FeatureBank
+from service.pictures import decode
+bank = FeatureBank(pathlib.Path(sys.argv[1]), download=False, threads=2)
+blocks = bank.extract(decode(sys.stdin.buffer.read(), None), FEATURES["auto"])
+print(json.dumps({name: block.tolist() for name, block in blocks.items()}))
+"""
+# Another processor sums in another order, and rounds its 8-bit arithmetic in its own way.
+MOST_SCORE_GAP = 0.02
+LEAST_COSINE = 0.99
 
 
 class Slow(Served):
@@ -146,7 +159,7 @@ def teach_and_predict(served: Served, asked: list[Scene]) -> list[Any]:
         return [served.predict("garage", photograph(scene)) for scene in asked]
 
 
-def compare(python: Path, folder: Path) -> bool:
+def compare_answers(python: Path, folder: Path) -> bool:
     asked = [Scene(door, hour) for door in (0, 1, 0.5) for hour in (10, 21)]
     native = teach_and_predict(Served(folder / "native", mqtt="private"), asked)
     # With a cache of its own, so that it builds the network's graphs too.
@@ -160,7 +173,21 @@ def compare(python: Path, folder: Path) -> bool:
         for here, there in zip(native, emulated, strict=True)
     )
     print(f"Answers: {', '.join(labels)}. Largest gap to {platform.machine()}: {gap:.1e}.")
-    return labels == ["closed", "closed", "open", "open"] and gap < TOLERANCE
+    return labels == ["closed", "closed", "open", "open"] and gap < MOST_SCORE_GAP
+
+
+def compare_features(python: Path, folder: Path) -> bool:
+    """A task may leave a block out of its mix, so each is also compared by itself."""
+    native = features(Path(sys.executable), user_cache_path("elmcam"))
+    emulated = features(python, folder / "cache")
+    cosines = {name: math.fsum(map(mul, native[name], emulated[name])) for name in native}
+    print("Cosines:", ", ".join(f"{name} {cosine:.5f}" for name, cosine in cosines.items()))
+    return min(cosines.values()) > LEAST_COSINE
+
+
+def features(python: Path, cache: Path) -> Any:
+    command = python, "-c", EXTRACT, cache
+    return json.loads(subprocess.check_output(command, input=photograph(Scene(0.5))))
 
 
 def main() -> None:
@@ -179,7 +206,11 @@ def main() -> None:
         pins = options.pin + (lowest_versions() if options.lowest else [])
         install_wheels(options.suite, site, pins)
         python = emulated_python(root, site, folder / "python")
-        if not (probe(python, site) and compare(python, folder)):
+        if not (
+            probe(python, site)
+            and compare_answers(python, folder)
+            and compare_features(python, folder)
+        ):
             sys.exit("It does not work on a Cortex-A72.")
     print("It works on a Cortex-A72.")
 

@@ -52,7 +52,10 @@ class WatchStates:
             if watch is None:
                 self._clear(name)
                 return
-            confirmed, status = watch.steady.confirmed, watch.status()
+            confirmed, unseen = watch.steady.confirmed, watch.steady.state is None
+            status = watch.status()
+            # A new watch's first answer is on its way, and `unknown` would only be a flicker.
+            confirmed &= not (unseen and status.interval and not status.problem)
             if confirmed or status.problem:
                 self._update_attributes(name, _attributes(status))
             if confirmed:

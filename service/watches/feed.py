@@ -121,6 +121,12 @@ class Feed:
         with self._changed:
             return self._recent.nearest(self._clock.monotonic() - delay, tolerance)
 
+    def last_before(self, moment: float, tolerance: float) -> Frame | None:
+        """The last frame up to a monotonic time, if within `tolerance` of it. Never waits."""
+        with self._changed:
+            frames = [f for f in self._recent.frames if 0 <= moment - f.monotonic <= tolerance]
+        return frames[-1] if frames else None
+
     def fresh(self, since: float | None = None, timeout: float = 30.0) -> Frame:
         """Wait for a frame taken after `since`, a monotonic time that defaults to now.
 

@@ -1,6 +1,7 @@
 """Pairs another sensor's messages with a watch's frames."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ _STATE_INTERVAL = 1.0
 _EVENT_INTERVAL = 0.25
 # How far from the moment of an event its frame may be.
 EVENT_TOLERANCE = 1.0
+_READING = 0.25
 # A state that lasts counts as one check in this many seconds, or it would swamp the changes.
 _CHECK_EVERY = 600.0
 
@@ -66,8 +68,8 @@ class Follower:
         if follow.mode == "state":
             interval = definition.interval or _STATE_INTERVAL
             self._stops.append(viewer.feed.use(interval=interval, on_frame=self._see))
-        elif follow.delay:
-            history = follow.delay + EVENT_TOLERANCE
+        elif follow.delay or viewer.pushes:
+            history = follow.delay + 2 * EVENT_TOLERANCE
             self._stops.append(viewer.feed.use(interval=_EVENT_INTERVAL, history=history))
 
     @property
@@ -127,18 +129,26 @@ class Follower:
         past = self._viewer.feed.ago(delay, EVENT_TOLERANCE) if delay else None
 
         def study() -> None:
-            try:
-                frame = past if delay else self._viewer.present_frame()
-            except RefusedError:
-                frame = None
-            # Better no example than one of the next part.
-            if frame and frame.monotonic - (now - delay) <= EVENT_TOLERANCE:
+            if frame := past if delay else self._frame_at(now):
                 self._pupil.study(frame, label, check=True)
             else:
                 self._note = "There was no frame from the moment of the last event."
 
         if not self._commons.learner.put(object(), study):
             self._note = "Events come faster than they can be learned, so some are left out."
+
+    def _frame_at(self, moment: float) -> Frame | None:
+        """For a moment that has just passed. Better no frame than one of another part."""
+        viewer = self._viewer
+        if viewer.pushes:
+            # The picture may have come just ahead of its verdict, and not have been read yet.
+            time.sleep(max(0.0, moment + _READING - self._clock.monotonic()))
+            return viewer.feed.last_before(moment, EVENT_TOLERANCE)
+        try:
+            frame = viewer.present_frame()
+        except RefusedError:
+            return None
+        return frame if frame.monotonic - moment <= EVENT_TOLERANCE else None
 
     def _see(self, frame: Frame) -> None:
         """On the source's thread."""

@@ -1,5 +1,6 @@
 """A source as its watches see it: each frame is decoded once for all their regions."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ class Viewer:
         self.feed = Feed(name, source, clock)
         # Those of its watches, which are cut out together.
         self.regions: frozenset[Region | None] = frozenset()
+        self.pushes = source.pushes
         self._kind = kind
         self._source = source
         self._lock = threading.Lock()
@@ -43,9 +45,10 @@ class Viewer:
                 raise self._offline(str(error)) from None
         if self.feed.in_use and (problem := self.feed.availability.problem):
             raise self._offline(problem)
-        if frame := self.feed.latest(float("inf") if self._source.pushes else max_age):
+        if frame := self.feed.latest(math.inf if self.pushes else max_age):
             return frame
-        return self.feed.fresh()
+        # A sender that is being listened to, and has not spoken, will not do so for the asking.
+        return self.feed.fresh(timeout=1) if self.pushes and self.feed.in_use else self.feed.fresh()
 
     def glance(self, frame: Frame, region: Region | None) -> Glance:
         with self._decoding(frame):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from service.watches import follower
 from tests.support.network_cameras import HttpCamera
 from tests.support.pictures import drawn, lessons
 from tests.support.scenes import BARS, RING, noisy
@@ -44,19 +45,24 @@ def reaches(peer, leaf, text):
     wait_until(lambda: [m.text for m in peer.messages(f"{DOOR}/{leaf}")][-1:] == [text])
 
 
+def shows(feed, picture):
+    return (frame := feed.latest()) and frame.data == picture
+
+
 def retained(broker):
     """What a newcomer is told about the watch."""
     with broker.peer(f"{DOOR}/+", "marker") as newcomer:
         newcomer.publish("marker")
         newcomer.wait_for("marker")
-        told = {m.topic.split("/")[-1]: m.text for m in newcomer.messages() if m.retained}
-    return {leaf: told[leaf] for leaf in LEAVES if leaf in told}
+        told = {m.topic.split("/")[-1]: m for m in newcomer.messages() if m.retained}
+    return {leaf: told[leaf].text for leaf in LEAVES if leaf in told}
 
 
 def test_a_camera_that_dies_goes_offline_and_comes_back(service, broker, peer, camera, caplog):
     put(service)
     reaches(peer, "state", "bars")
     reaches(peer, "availability", "online")
+    assert len(peer.messages(f"{DOOR}/state")) == 1
     camera.close()
     reaches(peer, "availability", "offline")
     attributes = peer.wait_for(f"{DOOR}/attributes", lambda m: not m.json["online"])
@@ -143,3 +149,17 @@ def test_a_topic_of_pictures_learns_from_a_live_sensor_and_never_a_retained_one(
     assert [e["label"] for e in service.examples("shapes", origin="follow")] == ["dots"]
     forgotten = service.call("DELETE", "/v1/tasks/shapes/examples?origin=follow:door&since=0")
     assert forgotten["forgotten"] == 1
+
+
+def test_a_verdict_labels_the_picture_that_was_sent_before_it(service, peer, monkeypatch):
+    monkeypatch.setattr(follower, "EVENT_TOLERANCE", 60)
+    follow = {"topic": "plc", "labels": {"NG": "dots"}, "mode": "event"}
+    put(service, source="esp", interval=None, follow=follow)
+    feed = service.appliance.watches.viewer("esp").feed
+    for picture in BARS, drawn("dots"):
+        wait_until(lambda p=picture: peer.publish("esp/picture", p) or shows(feed, p))
+    peer.publish("plc", "NG")
+    peer.publish("esp/picture", RING)
+    (example,) = wait_until(lambda: service.examples("shapes", origin="follow"))
+    picture = service.request("GET", f"/v1/tasks/shapes/examples/{example['id']}/image")
+    assert picture.content == drawn("dots")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from models.recipe import Recipe
-from service import limits, names
+from service import limits, names, pictures
 from service.crop import Crop
 from service.errors import RefusedError
 from service.tasks.lesson import Lesson
@@ -69,11 +69,15 @@ class PictureRequest:
             payload = _from_base64(payload) or payload
         self.crop = Crop(payload)
         self.id = self.id or self.crop.key
+        region = names.checked_region(given.get("region"))
         self.fields = validated(PictureFields, given)
-        self.crop = Crop(payload, names.checked_region(self.fields.region), digest=self.crop.digest)
+        self.crop = Crop(payload, region, digest=self.crop.digest)
         self.id = names.checked_id(self.fields.id) if self.fields.id else self.crop.key
 
     def lesson(self, origin: str, *, may_be_replayed: bool = False) -> Lesson:
+        if self.fields.label is None:
+            # The label may be there, in something that was meant to be JSON.
+            pictures.describe(self.crop.data)
         return Lesson(
             crop=self.crop,
             label=names.checked_label(self.fields.label),
@@ -110,9 +114,9 @@ def json_object(
         _check_shape(document, parts)
         value = _DECODER.decode(document) if document.strip() else {}
     except ValueError as error:
-        raise RefusedError("bad_request", f"The message is not valid JSON: {error}.") from None
+        raise RefusedError("bad_request", f"This is not valid JSON: {error}.") from None
     if not isinstance(value, dict):
-        raise RefusedError("bad_request", "The message must be a JSON object, in braces.")
+        raise RefusedError("bad_request", "This must be a JSON object, in braces.")
     return value
 
 

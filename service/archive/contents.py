@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -54,10 +55,10 @@ def contents(archive: Zip, options: ImportOptions) -> Contents:
     used: set[str] = set()
     chosen = _chosen(found.tasks, options)
     for incoming in found.tasks:
-        labels = set()
+        labels: Counter[str] = Counter()
         for line in incoming.examples():
             used.add(line.file)
-            labels.add(line.label.casefold())
+            labels[line.label.casefold()] += 1
             if len(labels) > limits.MAX_LABELS:
                 most = f"A task can have {limits.MAX_LABELS} labels"
                 raise RefusedError(
@@ -68,6 +69,8 @@ def contents(archive: Zip, options: ImportOptions) -> Contents:
                 most = f"{limits.MAX_ARCHIVE_ENTRIES:,}"
                 raise RefusedError("too_large", f"An import can have {most} examples. Split it.")
         sum(1 for _ in incoming.overruled())
+        if incoming.entry and incoming.task in chosen:
+            found.notes += _shortfall(incoming.entry, labels.total())
     found.notes += _passed_over(archive, used, exported=bool(listed))
     found.tasks = [replace(i, task=chosen[i.task]) for i in found.tasks if i.task in chosen]
     found.watches = [
@@ -177,6 +180,14 @@ def _plain(archive: Zip, options: ImportOptions) -> Contents:
 def _task_name(title: str) -> str:
     name = re.sub(r"[^a-z0-9_]+", "-", title.lower()).strip("-_")[:64]
     return name and names.checked_name(name)
+
+
+def _shortfall(entry: TaskEntry, listed: int) -> list[str]:
+    """A list may have been edited, but it may also have been cut off."""
+    had = sum(entry.labels.values())
+    if had and not listed:
+        raise bad_archive(f"{entry.examples} is empty, and should have {had} examples.")
+    return [f"{entry.examples} has {listed} of the {had} examples exported."] * (listed < had)
 
 
 def _passed_over(archive: Zip, used: set[str], *, exported: bool) -> list[str]:

@@ -50,12 +50,14 @@ class _TaskWriter:
         self._folder = folder
         self._stream = stream
         self._frames = frames
-        self._labels = folder_names(view.label_counts(record.name))
+        counts = view.label_counts(record.name)
+        self._labels = folder_names(counts)
         self._wholes: dict[str, str] = {}
         self.entry = TaskEntry(
             task=record.name,
             recipe=record.recipe,
             sensitivity=record.sensitivity,
+            labels=counts,
             revision=record.revision,
             settings=record.settings,
             chosen_at=record.chosen_at,

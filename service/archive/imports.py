@@ -83,7 +83,7 @@ class Import:
         status, archive = self.status, Zip(self._file)
         found = contents(archive, self._options)
         status.total, status.notes = found.total, list(found.notes)
-        self._tasks.check_room({i.task: i.entry and i.entry.recipe for i in found.tasks})
+        self._tasks.check_room({i.task: i.entry.recipe if i.entry else None for i in found.tasks})
         for incoming in found.tasks:
             Merge(self._tasks, archive, incoming, status, relabel=self._options.relabel).run(
                 self._check
@@ -99,7 +99,7 @@ class Import:
     def _end(self, failure: RefusedError | None) -> None:
         self._file.close()
         self.failure = failure
-        self.status.error = failure and Fault(code=failure.code, message=str(failure))
+        self.status.error = Fault(code=failure.code, message=str(failure)) if failure else None
         self.status.state = "failed" if failure else "done"
         self.ended.set()
 

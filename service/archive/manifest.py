@@ -56,6 +56,7 @@ class TaskEntry(Request):
     task: Name
     recipe: Recipe = Recipe()
     sensitivity: float = Field(USUAL_SENSITIVITY, ge=0, le=1)
+    labels: dict[str, Count] = Field({}, description="Label → how many examples it had")
     revision: Count = 0
     settings: Settings | None = None
     chosen_at: int = Field(0, gt=-(2**53), lt=2**53)

@@ -159,7 +159,7 @@ class Merge:
         alike = outcome.added + outcome.duplicate + outcome.relabelled
         if not (entry.settings and state.record.recipe == entry.recipe and count):
             return None
-        if not count == alike == state.counts.total() or outcome.refused:
+        if count != alike or outcome.refused or state.counts != entry.labels:
             return None
         here = set(self._tasks.resources.candidates(entry.recipe))
         if not set(entry.settings.mix) <= here <= set(entry.settings.candidates):

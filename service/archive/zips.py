@@ -49,7 +49,7 @@ class Zip:
         listing = _Listing(file)
         try:
             # macOS and Linux write UTF-8 names without saying so.
-            self._zip = zipfile.ZipFile(listing, metadata_encoding="utf-8")  # type: ignore[call-overload]
+            self._zip = zipfile.ZipFile(listing, metadata_encoding="utf-8")
         except RefusedError:
             raise
         except UnicodeDecodeError:

@@ -92,12 +92,14 @@ def test_a_field_may_be_given_twice_only_with_one_meaning():
         ({"image": PLAIN, "label": ["a"]}, "bad_request"),
         ({"image": PLAIN, "label": "a", "region": [10, 10, 200, 200]}, "bad_region"),
         ({"image": PLAIN}, "bad_label"),
+        ({"image": PLAIN, "label": "a", "region": [0, 0, None, 1]}, "bad_region"),
+        (f"// a comment\n{IN_JSON}", "bad_picture"),
         (IN_JSON[:-20], "bad_request"),
         (str({"image": PLAIN}), "bad_request"),
         ('{"label": "geöffnet"}'.encode("cp1252"), "bad_request"),
         (PLAIN[:1001], "truncated_picture"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_mistakes_are_named(payload, code):
     outer = {"label": "a"} if code == "truncated_picture" else {}

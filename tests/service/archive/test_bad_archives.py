@@ -74,6 +74,7 @@ def test_a_bad_line_is_named_and_changes_nothing(new, files):
     lines = files["t.examples.jsonl"] + b'\n{"file": "x", "label": "a", "region": [0, 0, 9, 9]}'
     archive = zipped(files | {"t.examples.jsonl": lines})
     assert_refused_whole(new, archive, "bad_archive", "t.examples.jsonl, line 6: `region`")
+    assert_refused_whole(new, zipped(files | {"t.examples.jsonl": b""}), "bad_archive", "is empty")
 
 
 def test_an_export_that_has_lost_its_manifest_is_not_taken_for_label_folders(new, files):

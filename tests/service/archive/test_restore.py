@@ -75,8 +75,9 @@ def test_a_partial_import_is_completed_by_repeating_it(old, new):
     whole = exported(old)
     files = unzipped(whole)
     beginning = b"".join(files["shapes.examples.jsonl"].splitlines(keepends=True)[:5])
-    imported(new, zipped(files | {"shapes.examples.jsonl": beginning}))
-    new.call("POST", "/v1/tasks/shapes/retrain")
+    status = imported(new, zipped(files | {"shapes.examples.jsonl": beginning}))
+    assert fates(status) == {"added": 5}
+    assert "5 of the 12" in status["notes"][0]
 
     assert fates(imported(new, whole)) == {"added": 7, "duplicate": 5, "restored": True}
     assert fates(imported(new, whole)) == {"duplicate": 12, "restored": True}

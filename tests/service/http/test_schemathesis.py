@@ -23,7 +23,7 @@ def furnish(service):
 
 
 def make_plausible(case):
-    case.path_parameters = {name: KNOWN[name] for name in case.path_parameters or ()}
+    case.path_parameters = {k: KNOWN.get(k, v) for k, v in (case.path_parameters or {}).items()}
     if isinstance(case.body, bytes):
         case.body = PICTURE
     elif isinstance(case.body, dict):

@@ -1,0 +1,65 @@
+"""Every release opens the state folder and the archive of format 1, to the same answers."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.archives import imported
+from tests.support.service import Service
+
+FOLDER = Path(__file__).with_name("1")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
+
+
+def assert_holds(found, expected):
+    """Replies may gain fields."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value)
+    else:
+        assert found == expected
+
+
+def assert_as_expected(service, tasks):
+    assert [task["task"] for task in service.call("GET", "/v1/tasks")["tasks"]] == sorted(tasks)
+    for task in tasks:
+        expected = EXPECTED["tasks"][task]
+        assert_holds(service.settled(task), expected["status"])
+        for found, example in zip(service.examples(task), expected["examples"], strict=True):
+            assert_holds(found, example)
+        # Processors differ in how they round the network's 8-bit sums.
+        tolerance = 0.05 if task == "auto" else 0.002
+        for name, answer in expected["answers"].items():
+            found = service.predict(task, (FOLDER / "unseen" / name).read_bytes())
+            assert found["scores"] == pytest.approx(answer["scores"], abs=tolerance), task
+            assert found["novelty"] == pytest.approx(answer["novelty"], rel=5 * tolerance), task
+    for watch, expected in EXPECTED["watches"].items():
+        assert_holds(service.call("GET", f"/v1/watches/{watch}"), expected)
+
+    assert service.task("yard")["labels"] == {"None": 1, "auf/½": 3, "zu": 3}
+    with service.appliance.store.reading() as view:
+        assert view.is_forgotten("yard", "forgotten")
+        assert view.is_overruled("yard", "corrected", "zu")
+        for example in view.examples("yard"):
+            digest = hashlib.sha256(view.picture(example.picture)).hexdigest()
+            assert digest.startswith(example.picture)
+
+
+def test_the_state_folder(tmp_path, bank):
+    shutil.copytree(FOLDER / "state", tmp_path / "state")
+    with Service(tmp_path) as service:
+        assert_as_expected(service, EXPECTED["tasks"].keys() - {"cnn"})
+        assert service.call("GET", "/v1/watches/whole")["last_known"]["state"] == "ring"
+        waiting = service.call("GET", "/v1/tasks/auto/review")["frames"]
+        assert [frame["id"] for frame in waiting] == EXPECTED["review"]
+        taught = service.call("POST", f"/v1/tasks/auto/review/{waiting[0]['id']}?label=covered")
+        assert (taught["status"], taught["examples"]) == ("learned", 13)
+
+
+def test_the_archive(service):
+    status = imported(service, (FOLDER / "archive.zip").read_bytes())
+    assert status["problems"] == []
+    assert_as_expected(service, EXPECTED["tasks"])

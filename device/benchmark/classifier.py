@@ -20,7 +20,10 @@ Labels = NDArray[np.integer[Any]]
 
 # The thesis's share of the training pictures that the CNN only validates on.
 _HELD_OUT = 0.2
-# docs/models.md says how it was chosen.
+# docs/models.md says how these were chosen. On pixels from 0 to 1 a sigmoid is nearly linear, and
+# the usual penalty would erase what little it bends.
+_USUAL_RIDGE = 0.05
+_SIGMOID_RIDGES = {"random": 2e-4, "rf": 2e-4, "ciw": 2e-3, "rf-ciw": _USUAL_RIDGE}
 _CONV_RIDGE = 0.02
 
 
@@ -64,7 +67,8 @@ class Classifier:
             return self._learner.predict(self._rows(images))
         if not self._cnn:
             raise ModelError("Nothing has been learned yet. Call `fit` first.")
-        return np.asarray(self._cnn_labels)[self._cnn.logits(self._scaled(images)).argmax(axis=1)]
+        codes = self._cnn.logits(self._scaled(images)).argmax(axis=1)
+        return np.asarray(np.take(self._cnn_labels, codes))
 
     def predict_by_depth(self, images: Pixels) -> Labels:
         """(layers, n): a deep ELM's answers after each module."""
@@ -104,9 +108,12 @@ class Classifier:
 
     def _new_learner(self, images: Pixels) -> Learner:
         settings = self.configuration
+        ridge = _SIGMOID_RIDGES[settings.input_weights] * settings.pixel_scale**2
         options: dict[str, Any] = {
             "hidden": settings.hidden,
+            "activation": "sigmoid",
             "input_weights": settings.input_weights,
+            "ridge": min(ridge, _USUAL_RIDGE),
             "image_shape": None if self._features else images.shape[1:],
             "seed": self.seed,
         }

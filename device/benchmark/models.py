@@ -16,7 +16,7 @@ _TUNED: tuple[Configuration, ...] = (
     Configuration(model="cnn-elm", hidden=4096, epochs=2),
     Configuration(model="cnn-telm", hidden=4096, epochs=2),
     Configuration(model="deep-elm", hidden=4096, layers=4, input_weights="rf-ciw"),
-    Configuration(model="conv-elm", hidden=6144),
+    Configuration(model="conv-elm", hidden=5120),
 )
 
 _LABELS = 10
@@ -27,8 +27,9 @@ _TENSORFLOW_BYTES = 750e6
 # Also measured: how far short of sgemm's rate Keras falls, and its start-up as flops at that rate.
 _KERAS_SLOWDOWN = 8
 _KERAS_START_FLOPS = 1e12
-# The patches' small products run on one core.
-_PATCHES_SLOWDOWN = 3
+# The patches' products are thin, and an FFT takes as long as a matrix with this many inputs.
+_PATCHES_SLOWDOWN = 4
+_FFT_INPUTS = 1000
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,12 @@ def _patches_cost(image_shape: tuple[int, ...], count: int) -> Cost:
 
 def _learner_cost(configuration: Configuration, inputs: int, count: int) -> Cost:
     units = configuration.hidden or inputs
-    layer = 2 * count * inputs * configuration.hidden
+    # Patches are projected by FFT, which stores no weights.
+    fan_in = _FFT_INPUTS if configuration.model == "conv-elm" else inputs
+    layer = 2 * count * fan_in * configuration.hidden
     gram = count * units**2 + units**3 / 3
     flops = layer + gram + 2 * count * units * _LABELS
-    weights = 4 * inputs * configuration.hidden
+    weights = 4 * fan_in * configuration.hidden
     # A packed triangle, beside either its Cholesky factor or a few copies of a batch.
     triangle, batch = 2 * units**2, 4 * _BATCH * (3 * units + 2 * inputs)
     peak = triangle + max(triangle, batch)

@@ -22,7 +22,7 @@ class Learner(ABC):
     """Rows of `x` are examples, flattened if need be; `y` holds a label for each.
 
     hidden: units in a hidden layer; 0 gives the inputs straight to the readout.
-    activation: `sigmoid`, `tanh` or `relu`.
+    activation: `relu`, `sigmoid` or `tanh`.
     input_weights: how the frozen weights are drawn.
     ridge: the penalty λ on the readout.
     seed: fixes the input weights.
@@ -33,7 +33,7 @@ class Learner(ABC):
     """
 
     hidden: int = 2048
-    activation: str = "sigmoid"
+    activation: str = "relu"
     input_weights: str = "random"
     ridge: float = 0.05
     seed: int = 0
@@ -72,7 +72,7 @@ class Learner(ABC):
 
     def predict(self, x: Rows) -> NDArray[Any]:
         """The best label for each row."""
-        return np.asarray(self.labels)[self.scores(x).argmax(axis=1)]
+        return np.asarray(np.take(self.labels, self.scores(x).argmax(axis=1)))
 
     def _layer(self, x: Rows, codes: Indices, seed: int) -> Layer:
         inputs = self._checked_width(x)

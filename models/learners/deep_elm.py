@@ -81,7 +81,7 @@ class DeepElm(Learner):
         return self._scores_by_depth(x)[-1]
 
     def _scores_by_depth(self, x: Floats) -> list[Floats]:
-        scores = []
+        scores: list[Floats] = []
         for module in self.modules:
             h = module.layer(x)
             scores.append(h @ module.readout)

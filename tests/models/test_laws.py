@@ -135,6 +135,7 @@ def test_a_seed_gives_the_same_weights_for_ever():
 
 def test_a_seed_gives_the_same_convolution_for_ever():
     # No checksum, since an FFT's last bits differ between machines.
-    layer = Elm(hidden=4, seed=5, blocks={"edges": 6}).fit(np.eye(6), list("ababab")).layer
+    elm = Elm(hidden=4, seed=5, activation="sigmoid", blocks={"edges": 6})
+    layer = elm.fit(np.eye(6), list("ababab")).layer
     expected = [[0.14954, 0.32389, 0.13783, -0.46656], [-0.09996, -0.09719, -0.29189, -0.15986]]
     np.testing.assert_allclose(layer(np.eye(2, 6))[:, :-1], expected, atol=2e-5)

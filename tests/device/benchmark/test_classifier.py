@@ -35,11 +35,19 @@ def test_a_model_learns_digits(digits, settings, floor):
     assert np.mean(model.predict(x[1500:]) == y[1500:]) > floor
 
 
+def test_the_penalty_leaves_a_sigmoid_layer_its_bend():
+    """No straight line tells these four pictures apart."""
+    x, y = 255 * np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.uint8), np.array([0, 1, 1, 0])
+    x = np.pad(x, ((0, 0), (0, 14))).reshape(4, 4, 4, 1)
+    model = build(Configuration(model="elm", hidden=256), 0).fit(x.repeat(50, 0), y.repeat(50))
+    assert model._learner.scores(x / 255)[range(4), y].min() > 0.7
+
+
 def test_a_deep_elm_gains_with_depth(digits):
     x, y = digits
     model = build(Configuration(model="deep-elm", hidden=128, layers=4), 0).fit(x[:1500], y[:1500])
     first, *_, last = (model.predict_by_depth(x[1500:]) == y[1500:]).mean(axis=1)
-    assert last > first
+    assert last > first + 0.02
     assert sorted(model.seconds_by_depth) == list(model.seconds_by_depth)
 
 

@@ -33,7 +33,7 @@ def test_only_live_pictures_count_and_they_go_stale(watched):
     peer.publish("cam", b"live", retain=True)
     assert wait_until(lambda: frames) == [b"live"]
     clock.advance(59)
-    assert feed.current().data == b"live"
+    assert feed.latest().data == b"live"
     clock.advance(2)
     assert "for 60 s" in wait_until(lambda: feed.availability.problem)
     assert feed.latest() is None

@@ -48,12 +48,11 @@ class Client:
             raise self._not_elmcam(response) from None
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
+        options.setdefault("timeout", (5, None))
         deadline = time.monotonic() + _PATIENCE
         while True:
             try:
-                response = self._session().request(
-                    method, self.url + path, **{"timeout": (5, None)} | options
-                )
+                response = self._session().request(method, self.url + path, **options)
             except requests.RequestException:
                 raise ElmcamError(
                     f"No answer from {self.url}. Start it with `device serve`, or give --url."

@@ -60,9 +60,8 @@ def save(client: Client, tasks: list[str], file: Path) -> int:
 def send(client: Client, path: Path, options: dict[str, Any]) -> dict[str, Any]:
     """Import a zip, a folder or standard input, and return the import's last status."""
     name, size, pieces = _opened(path)
-    status: dict[str, Any] = client.call(
-        "POST", "/v1/imports", json=options | {"name": name, "size": size}
-    )
+    status: dict[str, Any]
+    status = client.call("POST", "/v1/imports", json=options | {"name": name, "size": size})
     route = f"/v1/imports/{status['id']}"
     try:
         with meter("Sending", "MB") as show:
@@ -81,7 +80,7 @@ def send(client: Client, path: Path, options: dict[str, Any]) -> dict[str, Any]:
         with suppress(ElmcamError):
             client.call("DELETE", route)
         raise
-    return status
+    return dict(status)
 
 
 def _opened(path: Path) -> tuple[str, int, Iterable[bytes]]:

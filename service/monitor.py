@@ -47,10 +47,10 @@ class Monitor:
 
     def read(self) -> BoardReading:
         """A fresh reading, with the strain as it was last judged."""
-        return self._report(self._telemetry.read(), self.latest and self.latest.strain)
+        return self._report(self._telemetry.read(), self._last_strain())
 
     def step(self) -> None:
-        reading, before = self._telemetry.read(), self.latest and self.latest.strain
+        reading, before = self._telemetry.read(), self._last_strain()
         strain = self._strain.judge(reading, self._clock.monotonic())
         if strain and strain != before:
             log.warning("Slowing the watches, and putting off background refits. %s", strain)
@@ -59,6 +59,9 @@ class Monitor:
         self.latest = report = self._report(reading, strain)
         for listener in self.listeners:
             listener(report)
+
+    def _last_strain(self) -> str | None:
+        return self.latest.strain if self.latest else None
 
     def _report(self, reading: Reading, strain: str | None) -> BoardReading:
         return BoardReading(

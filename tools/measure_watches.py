@@ -88,11 +88,11 @@ def parking(folder: Path, data: Path) -> None:
                 unknown += watches[space.watch]["state"] == "unknown"
         show(f"States right on the test days, of {total}", 100 * right / total, "%", least=97)
         show("States unknown, which count as wrong", unknown)
-        frame = Image.open(test[-1])
+        last = Image.open(test[-1])
         for what, view in {
-            "the last test frame": frame,
-            "it, with the camera turned by 20°": frame.rotate(20),
-            "it, at a tenth of the light": frame.point(lambda value: value // 10),
+            "the last test frame": last,
+            "it, with the camera turned by 20°": last.rotate(20),
+            "it, at a tenth of the light": last.point(lambda value: value // 10),
         }.items():
             lot.put_in_view(jpeg(view))
             lot.await_looks(3)

@@ -65,7 +65,7 @@ def garage(folder: Path, data: Path) -> None:
         for hour in range(24):
             car = chance.random() < 0.5
             scene.clock.advance(began + 3600 * (hour + 1) + day * DAY - scene.clock.monotonic())
-            way = [0, 0]
+            way = [0.0, 0.0]
             if hour in openings:
                 way += [0.1, 0.35, 0.6, 0.85, 1, 1, 1, 0.75, 0.5, 0.25, 0, 0, 0]
             for door in way:

@@ -11,7 +11,10 @@ from rig.serving import Served
 from rig.sets import CAMERA_SETS, Picture, balanced_accuracy, draw, pictures
 
 DRAWS = 5
-TARGETS = {"auto": {5: 81, 20: 88, None: 94}, "accurate": {5: 87, 20: 92, None: 96.5}}
+TARGETS: dict[str, dict[int | None, float]] = {
+    "auto": {5: 81, 20: 88, None: 94},
+    "accurate": {5: 87, 20: 92, None: 96.5},
+}
 
 
 def teach_together(served: Served, plans: Mapping[str, Sequence[Picture]], features: str) -> None:

@@ -40,7 +40,7 @@ def _hpelm(x: Floats, y: Indices, layer: Layer, batch: int) -> Scorer:
 
 def _pseudoinverse(x: Floats, y: Indices, layer: Layer) -> Scorer:
     def hidden(rows: Floats) -> Floats:
-        return 1 / (1 + np.exp(-(rows @ np.asarray(layer.weights) + layer.bias)))
+        return np.asarray(1 / (1 + np.exp(-(rows @ np.asarray(layer.weights) + layer.bias))))
 
     beta = np.linalg.pinv(hidden(x), rcond=1e-7) @ np.eye(10, dtype=np.float32)[y]
     return lambda rows: hidden(rows) @ beta

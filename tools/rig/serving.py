@@ -121,7 +121,7 @@ class Teacher:
         self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         client = self._client = paho.Client(CallbackAPIVersion.VERSION2)
         client.on_subscribe = lambda *_: self._answers.put(b"")
-        client.on_message = lambda _client, _data, message: self._answers.put(message.payload)
+        client.on_message = lambda _client, _data, got: self._answers.put(bytes(got.payload))
         client.connect("127.0.0.1", port)
         connection = client.socket()
         assert isinstance(connection, socket.socket)

@@ -51,7 +51,7 @@ def train(
         raise ModelError("The CNN needs one label for each picture.")
     if find_spec("tensorflow") is None:
         raise TrainingError(
-            "Training the CNN needs TensorFlow. Install the `cnn` extra: pip install 'elmcam[cnn]'."
+            "Training the CNN needs the `cnn` extra. In the clone, run pip install '.[cnn]'."
         )
     job = {
         "parent": os.getpid(),

@@ -7,9 +7,15 @@ from models.arrays import Floats
 from models.readout import lapack
 from models.readout.base import Batches, OnlineReadout
 
+# Rewriting P is bound by memory, not arithmetic, so this many updates share one pass over it.
+_GATHERED = 32
+
 
 class Primal(OnlineReadout):
-    """Memory and time depend on the width alone. Only P's lower triangle is used."""
+    """Memory and time depend on the width alone.
+
+    P is `_inverse`, of which only the lower triangle is used, less step × ggᵀ for each gathered g.
+    """
 
     def __init__(self, width: int, outputs: int, ridge: float, batches: Batches) -> None:
         gram = np.zeros((width, width), order="F")
@@ -26,14 +32,15 @@ class Primal(OnlineReadout):
             self._gram_probe += rows.T @ (rows @ self._probe)
         lapack.invert(gram)
         self._inverse = gram
+        self._gains, self._steps = np.zeros((0, width)), np.zeros(0)
         self._beta = self.solve(cross.T).T
 
     def add(self, h: Floats, targets: Floats, weights: Floats) -> None:
         # Sherman–Morrison: P −= ggᵀ / (1/w + hᵀg), with g = Ph.
         for row, target, weight in zip(h.astype(np.float64), targets, weights, strict=True):
-            gain = self._times(row)
+            gain = self.solve(row[None])[0]
             step = 1 / (1 / weight + row @ gain)
-            blas.dsyr(-step, gain, lower=1, a=self._inverse, overwrite_a=1)
+            self._gather(gain, step)
             self._beta = self._beta + np.outer(step * gain, target - row @ self._beta)
             self._gram_probe += weight * (row @ self._probe) * row
 
@@ -41,8 +48,25 @@ class Primal(OnlineReadout):
         self.add(h, targets, -weights)
 
     def solve(self, h: Floats) -> Floats:
+        solved: Floats = self._times_inverse(h) - (h @ self._gains.T * self._steps) @ self._gains
+        return solved
+
+    def drift(self) -> float:
+        error = self.solve(self._gram_probe[None])[0] - self._probe
+        return float(np.linalg.norm(error) / np.linalg.norm(self._probe))
+
+    def _gather(self, gain: Floats, step: float) -> None:
+        gains, steps = np.vstack([self._gains, gain]), np.append(self._steps, step)
+        if len(steps) == _GATHERED:
+            # `syrk` would need the steps' square roots, and forgetting makes them negative.
+            left, right = gains.T, gains.T * steps
+            blas.dsyr2k(-0.5, left, right, beta=1.0, c=self._inverse, lower=1, overwrite_c=1)
+            gains, steps = gains[:0].copy(), steps[:0]
+        self._gains, self._steps = gains, steps
+
+    def _times_inverse(self, h: Floats) -> Floats:
         if len(h) == 1:
-            return self._times(h[0])[None]
+            return np.asarray(blas.dsymv(1.0, self._inverse, h[0], lower=1))[None]
         h = np.ascontiguousarray(h, np.float64)
         count, width = h.shape
         out = np.empty_like(h)
@@ -50,11 +74,3 @@ class Primal(OnlineReadout):
             "dsymm", "L", "L", width, count, 1.0, self._inverse, width, h, width, 0.0, out, width
         )
         return out
-
-    def drift(self) -> float:
-        error = self._times(self._gram_probe) - self._probe
-        return float(np.linalg.norm(error) / np.linalg.norm(self._probe))
-
-    def _times(self, vector: Floats) -> Floats:
-        product: Floats = blas.dsymv(1.0, self._inverse, vector, lower=1)
-        return product

@@ -115,7 +115,7 @@ def _open(stream: _Stream, kind: Format) -> Image.Image:
     try:
         from pillow_heif.as_plugin import HeifImageFile
     except ImportError:
-        remedy = "Install it with pip install 'elmcam[heic]', or send a JPEG."
+        remedy = "In the clone, run pip install '.[heic]'; or send a JPEG."
         raise RefusedError("missing_extra", f"HEIC needs the heic extra. {remedy}") from None
     return HeifImageFile(stream)  # type: ignore[no-untyped-call]
 

@@ -124,7 +124,7 @@ def test_the_cnn_trains_quietly_elsewhere_and_then_runs_here(capfd):
 
 def test_without_tensorflow_the_error_names_the_extra(monkeypatch):
     monkeypatch.setattr(backpropagation, "find_spec", lambda name: None)
-    with pytest.raises(TrainingError, match=r"elmcam\[cnn\]"):
+    with pytest.raises(TrainingError, match=r"\.\[cnn\]"):
         Cnn.fit(X, CODES, seed=0, epochs=1)
 
 

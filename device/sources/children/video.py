@@ -131,7 +131,7 @@ def open_camera(options: Options) -> Iterator[Capture]:
     try:
         import av
     except ImportError:
-        raise CameraError("It needs PyAV; install elmcam with its extra, elmcam[video].") from None
+        raise CameraError("It needs PyAV. In the clone, run pip install '.[video]'.") from None
     container = None
     for attempt in options["attempts"]:
         try:

@@ -84,7 +84,7 @@ def test_heic_cut_off_and_without_its_extra(data, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif.as_plugin", None)
     error = refusal(content)
     assert error.code == "missing_extra"
-    assert "elmcam[heic]" in str(error)
+    assert ".[heic]" in str(error)
 
 
 @pytest.mark.parametrize("size", [(9000, 9000), (10_000, 10_000), (60_000, 60_000), (1, 70_000)])

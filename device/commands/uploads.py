@@ -1,6 +1,8 @@
 """Sending many picture files, where one bad file must not stop the rest."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,8 @@ _OF_ONE_FILE = {
     *("empty_picture", "bad_picture", "truncated_picture", "too_large", "missing_extra"),
     *("id_conflict", "bad_label", "bad_request"),
 }
+# The next picture passes the network while the last one is written and learned.
+_AT_ONCE = 2
 Upload = tuple[Path, dict[str, str | None]]
 
 
@@ -44,7 +48,11 @@ def upload(
         note(f"Error: {shown(file)}: {message}")
         return {"file": str(file), "error": {"code": code, "message": message}}
 
-    yield from with_progress(map(send, uploads), len(uploads), doing)
+    with ThreadPool(_AT_ONCE) as pool:
+        # A label at a time, so that a picture that lies under two labels always ends with the last.
+        runs = groupby(uploads, key=lambda entry: entry[1])
+        replies = (reply for _, run in runs for reply in pool.imap(send, list(run)))
+        yield from with_progress(replies, len(uploads), doing)
 
 
 def note_strays(strays: Sequence[Path]) -> None:

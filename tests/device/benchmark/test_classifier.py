@@ -45,7 +45,8 @@ def test_the_penalty_leaves_a_sigmoid_layer_its_bend():
 
 def test_a_deep_elm_gains_with_depth(digits):
     x, y = digits
-    model = build(Configuration(model="deep-elm", hidden=128, layers=4), 0).fit(x[:1500], y[:1500])
+    stack = Configuration(model="deep-elm", hidden=128, layers=4, input_weights="rf")
+    model = build(stack, 0).fit(x[:1500], y[:1500])
     first, *_, last = (model.predict_by_depth(x[1500:]) == y[1500:]).mean(axis=1)
     assert last > first + 0.02
     assert sorted(model.seconds_by_depth) == list(model.seconds_by_depth)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from service.pictures import Region
 
 NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
+NAME_IN_WORDS = "up to 64 of a-z, 0-9, _ and -, starting with a letter or a digit"
 ID = r"[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,127}"
 RESERVED_LABELS = ("unknown", "unavailable")
 # Joiners hold emoji and several scripts together, though Python calls them unprintable.
@@ -22,9 +23,7 @@ _UNSEEN = str.maketrans("", "", "\ufeff\u00ad\u200b\u2060\u200e\u200f\u202a\u202
 def checked_name(name: str, kind: str = "task") -> str:
     if not re.fullmatch(NAME, name):
         raise RefusedError(
-            "bad_name",
-            f"{name[:80]!r} cannot be a {kind} name. Use up to 64 of a-z, 0-9, _ and -, "
-            "starting with a letter or a digit.",
+            "bad_name", f"{name[:80]!r} cannot be a {kind} name. Use {NAME_IN_WORDS}."
         )
     return name
 

@@ -2,6 +2,8 @@
 
 from pydantic import ValidationError
 
+from service.names import NAME, NAME_IN_WORDS
+
 
 def explain(error: ValidationError) -> str:
     """The first few problems in one line, without the values, which may be secret or huge."""
@@ -11,5 +13,7 @@ def explain(error: ValidationError) -> str:
         reason = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             reason = "unknown key; check its spelling"
+        elif problem.get("ctx", {}).get("pattern") == f"^{NAME}$":
+            reason = f"use {NAME_IN_WORDS}"
         problems.append(f"`{key}`: {reason}." if key else f"{reason}.")
     return " ".join(problems)

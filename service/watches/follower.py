@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from service.errors import RefusedError
 from service.machine import Frame
 from service.mqtt.message import Message
-from service.watches.bursts import Bursts
 from service.watches.commons import Commons
 from service.watches.definition import Definition
 from service.watches.glance import Glance
@@ -43,13 +42,7 @@ class _Spell:
 
 class Follower:
     def __init__(
-        self,
-        watch: str,
-        definition: Definition,
-        viewer: Viewer,
-        commons: Commons,
-        bursts: Bursts,
-        checks: dict[str, list[bool]],
+        self, definition: Definition, viewer: Viewer, commons: Commons, pupil: Pupil
     ) -> None:
         assert definition.follow
         self._follow = follow = definition.follow
@@ -57,7 +50,7 @@ class Follower:
         self._viewer = viewer
         self._commons = commons
         self._clock = commons.tasks.resources.clock
-        self._pupil = Pupil(watch, definition, viewer, commons, bursts, checks)
+        self._pupil = pupil
         self._spell: _Spell | None = None
         # Why the sensor's last message taught nothing.
         self._note: str | None = f"No live message has come on {follow.topic} yet."

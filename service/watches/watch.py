@@ -18,6 +18,7 @@ from service.watches.feed import Availability
 from service.watches.follower import Follower
 from service.watches.glance import Glance
 from service.watches.judge import Judge
+from service.watches.pupil import Pupil
 from service.watches.status import UNKNOWN, Memory, WatchStatus
 from service.watches.steady import SteadyState
 from service.watches.viewer import Viewer
@@ -69,9 +70,10 @@ class Watch:
     def start(self) -> None:
         if viewer := self._viewer:
             if self.definition.follow:
-                self._follower = Follower(
+                pupil = Pupil(
                     self.name, self.definition, viewer, self._commons, self.bursts, self._checks
                 )
+                self._follower = Follower(self.definition, viewer, self._commons, pupil)
                 self._stops.append(self._follower.close)
             self._stops.append(
                 viewer.feed.use(

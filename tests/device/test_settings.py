@@ -32,6 +32,7 @@ def test_a_file_from_notepad_reads_the_same(file):
         ('mqt = "private"', "`mqt`. Did you mean `mqtt`?"),
         ('[sources.door]\nurl = "picamera:0"\nwidht = 3', "sources.door.widht"),
         ('http = "8080"', "HOST:PORT"),
+        ('name = "Garage Pi"', "`name`: use up to 64 of a-z"),
         ("name = garage", "line 1"),
         ('token = "my secret"', "`token`"),
     ],

@@ -9,9 +9,10 @@ install:
 	@tools/apt-install $(PACKAGES)
 	@$(MAKE) --no-print-directory ".venv/installed-$(EXTRAS)"
 
+# Compiling every module takes longer than the rest of the install. Python compiles those it uses.
 .venv/installed-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
 	touch "$@"
 
 # Serving needs neither TensorFlow nor the developer tools, which are slow to install on a Pi.

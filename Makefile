@@ -2,6 +2,8 @@ PYTHON ?= python3
 EXTRAS ?= heic,video,cnn,benchmark,dev
 PACKAGES ?= python3-venv mosquitto mosquitto-clients openssl chromium dataset-fashion-mnist
 BIN := .venv/bin
+# Modules are compiled at their first import, and each process would otherwise do it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run test
 
@@ -9,10 +11,11 @@ install:
 	@tools/apt-install $(PACKAGES)
 	@$(MAKE) --no-print-directory ".venv/installed-$(EXTRAS)"
 
-# Compiling every module takes longer than the rest of the install. Python compiles those it uses.
+# uv takes a quarter of pip's time.
 .venv/installed-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[$*]"
 	touch "$@"
 
 # Serving needs neither TensorFlow nor the developer tools, which are slow to install on a Pi.

@@ -132,8 +132,7 @@ class Appliance:
     def _open_tasks(self) -> Tasks:
         settings = self.settings
         threads = settings.threads or min(4, os.cpu_count() or 1)
-        # Half, so that a refit leaves cores for predictions.
-        threadpool_limits(max(1, threads // 2), "blas")
+        threadpool_limits(threads, "blas")
         bank = FeatureBank(
             settings.cache,
             weights=settings.weights,
@@ -142,6 +141,14 @@ class Appliance:
         )
         self._parts.callback(bank.close)
         tasks = Tasks(Resources(self.store, FeatureCache(bank, self.store), self.clock))
+
+        def start_up() -> None:
+            tasks.warm_up()
+            # From now on a refit leaves half of the cores for predictions.
+            threadpool_limits(max(1, threads // 2), "blas")
+
+        (starting := threading.Thread(target=start_up, name="start-up")).start()
+        self._parts.callback(starting.join)
         self._parts.callback(tasks.close)
         if not any(tasks):
             bank.prefetch(FEATURES["auto"])

@@ -22,14 +22,15 @@ class Primal(OnlineReadout):
         np.fill_diagonal(gram, ridge)
         cross = np.zeros((width, outputs))
         # The Gram matrix times one fixed vector is enough to check its inverse later.
-        self._probe = np.random.RandomState(0).standard_normal(width)
-        self._gram_probe = ridge * self._probe
+        self._probe = probe = np.random.RandomState(0).standard_normal(width)
+        self._gram_probe = ridge * probe
         for h, targets, weights in batches:
             roots = np.sqrt(weights, dtype=np.float64)[:, None]
             rows = np.ascontiguousarray(h * roots)
             lapack.call("dsyrk", "L", "N", width, len(rows), 1.0, rows, width, 1.0, gram, width)
-            cross += rows.T @ (targets * roots)
-            self._gram_probe += rows.T @ (rows @ self._probe)
+            # numpy has a BLAS of its own, whose threads would go on spinning beside `dsyrk`.
+            cross += blas.dgemm(1.0, rows.T, targets * roots)
+            self._gram_probe += blas.dgemv(1.0, rows.T, blas.dgemv(1.0, rows.T, probe, trans=1))
         lapack.invert(gram)
         self._inverse = gram
         self._gains, self._steps = np.zeros((0, width)), np.zeros(0)

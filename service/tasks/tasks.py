@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 
 from PIL import Image
 
@@ -19,6 +20,8 @@ from service.tasks.footprint import check_memory
 from service.tasks.lesson import Lesson
 from service.tasks.resources import Resources
 from service.tasks.task import Task
+
+_BLANK = Image.new("RGB", (32, 32))
 
 
 class Tasks:
@@ -134,6 +137,16 @@ class Tasks:
             revision=task.state.record.revision if task else 0,
         )
 
+    def warm_up(self) -> None:
+        """Load the networks that the stored models use, and wait for those models' rebuilds."""
+        bank, stored = self.resources.features.bank, [task.state for task in self]
+        blocks = {block for s in stored if s.record.settings for block in s.record.settings.mix}
+        # A damaged graph is reported to whoever first needs it.
+        with suppress(RefusedError):
+            bank.extract(_BLANK, bank.available(blocks))
+        for state in stored:
+            state.loaded.wait()
+
     def come_to_rest(self, patience: float = 20) -> None:
         """Wait for a start's own heavy work: the refits, and the loading of the networks."""
         deadline = time.monotonic() + patience
@@ -141,7 +154,7 @@ class Tasks:
             time.sleep(0.05)
         for task in self:
             blocks = self.resources.candidates(task.state.record.recipe, wait=0)
-            self.resources.features.bank.extract(Image.new("RGB", (32, 32)), blocks)
+            self.resources.features.bank.extract(_BLANK, blocks)
 
     def tend(self) -> None:
         """Call now and then: weights that have arrived late are a reason to refit."""

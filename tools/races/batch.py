@@ -17,7 +17,7 @@ from rig.results import show
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 _RIDGE = 1e-3
 # The pseudoinverse of 8,192 units takes many minutes, and some 16 GB.
-_PATIENCE = 8
+_PATIENCE = 5
 
 Scorer = Callable[[Floats], Floats]
 

@@ -28,7 +28,7 @@ class Primal(OnlineReadout):
             roots = np.sqrt(weights, dtype=np.float64)[:, None]
             rows = np.ascontiguousarray(h * roots)
             lapack.call("dsyrk", "L", "N", width, len(rows), 1.0, rows, width, 1.0, gram, width)
-            # numpy has a BLAS of its own, whose threads would go on spinning beside `dsyrk`.
+            # numpy's products would wake a second pool of threads, beside scipy's.
             cross += blas.dgemm(1.0, rows.T, targets * roots)
             self._gram_probe += blas.dgemv(1.0, rows.T, blas.dgemv(1.0, rows.T, probe, trans=1))
         lapack.invert(gram)

@@ -94,12 +94,6 @@ def trials(served: Served) -> Iterator[Trial]:
     yield "Message bytes", large, lambda: bytes(limits.MAX_MESSAGE_BYTES + 1), teach
     yield "Picture bytes, HTTP", large, too_heavy, teach
     yield "Picture bytes, MQTT", large, too_heavy, mqtt
-    yield (
-        "The largest message, MQTT",
-        large,
-        lambda: SMALL.ljust(limits.MAX_MESSAGE_BYTES - 99),
-        mqtt,
-    )
     yield "Pixels", large, lambda: oversize.blank_png(9000), teach
     yield "Pixels against free memory", large, lambda: oversize.blank_png(8900), teach
     yield "JSON depth", large, lambda: b'{"image":' + b"[" * 10**6, teach

@@ -57,14 +57,6 @@ MOST_SCORE_GAP = 0.02
 LEAST_COSINE = 0.99
 
 
-class Slow(Served):
-    """Under emulation a connection may lie idle for so long that the server closes it."""
-
-    def call(self, method: str, path: str, body: bytes | dict[str, Any] = b"", **query: Any) -> Any:
-        self._connection.close()
-        return super().call(method, path, body, **query)
-
-
 def extract_root(suite: str, root: Path) -> None:
     if (root / "usr/bin/python3").exists():
         return
@@ -164,7 +156,7 @@ def compare_answers(python: Path, folder: Path) -> bool:
     native = teach_and_predict(Served(folder / "native", mqtt="private"), asked)
     # With a cache of its own, so that it builds the network's graphs too.
     weights = user_cache_path("elmcam") / "weights"
-    served = Slow(folder / "arm64", mqtt="private", cache=folder / "cache", weights=weights)
+    served = Served(folder / "arm64", mqtt="private", cache=folder / "cache", weights=weights)
     served.command = str(python), "-c", "from device.cli import main; main()"
     emulated = teach_and_predict(served, asked)
     labels = [prediction["label"] for prediction in emulated[:4]]

@@ -53,7 +53,6 @@ def measure_growth(folder: Path, data: Path) -> None:
         _receipt_against_prediction(served, teacher, fresh, 100)
         remaining = LARGE - served.settled("large")["examples"]
         receipts += [seconds(teacher.teach, "large", *one) for one in islice(fresh, remaining)]
-        served.hang_up()
         _receipt_against_prediction(served, teacher, fresh, LARGE)
         usual = median(receipts)
         what = f"receipts while growing, against their median of {1000 * usual:.1f} ms"

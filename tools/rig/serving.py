@@ -19,6 +19,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 DEVICE = str(Path(sys.executable).with_name("device"))
 ROOT = "elmcam/rig"
+# Seconds. The service closes a connection that lies idle for much longer.
+_LONGEST_IDLE = 10
 
 
 def free_port() -> int:
@@ -49,6 +51,7 @@ class Served:
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("ELMCAM_")}
         self.environment |= {f"ELMCAM_{k.upper()}": str(v) for k, v in self._settings.items()}
         self._connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        self._last_call = 0.0
 
     def start(self) -> Self:
         with (self.folder / "log").open("a") as log:
@@ -67,13 +70,12 @@ class Served:
         self.process.terminate()
         self.process.wait()
 
-    def hang_up(self) -> None:
-        """Call after a long silence, in which the service has closed the connection."""
-        self._connection.close()
-
     def call(self, method: str, path: str, body: bytes | dict[str, Any] = b"", **query: Any) -> Any:
         """The reply's JSON. It waits for a task that is not ready, and raises at any refusal."""
         data = json.dumps(body).encode() if isinstance(body, dict) else body
+        if time.monotonic() - self._last_call > _LONGEST_IDLE:
+            self._connection.close()
+        self._last_call = time.monotonic()
         while True:
             try:
                 self._connection.request(method, f"{path}?{urlencode(query)}", data)

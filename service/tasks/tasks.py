@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from PIL import Image
 
+from models.features.registry import FORMULAS
 from models.recipe import Recipe
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import limits
@@ -141,9 +142,10 @@ class Tasks:
         """Load the networks that the stored models use, and wait for those models' rebuilds."""
         bank, stored = self.resources.features.bank, [task.state for task in self]
         blocks = {block for s in stored if s.record.settings for block in s.record.settings.mix}
-        # A damaged graph is reported to whoever first needs it.
-        with suppress(RefusedError):
-            bank.extract(_BLANK, bank.available(blocks))
+        if of_networks := bank.available(blocks.difference(FORMULAS)):
+            # A damaged graph is reported to whoever first needs it.
+            with suppress(RefusedError):
+                bank.extract(_BLANK, of_networks)
         for state in stored:
             state.loaded.wait()
 

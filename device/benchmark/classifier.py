@@ -22,7 +22,7 @@ Labels = NDArray[np.integer[Any]]
 _HELD_OUT = 0.2
 # docs/models.md says how these were chosen. On pixels from 0 to 1 a sigmoid is nearly linear, and
 # the usual penalty would erase what little it bends.
-_USUAL_RIDGE = 0.05
+_USUAL_RIDGE = Elm.ridge
 _SIGMOID_RIDGES = {"random": 2e-4, "rf": 2e-4, "ciw": 2e-3, "rf-ciw": _USUAL_RIDGE}
 _CONV_RIDGE = 0.02
 

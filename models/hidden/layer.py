@@ -8,6 +8,7 @@ import numpy as np
 from models.arrays import Floats, slices
 from models.errors import ModelError
 from models.hidden.convolution import Convolution
+from models.lapack import multiply
 
 # Each works in place. tanh(z/2) is the sigmoid, centred and doubled, which the readout undoes.
 ACTIVATIONS: Mapping[str, Callable[[Floats], object]] = {
@@ -68,5 +69,5 @@ def project(x: Floats, weights: Floats | Convolution, out: Floats) -> Floats:
     if isinstance(weights, Convolution):
         weights.apply(x, out)
     else:
-        np.matmul(x, weights, out=out)
+        multiply(x, weights, out)
     return out

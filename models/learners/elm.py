@@ -10,6 +10,7 @@ from models.arrays import Floats, Indices, MappedRows, Rows, slices
 from models.errors import ModelError
 from models.hidden.layer import Layer
 from models.hidden.registry import INPUT_WEIGHTS
+from models.lapack import multiply
 from models.learners.base import Learner, checked, encode
 from models.readout.base import Batches, Readout
 from models.readout.dual import Dual
@@ -88,7 +89,7 @@ class Elm(Learner):
         return self._layer(x, codes, self.seed)
 
     def _scores(self, x: Floats) -> Floats:
-        return self.layer(x) @ self.readout.beta
+        return multiply(self.layer(x), self.readout.beta)
 
     def _activations(self, x: Rows) -> Rows:
         """Looks at every row before any is used, so that a refusal changes nothing."""

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from models.arrays import Floats, Rows, slices
 from models.errors import ModelError
 from models.hidden.layer import Layer
+from models.lapack import multiply
 from models.learners.base import Learner, checked, encode
 from models.readout.solve import solve
 
@@ -45,12 +46,12 @@ class Telm(Learner):
         def readout(layer: Layer, rows: Rows, ridge: float, dtype: type) -> Floats:
             batches = self._batches(layer, rows, codes, labels)
             factors = solve(len(x), layer.width, len(labels), ridge, batches, dtype)
-            return reduce(np.matmul, factors)
+            return reduce(multiply, factors)
 
         first = self._layer(x, codes, self.seed)
         first_beta = readout(first, x, self.ridge, np.float32)
         parts = slices(len(x), self.batch_size)
-        scores = np.concatenate([first(checked(x[part])) @ first_beta for part in parts])
+        scores = np.concatenate([multiply(first(checked(x[part])), first_beta) for part in parts])
         # Eq. 20–22: the least-squares map from H to Tβ⁺ is ββ⁺, so H₂ = relu(Hβ·β⁺).
         # An example's scores sum to nearly one, so β is nearly zero along their sum. That
         # direction says nothing of the label, and would drown the others in the inverse.
@@ -66,4 +67,4 @@ class Telm(Learner):
         return self
 
     def _scores(self, x: Floats) -> Floats:
-        return self.second(self.first(x) @ self._first_beta) @ self._beta
+        return multiply(self.second(multiply(self.first(x), self._first_beta)), self._beta)

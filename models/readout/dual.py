@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg import blas
 
+from models import lapack
 from models.arrays import Floats, slices
 from models.errors import ModelError
-from models.readout import lapack
 from models.readout.base import Batches, OnlineReadout
 
 _GROWTH = 64

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import blas
 
+from models import lapack
 from models.arrays import Floats
-from models.readout import lapack
 from models.readout.base import Batches, OnlineReadout
 
 # Rewriting P is bound by memory, not arithmetic, so this many updates share one pass over it.
@@ -28,8 +28,7 @@ class Primal(OnlineReadout):
             roots = np.sqrt(weights, dtype=np.float64)[:, None]
             rows = np.ascontiguousarray(h * roots)
             lapack.call("dsyrk", "L", "N", width, len(rows), 1.0, rows, width, 1.0, gram, width)
-            # numpy's products would wake a second pool of threads, beside scipy's.
-            cross += blas.dgemm(1.0, rows.T, targets * roots)
+            cross += lapack.multiply(rows.T, targets * roots)
             self._gram_probe += blas.dgemv(1.0, rows.T, blas.dgemv(1.0, rows.T, probe, trans=1))
         lapack.invert(gram)
         self._inverse = gram

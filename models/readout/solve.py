@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
+from models import lapack
 from models.arrays import Floats
-from models.readout import lapack
 from models.readout.base import Batches
 from models.readout.sums import Sums
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
+from models import lapack
 from models.arrays import Floats, Indices
-from models.readout import lapack
 from models.readout.base import Batches, Readout
 
 
@@ -58,7 +58,7 @@ class Sums(Readout):
         if (roots != 1).any():
             rows *= roots
         self._rank_update(self._gram, rows, sign)
-        self._cross += rows.T @ (targets * (sign * roots)).astype(dtype, copy=False)
+        self._cross += lapack.multiply(rows.T, (targets * (sign * roots)).astype(dtype))
         self._beta = None
 
     def _rank_update(self, packed: Floats, rows: Floats, scale: float) -> None:

@@ -34,6 +34,33 @@ def call(name: str, *arguments: str | int | float | np.ndarray) -> None:
     _routine(name)(*(ctypes.c_void_p(array.ctypes.data) for array in arrays))
 
 
+def multiply(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
+    """`np.matmul` of matrices, in scipy's threads. `out` may be some columns of a wider array.
+
+    numpy has threads of its own, which spin after each product. Taking turns with them halves
+    the speed of a fit.
+    """
+    (count, inner), width = left.shape, right.shape[1]
+    if out is None:
+        out = np.empty((count, width), np.result_type(left, right))
+    if min(count, inner, width) < 2 or len(right) != inner:
+        return np.matmul(left, right, out=out)
+    assert (out.shape, out.strides[1]) == ((count, width), out.itemsize)
+    name = {4: "sgemm", 8: "dgemm"}[out.itemsize]
+    # Fortran sees each of our arrays transposed, so it is asked for rightᵀ · leftᵀ.
+    trans_a, a, lda = _operand(right.astype(out.dtype, copy=False))
+    trans_b, b, ldb = _operand(left.astype(out.dtype, copy=False))
+    ldc = out.strides[0] // out.itemsize
+    call(name, trans_a, trans_b, width, count, inner, 1.0, a, lda, b, ldb, 0.0, out, ldc)
+    return out
+
+
+def _operand(matrix: Floats) -> tuple[str, Floats, int]:
+    if matrix.flags.f_contiguous:
+        return "T", matrix, len(matrix)
+    return "N", np.ascontiguousarray(matrix), matrix.shape[1]
+
+
 def factorise(name: str, *arguments: str | int | Floats) -> None:
     """Run a Cholesky routine, and check the status that is its last argument."""
     status = np.zeros((), np.intc)

@@ -1,6 +1,7 @@
 """An ELM on all of Fashion-MNIST, three ways, with the same sigmoid units and input weights."""
 
 import multiprocessing
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,13 +10,16 @@ from time import perf_counter
 import numpy as np
 
 from device.benchmark.data.formats import read_idx
+from device.benchmark.running.sgemm import sgemm_gflops
 from models import Elm
 from models.arrays import Floats, Indices
 from models.hidden.layer import Layer
 from rig.results import show
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-_RIDGE = 1e-3
+# What `device benchmark` gives these units.
+_RIDGE = 2e-4
+_EXAMPLES, _INPUTS = 60_000, 784
 # The pseudoinverse of 8,192 units takes many minutes, and some 16 GB.
 _PATIENCE = 5
 
@@ -23,7 +27,8 @@ Scorer = Callable[[Floats], Floats]
 
 
 def _elmcam(x: Floats, y: Indices, layer: Layer) -> Scorer:
-    return Elm(hidden=layer.width - 1, ridge=_RIDGE, online=False).fit(x, y).scores
+    elm = Elm(hidden=layer.width - 1, activation="sigmoid", ridge=_RIDGE, online=False)
+    return elm.fit(x, y).scores
 
 
 def _hpelm(x: Floats, y: Indices, layer: Layer, batch: int) -> Scorer:
@@ -75,14 +80,20 @@ def _timed(
 
 
 def race_batch(folder: Path, data: Path) -> None:
+    # hpelm takes turns between numpy's threads and scipy's, and is quickest if idle ones sleep.
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
     for units in 2048, 8192:
-        repeats = range(3 if units == 2048 else 1)
-        ours = min(_timed("elmcam", _elmcam, units) for _ in repeats)
+        ours = min(_timed("elmcam", _elmcam, units) for _ in range(3))
         hpelm = min(
             _timed(f"hpelm in batches of {batch}", partial(_hpelm, batch=batch), units)
-            for batch in (1000, 5000, 20000)
+            for batch in (2000, 5000, 20000)
         )
         patience = _PATIENCE * ours if units > 2048 else None
         plain = _timed("the pseudoinverse", _pseudoinverse, units, patience)
         show(f"{units} units: against hpelm", hpelm / ours, "×", least=2)
         show(f"{units} units: against the pseudoinverse", plain / ours, "×", least=4)
+        # The projection, half of the symmetric Gram matrix, and the Cholesky factor.
+        work = _EXAMPLES * units * (2 * _INPUTS + units) + units**3 / 3
+        least = work / 1e9 / max(sgemm_gflops() for _ in range(3))
+        show(f"{units} units: the arithmetic alone, at this machine's sgemm rate", least, "s")
+        show(f"{units} units: so the most that float32 could lead hpelm by", hpelm / least, "×")

@@ -55,6 +55,18 @@ class RefusedError(ElmcamError):
         self.code = code
         self.status = STATUSES[code]
 
+    def copy(self) -> "RefusedError":
+        """One to keep, or to raise again. A traceback holds pictures and models in memory."""
+        return RefusedError(self.code, str(self))
+
+    @classmethod
+    def stopping(cls) -> "RefusedError":
+        return cls("stopping", "The service is stopping. Try again when it is back.")
+
+    @classmethod
+    def offline(cls, source: str, problem: str) -> "RefusedError":
+        return cls("source_offline", f"The source {source} is offline. {problem}")
+
     @classmethod
     def unexpected(cls, error: Exception) -> "RefusedError":
         """Log a fault of our own, and tell the sender no more than that there was one."""

@@ -60,8 +60,7 @@ class Import:
                 with turn:
                     self._run(watches)
             except RefusedError as error:
-                # A new one, since a traceback would keep the whole list of entries in memory.
-                failure = RefusedError(error.code, str(error))
+                failure = error.copy()
             except Exception as error:
                 failure = self._broken_off or RefusedError.unexpected(error)
             self._end(failure)

@@ -71,7 +71,7 @@ def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
         imports.start(found)
         found.ended.wait()
         if found.failure:
-            raise RefusedError(found.failure.code, str(found.failure))
+            raise found.failure.copy()
         return found.status
 
     @api.route("POST", "/v1/imports", body=NewImport, reply=ImportStatus)

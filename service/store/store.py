@@ -172,7 +172,7 @@ class Store:
 
     def _check_writable(self) -> None:
         if self._closed:
-            raise RefusedError("stopping", "The service is stopping. Try again when it is back.")
+            raise RefusedError.stopping()
         if self._damage:
             raise RefusedError("storage_damaged", self._damage)
 

@@ -20,14 +20,14 @@ class State:
     # Why the last refit failed.
     error: str | None = None
     # Why the task takes no more work: it was deleted, or the service is stopping.
-    ended: tuple[str, str] | None = None
+    ended: RefusedError | None = None
     # Set once the model has been rebuilt after a start, or that has failed.
     loaded: threading.Event = field(default_factory=threading.Event)
     lock: threading.RLock = field(default_factory=threading.RLock)
 
     def check_open(self) -> None:
         if self.ended:
-            raise RefusedError(*self.ended)
+            raise self.ended.copy()
 
     def receipt(
         self,

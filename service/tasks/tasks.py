@@ -117,10 +117,10 @@ class Tasks:
             task.state.check_open()
             with self.resources.store.writing() as transaction:
                 transaction.delete_task(name)
-            task.state.ended = ended = "no_task", f"Task {name} has been deleted."
+            task.state.ended = ended = RefusedError("no_task", f"Task {name} has been deleted.")
             task.state.live = None
             self._tasks = {other: kept for other, kept in self._tasks.items() if other != name}
-        task.training.refits.close(RefusedError(*ended), wait=0)
+        task.training.refits.close(ended.copy(), wait=0)
         self.resources.announce(name)
 
     def as_it_stands(self, name: str, example_id: str | None, label: str | None) -> Receipt:
@@ -167,10 +167,10 @@ class Tasks:
 
     def close(self) -> None:
         """Break off the refits. Nothing that has a receipt depends on them."""
-        ended = "stopping", "The service is stopping. Try again when it is back."
         open_tasks = [task for task in self if not task.state.ended]
         for task in open_tasks:
-            task.state.ended = ended
+            task.state.ended = RefusedError.stopping()
         deadline = time.monotonic() + 2
         for task in open_tasks:
-            task.training.refits.close(RefusedError(*ended), max(0.0, deadline - time.monotonic()))
+            left = max(0.0, deadline - time.monotonic())
+            task.training.refits.close(RefusedError.stopping(), left)

@@ -147,7 +147,7 @@ class Feed:
             if request.frame:
                 return request.frame
             problem = self.availability.problem or "No picture came in time; check the camera."
-        raise RefusedError("source_offline", f"The source {self.name} is offline. {problem}")
+        raise RefusedError.offline(self.name, problem)
 
     def step(self) -> float:
         """Do what is due, and return the seconds until more may be."""

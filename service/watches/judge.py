@@ -45,5 +45,4 @@ class Judge:
             self.prediction = live.predict(blocks, task.state.record.sensitivity)
             self.refusal = None
         except RefusedError as error:
-            # A new one, as the traceback would keep a frame and a model alive.
-            self.prediction, self.refusal = None, RefusedError(error.code, str(error))
+            self.prediction, self.refusal = None, error.copy()

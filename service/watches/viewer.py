@@ -42,9 +42,9 @@ class Viewer:
             try:
                 return self._source.peek()
             except SourceError as error:
-                raise self._offline(str(error)) from None
+                raise RefusedError.offline(self.name, str(error)) from None
         if self.feed.in_use and (problem := self.feed.availability.problem):
-            raise self._offline(problem)
+            raise RefusedError.offline(self.name, problem)
         if frame := self.feed.latest(math.inf if self.pushes else max_age):
             return frame
         # A sender that is being listened to, and has not spoken, will not do so for the asking.
@@ -85,6 +85,3 @@ class Viewer:
             raise RefusedError(
                 "source_offline", f"The source {self.name} sent an unusable picture. {error}"
             ) from None
-
-    def _offline(self, problem: str) -> RefusedError:
-        return RefusedError("source_offline", f"The source {self.name} is offline. {problem}")

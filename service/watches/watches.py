@@ -223,7 +223,7 @@ class Watches:
 
     def _changing(self) -> threading.RLock:
         if self._closed:
-            raise RefusedError("stopping", "The service is stopping. Try again when it is back.")
+            raise RefusedError.stopping()
         return self._lock
 
     def _share_regions(self) -> None:

@@ -90,12 +90,18 @@ class Store:
                 connection.executescript("BEGIN; SELECT 1 FROM tasks LIMIT 1;")
                 yield View(connection)
         finally:
-            # A writer that has the lock will do it instead.
-            if self._log_holds_erased and self._writing.acquire(blocking=False):
-                try:
-                    self._wipe_log()
-                finally:
-                    self._writing.release()
+            self._wipe_log_if_due()
+
+    @contextmanager
+    def looking_up(self) -> Iterator[View]:
+        """For a row or two before a change. It holds up writers, but opens no connection."""
+        try:
+            with self._writing, self.noting_damage():
+                if self._closed:
+                    raise RefusedError.stopping()
+                yield View(self._writer)
+        finally:
+            self._wipe_log_if_due()
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
@@ -189,6 +195,14 @@ class Store:
     def _measure(self) -> None:
         statement = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         self._size: int = self._writer.execute(statement).fetchall()[0][0]
+
+    def _wipe_log_if_due(self) -> None:
+        # Whoever has the lock will do it instead.
+        if self._log_holds_erased and self._writing.acquire(blocking=False):
+            try:
+                self._wipe_log()
+            finally:
+                self._writing.release()
 
     def _wipe_log(self) -> None:
         """Move the log into the database, and empty it. It never fails a committed change."""

@@ -56,7 +56,7 @@ class Task:
         example_id, crop = lesson.id or lesson.crop.key, lesson.crop
         with self._changing():
             label = self._spelling(lesson.label)
-            with self._store.reading() as view:
+            with self._store.looking_up() as view:
                 known = view.example(self.name, example_id)
                 overruled = lesson.may_be_replayed and view.is_overruled(
                     self.name, example_id, label
@@ -95,13 +95,13 @@ class Task:
 
     def relabel(self, example_id: str, label: str) -> Receipt:
         with self._changing():
-            with self._store.reading() as view:
+            with self._store.looking_up() as view:
                 example = self.example(example_id, view)
             return self._relabel(example, self._spelling(label))
 
     def forget(self, example_id: str, *, may_be_repeated: bool = False) -> Receipt:
         with self._changing():
-            with self._store.reading() as view:
+            with self._store.looking_up() as view:
                 if may_be_repeated and view.is_forgotten(self.name, example_id):
                     return self.state.receipt("duplicate", example_id)
                 example = self.example(example_id, view)

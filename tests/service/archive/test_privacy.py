@@ -1,5 +1,7 @@
 """What is forgotten is gone from the disk, and what is secret is in no export."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -65,6 +67,20 @@ def test_a_picture_that_is_forgotten_during_a_long_read_goes_when_that_ends(new)
         new.call("DELETE", "/v1/tasks/t/examples/secret")
         assert traces(new, picture)
     wait_until(lambda: not traces(new, picture))
+
+
+def test_it_goes_too_when_that_read_ends_during_a_look_up(new):
+    picture, store = noise(3, 300), new.appliance.store
+    new.create("t", SMALL, [("secret", "a", picture)])
+    with ExitStack() as long_read:
+        long_read.enter_context(store.reading())
+        with store.writing() as transaction:
+            transaction.delete_example("t", transaction.example("t", "secret"))
+        with store.looking_up() as view:
+            long_read.close()
+            assert view.example("t", "secret") is None
+            assert traces(new, picture)
+    assert not traces(new, picture)
 
 
 def test_an_export_has_no_secret_and_needs_the_main_token(tmp_path):

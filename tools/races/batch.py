@@ -83,7 +83,10 @@ def race_batch(folder: Path, data: Path) -> None:
     # hpelm takes turns between numpy's threads and scipy's, and is quickest if idle ones sleep.
     os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
     for units in 2048, 8192:
-        ours = min(_timed("elmcam", _elmcam, units) for _ in range(3))
+        # The rate is taken beside each run, since a shared machine's wanders.
+        runs = [(sgemm_gflops(), _timed("elmcam", _elmcam, units)) for _ in range(3)]
+        rate = max(sgemm_gflops(), *(before for before, _ in runs))
+        ours = min(taken for _, taken in runs)
         hpelm = min(
             _timed(f"hpelm in batches of {batch}", partial(_hpelm, batch=batch), units)
             for batch in (2000, 5000, 20000)
@@ -94,6 +97,6 @@ def race_batch(folder: Path, data: Path) -> None:
         show(f"{units} units: against the pseudoinverse", plain / ours, "×", least=4)
         # The projection, half of the symmetric Gram matrix, and the Cholesky factor.
         work = _EXAMPLES * units * (2 * _INPUTS + units) + units**3 / 3
-        least = work / 1e9 / max(sgemm_gflops() for _ in range(3))
+        least = work / 1e9 / rate
         show(f"{units} units: the arithmetic alone, at this machine's sgemm rate", least, "s")
         show(f"{units} units: so the most that float32 could lead hpelm by", hpelm / least, "×")

@@ -3,6 +3,9 @@
 import os
 import shutil
 import subprocess
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -18,7 +21,11 @@ from rig.sets import draw, endless, pictures
 
 THREADS = min(4, os.cpu_count() or 1)
 _EXAMPLES = 1000
-_TRIALS = 40
+_ROUNDS, _TRIALS = 10, 10
+# Seconds. BLAS threads spin for a while after their work, on cores that the other side needs.
+_PAUSE = 0.3
+
+Work = Callable[[bytes, str], object]
 
 
 def race_single_pictures(folder: Path, data: Path) -> None:
@@ -47,22 +54,27 @@ def _race_on(folder: Path, camera_set: Path) -> None:
             fit_head(np.array([*rows, backbone(picture)]), [*labels, label])
 
         with threadpool_limits(best):
-            teaching = [
-                (seconds(served.teach, "race", *lesson), seconds(peer_teaches, *lesson))
-                for lesson in islice(fresh, _TRIALS)
-            ]
+            teaching = _medians(partial(served.teach, "race"), peer_teaches, fresh)
             served.settled("race")
-            predicting = [
-                (
-                    seconds(served.predict, "race", picture),
-                    seconds(lambda p: head.predict_proba([backbone(p)]), picture),
-                )
-                for picture, _ in islice(fresh, _TRIALS)
-            ]
-    for work, pairs, target in ("a label", teaching, 10), ("a prediction", predicting, 3):
-        ours, theirs = (1000 * median(times) for times in zip(*pairs, strict=True))
+            predicting = _medians(
+                lambda picture, _: served.predict("race", picture),
+                lambda picture, _: head.predict_proba([backbone(picture)]),
+                fresh,
+            )
+    for work, (ours, theirs), target in ("a label", teaching, 10), ("a prediction", predicting, 3):
         what = f"{camera_set.name}, {work}: {ours:.1f} ms against VisionState's {theirs:.1f} ms"
         show(what, theirs / ours, "×", least=target)
+
+
+def _medians(ours: Work, theirs: Work, fresh: Iterator[tuple[bytes, str]]) -> list[float]:
+    """In milliseconds. The sides take turns at the same pictures, so both meet the same machine."""
+    times: tuple[list[float], list[float]] = [], []
+    for _ in range(_ROUNDS):
+        lessons = list(islice(fresh, _TRIALS))
+        for work, taken in zip((ours, theirs), times, strict=True):
+            time.sleep(_PAUSE)
+            taken += [seconds(work, *lesson) for lesson in lessons]
+    return [1000 * median(taken) for taken in times]
 
 
 def _fit_seconds(threads: int, rows: np.ndarray, labels: list[str]) -> float:

@@ -17,8 +17,8 @@ from device.telemetry.sensors import Sensors
 from device.tokens import predict_token, serving_token
 from models.features.registry import FEATURES
 from service.archive.imports import Imports
-from service.features.bank import FeatureBank
 from service.features.cache import FeatureCache
+from service.features.extractors import Extractors
 from service.health import Health
 from service.home_assistant.discovery import Discovery
 from service.home_assistant.entities import Entities
@@ -133,14 +133,14 @@ class Appliance:
         settings = self.settings
         threads = settings.threads or min(4, os.cpu_count() or 1)
         threadpool_limits(threads, "blas")
-        bank = FeatureBank(
+        extractors = Extractors(
             settings.cache,
             weights=settings.weights,
             download=settings.download_weights,
             threads=threads,
         )
-        self._parts.callback(bank.close)
-        tasks = Tasks(Resources(self.store, FeatureCache(bank, self.store), self.clock))
+        self._parts.callback(extractors.close)
+        tasks = Tasks(Resources(self.store, FeatureCache(extractors, self.store), self.clock))
 
         def start_up() -> None:
             tasks.warm_up()
@@ -151,7 +151,7 @@ class Appliance:
         self._parts.callback(starting.join)
         self._parts.callback(tasks.close)
         if not any(tasks):
-            bank.prefetch(FEATURES["auto"])
+            extractors.prefetch(FEATURES["auto"])
         self.chores.append(tasks.tend)
         return tasks
 

@@ -33,22 +33,22 @@ def broker(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def bank():
+def extractors():
     """Real extractors, on the user's ordinary cache, so that weights are fetched only once."""
     from platformdirs import user_cache_path
 
     from models.features.registry import WIDTHS
-    from service.features.bank import FeatureBank
+    from service.features.extractors import Extractors
 
-    bank = FeatureBank(user_cache_path("elmcam"))
-    bank.available(WIDTHS, wait=900)
-    assert not bank.notes(WIDTHS)
-    yield bank
-    bank.close()
+    extractors = Extractors(user_cache_path("elmcam"))
+    extractors.available(WIDTHS, wait=900)
+    assert not extractors.notes(WIDTHS)
+    yield extractors
+    extractors.close()
 
 
 @pytest.fixture
-def service(tmp_path, bank):
-    """The whole service in this process, without MQTT. `bank` sees that the weights are there."""
+def service(tmp_path, extractors):
+    """The whole service in this process, without MQTT. `extractors` fetches the weights."""
     with Service(tmp_path / "service") as running:
         yield running

@@ -46,10 +46,10 @@ PROBES = {
 EXTRACT = """
 import json, pathlib, sys
 from models.features.registry import FEATURES
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 from service.pictures import decode
-bank = FeatureBank(pathlib.Path(sys.argv[1]), download=False, threads=2)
-blocks = bank.extract(decode(sys.stdin.buffer.read(), None), FEATURES["auto"])
+extractors = Extractors(pathlib.Path(sys.argv[1]), download=False, threads=2)
+blocks = extractors.extract(decode(sys.stdin.buffer.read(), None), FEATURES["auto"])
 print(json.dumps({name: block.tolist() for name, block in blocks.items()}))
 """
 # Another processor sums in another order, and rounds its 8-bit arithmetic in its own way.

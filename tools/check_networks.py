@@ -4,8 +4,8 @@
     python tools/check_networks.py [PICTURE ...]
 
 Prints each block's least cosine with PyTorch's, and fails if it is lower than rounding explains.
-For the drawn picture it also prints PyTorch's values, which tests/service/features/test_bank.py
-keeps as its reference.
+For the drawn picture it also prints PyTorch's values, which are the reference in
+tests/service/features/test_extractors.py.
 """
 
 import sys
@@ -21,7 +21,7 @@ from models.arrays import Floats
 from models.features.dinov2 import DINOV2
 from models.features.extractor import unit_length
 from models.features.resnet import RESNET
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 from service.pictures import decode
 
 # ResNet-18 runs in 8 bits, and its error grows with depth.
@@ -72,9 +72,9 @@ def main() -> None:
     originals = Originals()
     theirs = [originals.extract(picture) for picture in pictures]
     blocks = list(theirs[0])
-    with closing(FeatureBank(user_cache_path("elmcam"))) as bank:
-        bank.available(blocks, wait=900)
-        ours = [bank.extract(picture, blocks) for picture in pictures]
+    with closing(Extractors(user_cache_path("elmcam"))) as extractors:
+        extractors.available(blocks, wait=900)
+        ours = [extractors.extract(picture, blocks) for picture in pictures]
     differing = []
     for block in blocks:
         cosine = min(a[block] @ b[block] for a, b in zip(ours, theirs, strict=True))

@@ -15,7 +15,7 @@ from PIL import Image
 from platformdirs import user_cache_path
 
 from models.features.registry import FEATURES
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 
 ROWS = {
     "edges": FEATURES["edges"],
@@ -27,10 +27,10 @@ ROWS = {
 
 def main() -> None:
     picture = Image.effect_noise((320, 240), 50).convert("RGB")
-    with closing(FeatureBank(user_cache_path("elmcam"))) as bank:
+    with closing(Extractors(user_cache_path("elmcam"))) as extractors:
         for name, blocks in ROWS.items():
-            bank.available(blocks, wait=900)
-            times = timeit.repeat(partial(bank.extract, picture, blocks), number=1, repeat=50)
+            extractors.available(blocks, wait=900)
+            times = timeit.repeat(partial(extractors.extract, picture, blocks), number=1, repeat=50)
             memory = psutil.Process().memory_info().rss
             print(f"{name:22}{statistics.median(times) * 1e3:7.1f} ms{memory / 1e6:6.0f} MB")
 

@@ -49,7 +49,7 @@ class Ledger:
 def garage(folder: Path, data: Path) -> None:
     """A drawn garage in the light of each hour. Its door opens twice a day, and takes 12 s."""
     scene, chance = Simulation(folder), random.Random(0)
-    scene.bank.available(FEATURES["auto"], wait=120)
+    scene.extractors.available(FEATURES["auto"], wait=120)
     watch = scene.watch(region=DOOR_REGION, interval=3, follow=REED)
     ledger, doors, began = Ledger(scene), {}, scene.clock.monotonic()
 

@@ -1,1 +1,1 @@
-"""Runs the frozen extractors, and looks after the files that the pretrained ones need."""
+"""Runs the frozen extractors, fetches the networks that they need, and caches their blocks."""

@@ -22,19 +22,19 @@ def build(files: NetworkFiles, *, download: bool) -> None:
     """Leave a whole graph of every part in the cache."""
     from safetensors.numpy import load_file
 
-    with _turn(files.cache / f"{files.network.name}.lock"):
+    with _file_lock(files.cache / f"{files.network.name}.lock"):
         if files.has_graphs():
             return
         weights = _find_weights(files, download=download)
         # A small board has memory for one build, though two downloads may overlap.
-        with _turn(files.cache / "build.lock"):
+        with _file_lock(files.cache / "build.lock"):
             tensors = load_file(weights)
             for part in files.network.parts:
                 files.write_graph(part, part.build(tensors))
 
 
 @contextmanager
-def _turn(lock: Path) -> Iterator[None]:
+def _file_lock(lock: Path) -> Iterator[None]:
     """Wait for other processes that share the cache. The kernel frees a dead one's lock."""
     lock.parent.mkdir(parents=True, exist_ok=True)
     with lock.open("a") as file:

@@ -13,7 +13,7 @@ from models.errors import ElmcamError
 from models.features.registry import WIDTHS
 from service.crop import Crop
 from service.errors import RefusedError
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 from service.store.records import Example
 from service.store.store import Store
 from service.store.view import View
@@ -25,8 +25,8 @@ _RECENT = 64
 class FeatureCache:
     """Every block that it returns is (pictures, width)."""
 
-    def __init__(self, bank: FeatureBank, store: Store) -> None:
-        self.bank = bank
+    def __init__(self, extractors: Extractors, store: Store) -> None:
+        self.extractors = extractors
         self._store = store
         self._recent: OrderedDict[str, dict[str, Floats]] = OrderedDict()
         self._lock = threading.Lock()
@@ -34,7 +34,7 @@ class FeatureCache:
         self._cores = threading.BoundedSemaphore(os.cpu_count() or 1)
 
     def versions(self, names: Collection[str]) -> dict[str, str]:
-        return {name: self.bank.version(name) for name in names}
+        return {name: self.extractors.version(name) for name in names}
 
     def of_crop(self, crop: Crop, names: Collection[str]) -> dict[str, Floats]:
         with self._lock:
@@ -89,7 +89,7 @@ class FeatureCache:
 
     def _extract(self, crop: Crop, names: list[str]) -> dict[str, Floats]:
         with self._cores:
-            blocks = self.bank.extract(crop.image(), names)
+            blocks = self.extractors.extract(crop.image(), names)
         if not all(np.isfinite(block).all() for block in blocks.values()):
             raise RefusedError("bad_picture", "The picture's features are not finite numbers.")
         return {name: block[None] for name, block in blocks.items()}

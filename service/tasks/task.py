@@ -144,7 +144,7 @@ class Task:
     def status(self) -> TaskStatus:
         state, busy = self.state, self.training.refits.busy
         record, counts, error = state.record, state.counts, state.error
-        notes = self._features.bank.notes(FEATURES[record.recipe.features])
+        notes = self._features.extractors.notes(FEATURES[record.recipe.features])
         if busy and self._resources.strain:
             notes.append(f"Background refits are put off: {self._resources.strain}")
         return TaskStatus(

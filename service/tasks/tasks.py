@@ -140,12 +140,12 @@ class Tasks:
 
     def warm_up(self) -> None:
         """Load the networks that the stored models use, and wait for those models' rebuilds."""
-        bank, stored = self.resources.features.bank, [task.state for task in self]
+        extractors, stored = self.resources.features.extractors, [task.state for task in self]
         blocks = {block for s in stored if s.record.settings for block in s.record.settings.mix}
-        if of_networks := bank.available(blocks.difference(FORMULAS)):
+        if of_networks := extractors.available(blocks.difference(FORMULAS)):
             # A damaged graph is reported to whoever first needs it.
             with suppress(RefusedError):
-                bank.extract(_BLANK, of_networks)
+                extractors.extract(_BLANK, of_networks)
         for state in stored:
             state.loaded.wait()
 
@@ -156,7 +156,7 @@ class Tasks:
             time.sleep(0.05)
         for task in self:
             blocks = self.resources.candidates(task.state.record.recipe, wait=0)
-            self.resources.features.bank.extract(_BLANK, blocks)
+            self.resources.features.extractors.extract(_BLANK, blocks)
 
     def tend(self) -> None:
         """Call now and then: weights that have arrived late are a reason to refit."""

@@ -6,7 +6,7 @@ from tests.support.service import DEVICE, environment
 from tests.support.waiting import free_port, listens
 
 
-def test_the_demo_teaches_follows_the_door_stays_up_and_leaves_nothing(tmp_path, bank):
+def test_the_demo_teaches_follows_the_door_stays_up_and_leaves_nothing(tmp_path, extractors):
     http, mqtt = free_port(), free_port()
     (scratch := tmp_path / "scratch").mkdir()
     # The real service's settings must not reach it.

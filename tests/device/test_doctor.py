@@ -19,7 +19,7 @@ from tests.support.sources import plain
 from tests.support.waiting import free_port
 
 
-def test_it_checks_a_running_service_that_holds_the_camera(tmp_path, broker, bank):
+def test_it_checks_a_running_service_that_holds_the_camera(tmp_path, broker, extractors):
     camera = FakePiCamera(tmp_path)
     sources = {"door": camera.settings(), "gone": {"url": f"folder:{tmp_path}/gone"}}
     with Service(tmp_path / "s", mqtt=broker.url, sources=sources, token="secret") as service:

@@ -54,7 +54,7 @@ main()
     "drill",
     ["kills --count 4 --seed 1", "load --seconds 4 --examples 90 --features edges --hidden 128"],
 )
-def test_a_short_drill(drill, bank):
+def test_a_short_drill(drill, extractors):
     done = subprocess.run([sys.executable, DRILL, *drill.split()], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "learned" in done.stdout
@@ -109,7 +109,7 @@ def test_a_failing_chore_is_ill_health_until_it_works_again(service):
     wait_until(lambda: service.request("GET", "/healthz").ok)
 
 
-def test_sigterm_in_mid_work_is_a_clean_stop_that_loses_nothing(tmp_path, broker, bank):
+def test_sigterm_in_mid_work_is_a_clean_stop_that_loses_nothing(tmp_path, broker, extractors):
     peer = broker.peer(f"{ROOT}/tasks/door/+")
     sent = lessons(30)
     # Two threads for BLAS, as on a Pi.

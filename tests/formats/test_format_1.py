@@ -48,7 +48,7 @@ def assert_as_expected(service, tasks):
             assert digest.startswith(example.picture)
 
 
-def test_the_state_folder(tmp_path, bank):
+def test_the_state_folder(tmp_path, extractors):
     shutil.copytree(FOLDER / "state", tmp_path / "state")
     with Service(tmp_path) as service:
         assert_as_expected(service, EXPECTED["tasks"].keys() - {"cnn"})

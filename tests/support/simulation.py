@@ -7,8 +7,8 @@ from platformdirs import user_cache_path
 
 from models.recipe import Recipe
 from service.crop import Crop
-from service.features.bank import FeatureBank
 from service.features.cache import FeatureCache
+from service.features.extractors import Extractors
 from service.mqtt.message import Message
 from service.store.store import Store
 from service.tasks.lesson import Lesson
@@ -113,8 +113,8 @@ class Simulation:
             return self._parts.enter_context(closing(part))
 
         self.store = kept(Store(self.folder, quota_mb=self.allowance["quota_mb"]))
-        self.bank = kept(FeatureBank(user_cache_path("elmcam"), download=False, threads=1))
-        resources = Resources(self.store, FeatureCache(self.bank, self.store), self.clock)
+        self.extractors = kept(Extractors(user_cache_path("elmcam"), download=False, threads=1))
+        resources = Resources(self.store, FeatureCache(self.extractors, self.store), self.clock)
         self.tasks = kept(Tasks(resources))
         self.wire = Wire()
         viewers = [Viewer("cam", "fake", self.source, self.clock)]

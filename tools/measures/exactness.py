@@ -19,14 +19,14 @@ from rig.results import show
 from rig.serving import Served
 from rig.sets import Picture, draw, pictures
 from service.crop import Crop
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 
 
 def measure_exactness(folder: Path, data: Path) -> None:
     train = draw(pictures(data / "trashnet" / "train"), None, 0)
     shown = draw(pictures(data / "trashnet" / "test"), 10, 0)
     kept: dict[str, Picture] = {}
-    with Served(folder) as served, closing(FeatureBank(user_cache_path("elmcam"))) as bank:
+    with Served(folder) as served, closing(Extractors(user_cache_path("elmcam"))) as extractors:
         for number, picture in enumerate(train, 1):
             kept[served.teach("task", picture.read(), picture.label)["id"]] = picture
             if number % 10 == 0:
@@ -35,7 +35,7 @@ def measure_exactness(folder: Path, data: Path) -> None:
             # One size for each form of the readout.
             if number in (300, len(train)):
                 status = served.settled("task")
-                labels, expected = _batch_fit(bank, status, list(kept.values()), shown)
+                labels, expected = _batch_fit(extractors, status, list(kept.values()), shown)
                 answers = [served.predict("task", picture.read())["scores"] for picture in shown]
                 scores = np.array([[answer[label] for label in labels] for answer in answers])
                 refitted = status["model"]["settings"]["examples"]
@@ -44,12 +44,12 @@ def measure_exactness(folder: Path, data: Path) -> None:
 
 
 def _batch_fit(
-    bank: FeatureBank, status: Any, taught: list[Picture], shown: list[Picture]
+    extractors: Extractors, status: Any, taught: list[Picture], shown: list[Picture]
 ) -> tuple[list[str], Floats]:
     settings = Settings.model_validate(status["model"]["settings"])
     inputs = Inputs(Recipe.model_validate(status["recipe"]), settings.mix)
-    bank.available(FEATURES["auto"], wait=900)
-    blocks = [bank.extract(Crop(p.read()).image(), settings.mix) for p in taught + shown]
+    extractors.available(FEATURES["auto"], wait=900)
+    blocks = [extractors.extract(Crop(p.read()).image(), settings.mix) for p in taught + shown]
     rows = inputs({name: np.array([each[name] for each in blocks]) for name in settings.mix})
 
     labels = sorted(settings.label_weights)

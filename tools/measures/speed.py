@@ -16,7 +16,7 @@ from models.features.registry import WIDTHS
 from rig.results import seconds, show
 from rig.serving import Served, Teacher
 from rig.sets import endless, pictures
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 
 LARGE = 10_000
 _TRIALS = 100
@@ -26,14 +26,14 @@ Lessons = Iterator[tuple[bytes, str]]
 
 def measure_prediction(folder: Path, data: Path) -> None:
     fresh = endless(pictures(data / "trashnet" / "train"))
-    with Served(folder) as served, closing(FeatureBank(user_cache_path("elmcam"))) as bank:
+    with Served(folder) as served, closing(Extractors(user_cache_path("elmcam"))) as extractors:
         for lesson in islice(fresh, 100):
             served.teach("small", *lesson)
         served.settled("small")
-        bank.available(["resnet4"], wait=900)
+        extractors.available(["resnet4"], wait=900)
 
         def bare(picture: bytes) -> None:
-            bank.extract(Image.open(io.BytesIO(picture)).convert("RGB"), ["resnet4"])
+            extractors.extract(Image.open(io.BytesIO(picture)).convert("RGB"), ["resnet4"])
 
         pairs = [
             (seconds(served.predict, "small", picture), seconds(bare, picture))

@@ -23,7 +23,7 @@ from races.visionstate import Backbone, fit_head
 from rig.results import show
 from rig.sets import CAMERA_SETS, Picture, balanced_accuracy, draw, pictures
 from service.crop import Crop
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 
 _DRAWS = 20
 _BLOCKS = FEATURES["accurate"]
@@ -32,13 +32,13 @@ _BLOCKS = FEATURES["accurate"]
 class Extracted:
     """Both sides' features of a camera set."""
 
-    def __init__(self, folder: Path, bank: FeatureBank, backbone: Backbone) -> None:
+    def __init__(self, folder: Path, extractors: Extractors, backbone: Backbone) -> None:
         self.train, self.test = pictures(folder / "train"), pictures(folder / "test")
         self._of = {}
         for picture in self.train + self.test:
             crop = Crop(picture.read())
             others = {"peer": backbone(crop.data), "sketch": np.frombuffer(crop.sketch(), np.uint8)}
-            self._of[picture] = bank.extract(crop.image(), _BLOCKS) | others
+            self._of[picture] = extractors.extract(crop.image(), _BLOCKS) | others
 
     def rows(self, some: Sequence[Picture], name: str) -> Floats:
         return np.array([self._of[picture][name] for picture in some])
@@ -63,12 +63,12 @@ class Extracted:
 
 
 def race_accuracy(folder: Path, data: Path) -> None:
-    with closing(FeatureBank(user_cache_path("elmcam"), threads=THREADS)) as bank:
-        bank.available(_BLOCKS, wait=900)
+    with closing(Extractors(user_cache_path("elmcam"), threads=THREADS)) as extractors:
+        extractors.available(_BLOCKS, wait=900)
         backbone = Backbone(folder, THREADS)
         leads, unbalanced_leads = [], []
         for name in CAMERA_SETS:
-            both = Extracted(data / name, bank, backbone)
+            both = Extracted(data / name, extractors, backbone)
             for each in 5, 20, None:
                 draws = [draw(both.train, each, seed) for seed in range(_DRAWS if each else 1)]
                 leads.append(_compare(f"{name}, {each or 'all'} per label", both, draws, -2))

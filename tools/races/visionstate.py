@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression
 from models.arrays import Floats
 from models.features.dinov2 import DINOV2
 from models.features.extractor import unit_length
+from service.features.extractors import open_session
 from service.features.files import NetworkFiles
-from service.features.runner import open_session
 
 
 class Backbone:

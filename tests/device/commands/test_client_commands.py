@@ -62,7 +62,7 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"numpy", "scipy", "PIL", "flask", "pydantic", "onnxruntime", "requests"}
 
 
-def test_serve_with_a_private_broker_is_taught_by_mosquitto_pub(tmp_path, bank):
+def test_serve_with_a_private_broker_is_taught_by_mosquitto_pub(tmp_path, extractors):
     port = free_port()
     (tmp_path / "ring.jpg").write_bytes(drawn("ring"))
     with ServiceProcess(tmp_path, mqtt="private", mqtt_private_port=port) as service:

@@ -13,7 +13,7 @@ FILES = sorted(path.relative_to(WEB).as_posix() for path in WEB.glob("*/*"))
 
 
 @pytest.fixture(scope="module")
-def guarded(tmp_path_factory, bank):
+def guarded(tmp_path_factory, extractors):
     folder = tmp_path_factory.mktemp("guarded")
     with Service(folder, token=TOKEN, predict_token=PREDICT_TOKEN) as running:
         yield running

@@ -59,7 +59,7 @@ def test_without_weights_auto_works_from_edges_and_says_so(tmp_path):
         assert service.predict("shapes", drawn("ring", 5))["label"] == "ring"
 
 
-def test_the_real_deepstack_client(tmp_path, bank):
+def test_the_real_deepstack_client(tmp_path, extractors):
     with Service(tmp_path, token="secret") as service:
         service.create("shapes", SMALL, lessons(8))
         address = {"ip": "127.0.0.1", "port": service.port, "custom_model": "shapes"}

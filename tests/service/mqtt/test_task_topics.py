@@ -11,7 +11,7 @@ TASK = f"{ROOT}/tasks/shapes"
 
 
 @pytest.fixture
-def served(tmp_path, broker, bank):
+def served(tmp_path, broker, extractors):
     with Service(tmp_path, mqtt=broker.url) as service:
         service.create("shapes", SMALL, lessons(2))
         yield service
@@ -79,7 +79,7 @@ def test_an_overruled_teach_is_superseded_unless_forced(served, broker):
     assert [(r["status"], r["examples"]) for r in receipts] == [("superseded", 3), ("learned", 4)]
 
 
-def test_a_retained_command_is_not_obeyed_at_the_next_start(tmp_path, broker, bank):
+def test_a_retained_command_is_not_obeyed_at_the_next_start(tmp_path, broker, extractors):
     peer = broker.peer(f"{TASK}/receipt")
     peer.publish(f"{TASK}/teach/stale", drawn("ring"), retain=True)
     with Service(tmp_path, mqtt=broker.url) as service:
@@ -109,7 +109,7 @@ def test_http_works_while_the_broker_is_away(served, broker):
     broker.peer(f"{TASK}/status").wait_for(f"{TASK}/status", lambda m: m.json["examples"] == 5)
 
 
-def test_tls_and_a_password(tmp_path, bank):
+def test_tls_and_a_password(tmp_path, extractors):
     with Mosquitto(tmp_path / "broker", users={"cam": "p@ss word"}, tls=True) as broker:
         login = {"mqtt_username": "cam", "mqtt_password": "p@ss word"}
         with Service(tmp_path, mqtt=broker.url, mqtt_ca_file=broker.ca_file, **login):

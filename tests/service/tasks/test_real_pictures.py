@@ -15,7 +15,7 @@ def some(folder, count):
 
 
 @pytest.fixture(scope="module")
-def parking(tmp_path_factory, data, bank):
+def parking(tmp_path_factory, data, extractors):
     with Service(tmp_path_factory.mktemp("parking")) as service:
         empty = some(data / "pklot/train/empty", 20)
         service.create("spaces", {}, empty + some(data / "pklot/train/occupied", 20))

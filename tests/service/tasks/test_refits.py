@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from models.errors import ModelError
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 from service.tasks import training
 from tests.support.pictures import SHAPES, drawn, lessons
 from tests.support.service import SMALL
@@ -53,8 +53,8 @@ def test_a_restart_after_single_changes_gives_the_same_scores(service, monkeypat
     status, before = service.settled("shapes"), scores(service)
     assert status["model"]["settings"]["examples"] == 36, "A refit would have hidden the updates."
 
-    extracted, extract = [], FeatureBank.extract
-    monkeypatch.setattr(FeatureBank, "extract", lambda *a: extracted.append(a) or extract(*a))
+    extracted, extract = [], Extractors.extract
+    monkeypatch.setattr(Extractors, "extract", lambda *a: extracted.append(a) or extract(*a))
     assert service.restart().settled("shapes") == status
     assert not extracted
     assert scores(service) == pytest.approx(before, abs=1e-4)

@@ -23,8 +23,8 @@ def states_of(scene):
 
 
 def count_passes(scene, monkeypatch):
-    passes, extract = [], scene.bank.extract
-    monkeypatch.setattr(scene.bank, "extract", lambda *a: passes.append(1) or extract(*a))
+    passes, extract = [], scene.extractors.extract
+    monkeypatch.setattr(scene.extractors, "extract", lambda *a: passes.append(1) or extract(*a))
     return passes
 
 

@@ -36,7 +36,7 @@ def camera(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def shared(tmp_path_factory, camera, bank):
+def shared(tmp_path_factory, camera, extractors):
     sources = {"yard": {"url": f"folder:{camera.parent}"}}
     with Service(tmp_path_factory.mktemp("shared"), sources=sources) as running:
         yield running
@@ -50,7 +50,7 @@ def service(shared, camera):
 
 
 @pytest.fixture(scope="module")
-def guarded(tmp_path_factory, bank):
+def guarded(tmp_path_factory, extractors):
     folder = tmp_path_factory.mktemp("guarded")
     with Service(folder, token=TOKEN, predict_token=PREDICT_TOKEN) as running:
         yield running

@@ -18,8 +18,8 @@ PYTORCH = {
 }
 
 
-def test_the_networks_agree_with_pytorch(bank):
-    found = bank.extract(drawn_picture(), PYTORCH)
+def test_the_networks_agree_with_pytorch(extractors):
+    found = extractors.extract(drawn_picture(), PYTORCH)
     for block, reference in PYTORCH.items():
         close = {"atol": 1e-4} if block == "dinov2" else {"rtol": 0.1}  # ResNet-18 is in 8 bits.
         np.testing.assert_allclose(found[block][list(reference)], [*reference.values()], **close)
@@ -30,8 +30,8 @@ def test_the_networks_agree_with_pytorch(bank):
     [drawn_picture(), Image.new("RGB", (1, 1)), Image.new("RGB", (3000, 2), "white")],
     ids=["house", "black dot", "white line"],
 )
-def test_every_block_is_a_finite_vector_of_its_width(bank, picture):
-    for block, vector in bank.extract(picture, WIDTHS).items():
+def test_every_block_is_a_finite_vector_of_its_width(extractors, picture):
+    for block, vector in extractors.extract(picture, WIDTHS).items():
         assert vector.shape == (WIDTHS[block],)
         assert vector.dtype == np.float32
         assert np.isfinite(vector).all()
@@ -39,16 +39,16 @@ def test_every_block_is_a_finite_vector_of_its_width(bank, picture):
             assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-5)
 
 
-def test_a_block_is_the_same_alone_and_among_others(bank):
-    together = bank.extract(drawn_picture(), FEATURES["auto"])
+def test_a_block_is_the_same_alone_and_among_others(extractors):
+    together = extractors.extract(drawn_picture(), FEATURES["auto"])
     assert tuple(together) == FEATURES["auto"]
     for block, vector in together.items():
-        np.testing.assert_array_equal(bank.extract(drawn_picture(), [block])[block], vector)
+        np.testing.assert_array_equal(extractors.extract(drawn_picture(), [block])[block], vector)
 
 
-def test_threads_get_their_own_pictures_features(bank):
+def test_threads_get_their_own_pictures_features(extractors):
     def extract(angle):
-        found = bank.extract(drawn_picture().rotate(angle), FEATURES["auto"])
+        found = extractors.extract(drawn_picture().rotate(angle), FEATURES["auto"])
         return np.concatenate(list(found.values()))
 
     angles = range(0, 360, 30)
@@ -56,25 +56,27 @@ def test_threads_get_their_own_pictures_features(bank):
         np.testing.assert_array_equal(list(pool.map(extract, angles)), list(map(extract, angles)))
 
 
-def test_versions_tell_extractors_apart(bank):
-    assert len({bank.version(block) for block in ("pixels", "edges", "resnet4", "dinov2")}) == 4
+def test_versions_tell_extractors_apart(extractors):
+    assert (
+        len({extractors.version(block) for block in ("pixels", "edges", "resnet4", "dinov2")}) == 4
+    )
 
 
-@pytest.mark.usefixtures("bank")
+@pytest.mark.usefixtures("extractors")
 def test_a_restart_is_ready_at_once_and_imports_only_what_it_runs():
     script = """
 import sys
 from PIL import Image
 from platformdirs import user_cache_path
-from service.features.bank import FeatureBank
+from service.features.extractors import Extractors
 
 def heavy():
     return sorted({"huggingface_hub", "onnx", "onnxruntime", "safetensors"} & set(sys.modules))
 
-bank, picture = FeatureBank(user_cache_path("elmcam")), Image.new("RGB", (8, 8))
-bank.extract(picture, ["edges"])
-print(bank.available(["resnet3"]), heavy())
-bank.extract(picture, ["resnet3"])
+extractors, picture = Extractors(user_cache_path("elmcam")), Image.new("RGB", (8, 8))
+extractors.extract(picture, ["edges"])
+print(extractors.available(["resnet3"]), heavy())
+extractors.extract(picture, ["resnet3"])
 print(heavy())
 """
     lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()

@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 State = Literal["idle", "checking", "building", "failed", "ready", "closed"]
 
 
-class Supply:
+class GraphFetcher:
     """Goes from idle through checking and building to ready. Retries happen while it is failed."""
 
     def __init__(self, files: NetworkFiles, *, download: bool) -> None:
@@ -127,12 +127,12 @@ class Supply:
             )
         with child:
             try:
-                complaints = child.communicate(timeout=_BUILD_SECONDS)[1]
+                stderr = child.communicate(timeout=_BUILD_SECONDS)[1]
             except subprocess.TimeoutExpired:
                 child.kill()
                 return "fetching it took over an hour"
         if child.returncode < 0:
             return f"its build was ended by signal {-child.returncode}, perhaps for lack of memory"
         if child.returncode > 0:
-            return complaints.strip().rpartition("\n")[2] or "its build failed"
+            return stderr.strip().rpartition("\n")[2] or "its build failed"
         return None

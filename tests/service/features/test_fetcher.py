@@ -14,8 +14,8 @@ from platformdirs import user_cache_path
 from models.features.registry import FEATURES
 from models.features.resnet import RESNET
 from service.errors import RefusedError
-from service.features import supply
-from service.features.bank import FeatureBank
+from service.features import fetcher
+from service.features.extractors import Extractors
 from tests.support.waiting import wait_until
 from tools.check_networks import drawn_picture
 
@@ -49,7 +49,7 @@ class Hub(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(autouse=True)
-def hub(bank, tmp_path, monkeypatch):
+def hub(extractors, tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.body, server.downloads = b"", []
         server.asked, server.answering = threading.Event(), threading.Event()
@@ -64,15 +64,15 @@ def hub(bank, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def real_weights(bank):
+def real_weights(extractors):
     return (user_cache_path("elmcam") / WEIGHTS).read_bytes()
 
 
 @pytest.fixture
-def new_bank(tmp_path):
-    with ExitStack() as banks:
-        yield lambda **options: banks.enter_context(
-            closing(FeatureBank(tmp_path / "cache", **options))
+def new_extractors(tmp_path):
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(
+            closing(Extractors(tmp_path / "cache", **options))
         )
     shutil.rmtree(tmp_path)  # Weights and graphs are large.
 
@@ -89,74 +89,82 @@ def flip_a_bit(path):
 
 
 def assert_same_features(ours, theirs):
-    a, b = (bank.extract(drawn_picture(), ["resnet4"])["resnet4"] for bank in (ours, theirs))
+    a, b = (
+        extractors.extract(drawn_picture(), ["resnet4"])["resnet4"] for extractors in (ours, theirs)
+    )
     np.testing.assert_allclose(a, b, atol=1e-6)
 
 
-def test_without_weights_edges_work_and_the_note_says_what_to_do(new_bank, tmp_path, hub):
-    bank = new_bank(weights=tmp_path / "weights", download=False)
-    assert bank.available(AUTO, wait=PATIENCE) == ("edges",)
-    assert bank.extract(drawn_picture(), ["edges"])["edges"].any()
-    [note] = bank.notes(AUTO)
+def test_without_weights_edges_work_and_the_note_says_what_to_do(new_extractors, tmp_path, hub):
+    extractors = new_extractors(weights=tmp_path / "weights", download=False)
+    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.extract(drawn_picture(), ["edges"])["edges"].any()
+    [note] = extractors.notes(AUTO)
     assert str(tmp_path / WEIGHTS) in note
     assert RESNET.weights.revision in note
     with pytest.raises(RefusedError, match="downloads are off") as refusal:
-        bank.extract(drawn_picture(), AUTO)
+        extractors.extract(drawn_picture(), AUTO)
     assert refusal.value.code == "not_ready"
     assert not hub.asked.is_set()
 
 
 def test_weights_put_in_the_folder_later_are_found(
-    new_bank, bank, tmp_path, real_weights, monkeypatch
+    new_extractors, extractors, tmp_path, real_weights, monkeypatch
 ):
-    monkeypatch.setattr(supply, "RETRY_SECONDS", 0.05)
-    offline = new_bank(weights=tmp_path / "weights", download=False)
+    monkeypatch.setattr(fetcher, "RETRY_SECONDS", 0.05)
+    offline = new_extractors(weights=tmp_path / "weights", download=False)
     assert offline.available(AUTO) == ("edges",)
     put(tmp_path / WEIGHTS, real_weights)
     wait_until(lambda: offline.available(AUTO) == AUTO, timeout=PATIENCE)
     assert offline.notes(AUTO) == []
-    assert_same_features(offline, bank)
+    assert_same_features(offline, extractors)
 
 
-def test_a_wrong_file_in_the_users_folder_is_named_and_left_alone(new_bank, tmp_path):
+def test_a_wrong_file_in_the_users_folder_is_named_and_left_alone(new_extractors, tmp_path):
     put(tmp_path / WEIGHTS, b"another model")
-    bank = new_bank(weights=tmp_path / "weights", download=False)
-    assert bank.available(AUTO, wait=PATIENCE) == ("edges",)
-    assert f"{tmp_path / WEIGHTS} is damaged" in bank.notes(AUTO)[0]
+    extractors = new_extractors(weights=tmp_path / "weights", download=False)
+    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert f"{tmp_path / WEIGHTS} is damaged" in extractors.notes(AUTO)[0]
     assert (tmp_path / WEIGHTS).read_bytes() == b"another model"
 
 
 def test_damaged_weights_are_fetched_again_once_for_all_who_share_the_cache(
-    new_bank, bank, tmp_path, hub, real_weights
+    new_extractors, extractors, tmp_path, hub, real_weights
 ):
     hub.body = real_weights
     put(tmp_path / "cache" / WEIGHTS, real_weights[:-1])
-    banks = [new_bank(), new_bank()]
+    sharing = [new_extractors(), new_extractors()]
     with ThreadPoolExecutor() as pool:
-        assert list(pool.map(lambda b: b.available(AUTO, wait=PATIENCE), banks)) == [AUTO, AUTO]
+        assert list(pool.map(lambda b: b.available(AUTO, wait=PATIENCE), sharing)) == [AUTO, AUTO]
     [path] = hub.downloads
     assert RESNET.weights.revision in path
-    assert_same_features(banks[0], bank)
+    assert_same_features(sharing[0], extractors)
 
 
-def test_a_download_with_the_wrong_checksum_is_dropped_and_remembered(new_bank, tmp_path, hub):
+def test_a_download_with_the_wrong_checksum_is_dropped_and_remembered(
+    new_extractors, tmp_path, hub
+):
     hub.body = b"not the weights"
-    bank = new_bank()
-    assert bank.available(AUTO, wait=PATIENCE) == ("edges",)
-    assert "wrong checksum" in bank.notes(AUTO)[0]
+    extractors = new_extractors()
+    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert "wrong checksum" in extractors.notes(AUTO)[0]
     assert not (tmp_path / "cache" / WEIGHTS).exists()
     hub.asked.clear()
-    assert bank.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
     assert not hub.asked.is_set()
 
 
 @pytest.mark.parametrize("running", [False, True], ids=["before the start", "while running"])
-def test_a_damaged_graph_is_built_again_offline(new_bank, bank, tmp_path, real_weights, running):
+def test_a_damaged_graph_is_built_again_offline(
+    new_extractors, extractors, tmp_path, real_weights, running
+):
     cache = tmp_path / "cache"
     put(cache / WEIGHTS, real_weights)
-    for graph in (user_cache_path("elmcam") / "graphs").glob(f"{bank.version('resnet4')}*.onnx"):
+    for graph in (user_cache_path("elmcam") / "graphs").glob(
+        f"{extractors.version('resnet4')}*.onnx"
+    ):
         put(cache / "graphs" / graph.name, graph.read_bytes())
-    ours = new_bank(download=False)
+    ours = new_extractors(download=False)
     if running:
         assert ours.available(AUTO) == AUTO
     flip_a_bit(next(cache.glob("graphs/*stage4*")))
@@ -165,26 +173,26 @@ def test_a_damaged_graph_is_built_again_offline(new_bank, bank, tmp_path, real_w
     with pytest.raises(RefusedError, match="Try again shortly"):
         ours.extract(drawn_picture(), AUTO)
     assert ours.available(AUTO, wait=PATIENCE) == AUTO
-    assert_same_features(ours, bank)
+    assert_same_features(ours, extractors)
 
 
-def test_a_cache_that_cannot_be_written_is_named(new_bank, tmp_path):
+def test_a_cache_that_cannot_be_written_is_named(new_extractors, tmp_path):
     put(tmp_path / "cache", b"a file in the folder's place")
-    bank = new_bank()
-    assert bank.available(AUTO, wait=PATIENCE) == ("edges",)
-    assert f"File exists: '{tmp_path / 'cache'}'" in bank.notes(AUTO)[0]
+    extractors = new_extractors()
+    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert f"File exists: '{tmp_path / 'cache'}'" in extractors.notes(AUTO)[0]
 
 
-def test_a_stalled_fetch_holds_nobody_up_and_ends_with_the_bank(new_bank, tmp_path, hub):
+def test_a_stalled_fetch_holds_nobody_up_and_ends_on_close(new_extractors, tmp_path, hub):
     hub.answering.clear()
-    bank = new_bank()
-    bank.prefetch(AUTO)
+    extractors = new_extractors()
+    extractors.prefetch(AUTO)
     assert hub.asked.wait(PATIENCE)
-    assert bank.available(AUTO, wait=0.01) == ("edges",)
-    assert "being fetched" in bank.notes(AUTO)[0]
+    assert extractors.available(AUTO, wait=0.01) == ("edges",)
+    assert "being fetched" in extractors.notes(AUTO)[0]
     flag = f"--cache={tmp_path / 'cache'}"
     children = psutil.Process().children()
     [child] = [c for c in children if c.status() != psutil.STATUS_ZOMBIE and flag in c.cmdline()]
-    bank.close()
+    extractors.close()
     wait_until(lambda: not child.is_running())
-    assert bank.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)

@@ -1,0 +1,48 @@
+"""A task's Settings tab."""
+
+import io
+import re
+import zipfile
+
+from playwright.sync_api import expect
+
+from tests.support.browser import photo
+from tests.support.page import stored
+from tests.support.pictures import lessons
+from tests.support.service import SMALL
+
+
+def test_settings_change_a_task_and_a_backup_outlives_it(visit, service):
+    service.create("shapes", lessons=lessons(3))
+    before = stored(service, "shapes")
+    page = visit.open("tasks/shapes/settings")
+    page.get_by_role("slider").press("ArrowRight")
+    visit.told("Sensitivity is now 0.55")
+    page.get_by_text("Learner and its settings").click()
+    expect(page.get_by_label("Hidden units")).to_have_value(str(SMALL["hidden"]))
+    page.get_by_label("Input weights").select_option("rf")
+    visit.button("Save and retrain").click()
+    expect(page.locator("form .problem")).to_contain_text("need pixels features")
+    page.get_by_role("radio", name=re.compile("^pixels")).check()
+    page.get_by_label("Hidden units").fill("64")
+    visit.button("Save and retrain").click()
+    visit.told("Retrained shapes on 6 examples")
+    task = service.task("shapes")
+    assert task["sensitivity"] == 0.55
+    assert task["recipe"].items() >= {("features", "pixels"), ("hidden", 64)}
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    backup = io.BytesIO(download.value.path().read_bytes())
+    with zipfile.ZipFile(backup, "a") as archive:
+        archive.writestr(".padding", bytes(2**20 + 1))  # So that it goes in two pieces.
+    visit.button("Delete task").click()
+    visit.button("Delete").click()
+    visit.told("Deleted shapes")
+    assert service.call("GET", "/v1/tasks")["tasks"] == []
+    visit.choose_files("Restore a backup", photo("bad.zip", b"Only words"))
+    expect(page.locator(".toast.bad")).to_contain_text("zip")
+    visit.choose_files("Restore a backup", photo("backup.zip", backup.getvalue()))
+    visit.told("Added 6 examples to shapes")
+    assert stored(service, "shapes") == before
+    assert service.task("shapes")["recipe"] == task["recipe"]

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
 from playwright.sync_api import expect, sync_playwright
 
 # Generous, as the machine may be loaded. Nothing waits this long unless it fails.
@@ -34,7 +35,7 @@ class Visit:
     """One tab with cookies and storage of its own. It notes every request and script error."""
 
     def __init__(self, browser, service, **options):
-        self.service = service
+        self.service, self.has_touch = service, options.get("has_touch", False)
         self.context = browser.new_context(reduced_motion="reduce", **options)
         self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
@@ -71,13 +72,66 @@ class Visit:
 
     def drop(self, target, *paths):
         """Drag files and folders from the desktop, which Playwright has no verb for."""
-        target.scroll_into_view_if_needed()
+        target.hover(trial=True)
         box = target.bounding_box()
         data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
         at = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2, "data": data}
         tools = self.context.new_cdp_session(self.page)
         for step in "dragEnter", "dragOver", "drop":
             tools.send("Input.dispatchDragEvent", {"type": step, **at})
+
+    def drag(self, start, end):
+        """Across the live picture, between fractions of it: with a finger if there is one."""
+        frame = self.page.locator(".frame")
+        frame.scroll_into_view_if_needed()
+        box = frame.bounding_box()
+        points = [
+            {"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}
+            for x, y in np.linspace(start, end, 4).tolist()
+        ]
+        if not self.has_touch:
+            self.page.mouse.move(**points[0])
+            self.page.mouse.down()
+            self.page.mouse.move(**points[-1], steps=2)
+            self.page.mouse.up()
+            return
+        steps = ["touchStart", "touchMove", "touchMove", "touchMove"]
+        tools = self.context.new_cdp_session(self.page)
+        for step, point in zip(steps, points, strict=True):
+            tools.send("Input.dispatchTouchEvent", {"type": step, "touchPoints": [point]})
+        tools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    def double_tap(self, target, then):
+        """The second tap comes once `then()` has waited for the first one's effect."""
+        target.hover(trial=True)
+        box = target.bounding_box()
+        at = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        self.page.mouse.move(**at)
+        for count in 1, 2:
+            self.page.mouse.down(click_count=count)
+            self.page.mouse.up(click_count=count)
+            then()
+
+    @contextmanager
+    def losing_reply(self, method, pattern):
+        """The first such request is carried out, but its reply never comes."""
+        lost = []
+
+        def lose(route):
+            if lost or route.request.method != method:
+                return route.fallback()
+            request = route.request
+            path = request.url.removeprefix(self.service.url)
+            headers = {"Content-Type": request.headers.get("content-type", "")}
+            lost.append(
+                self.service.request(method, path, data=request.post_data_buffer, headers=headers)
+            )
+            return route.abort()
+
+        self.page.route(pattern, lose)
+        yield
+        self.page.unroute(pattern, lose)
+        assert lost
 
     def set_hidden(self, hidden):
         """A headless tab is never hidden. Coming back to one also makes the page ask at once."""

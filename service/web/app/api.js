@@ -1,5 +1,7 @@
 // The service's HTTP routes. Paths are relative, so the page also works under a proxy's prefix.
 
+import { refusalWords } from "./messages.js";
+
 export class Refusal extends Error {
   constructor(code, message) {
     super(message);
@@ -9,16 +11,19 @@ export class Refusal extends Error {
   }
 }
 
+export const refusalOf = (error) => new Refusal(error.code, refusalWords(error));
+
 export const taskPath = (task) => `v1/tasks/${task}`;
 export const examplePath = (task, id) => `${taskPath(task)}/examples/${encodeURIComponent(id)}`;
 export const watchPath = (watch) => `v1/watches/${watch}`;
 
 export const get = (path, query, seconds) => call("GET", path, { query, seconds });
 export const getPicture = (path, query) => call("GET", path, { query, as: "blob", seconds: 45 });
-export const post = (path, body, query) => call("POST", path, { body, query });
-export const put = (path, body) => call("PUT", path, { body });
-export const patch = (path, body) => call("PATCH", path, { body });
-export const remove = (path) => call("DELETE", path, {});
+// Their `options` may have a `signal`, which breaks the request off, and `headers`.
+export const post = (path, body, query, options) => call("POST", path, { body, query, ...options });
+export const put = (path, body, options) => call("PUT", path, { body, ...options });
+export const patch = (path, body, options) => call("PATCH", path, { body, ...options });
+export const remove = (path, options) => call("DELETE", path, { ...options });
 
 /** Null if there is no answer. Ill health comes as a refusal, in the same form as good. */
 export const getHealth = () =>
@@ -27,18 +32,17 @@ export const getHealth = () =>
     .catch(() => null);
 
 /** A device that has lost its power never hangs up, so whatever is polled has a time limit. */
-async function call(method, path, { body, query = {}, as = "json", seconds }) {
+async function call(method, path, { body, query = {}, as = "json", seconds, signal, headers }) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
   const raw = body instanceof Blob;
+  const type = raw ? "application/octet-stream" : "application/json";
   let reply;
   try {
     reply = await fetch(`${given}` ? `${path}?${given}` : path, {
       method,
       body: raw ? body : body && JSON.stringify(body),
-      headers: body
-        ? { "Content-Type": raw ? "application/octet-stream" : "application/json" }
-        : {},
-      signal: seconds && AbortSignal.timeout(1000 * seconds),
+      headers: { ...(body && { "Content-Type": type }), ...headers },
+      signal: seconds ? AbortSignal.timeout(1000 * seconds) : signal,
     });
     if (reply.ok) return await reply[as]();
   } catch {
@@ -47,7 +51,7 @@ async function call(method, path, { body, query = {}, as = "json", seconds }) {
   // The token has changed, and the page's own address now gives the sign-in page.
   if (reply.status === 401) location.reload();
   const { error } = await reply.json().catch(() => ({}));
-  if (error?.code) throw new Refusal(error.code, error.message);
+  if (error?.code) throw refusalOf(error);
   // Not our words, so a proxy's.
   if (reply.status === 413) throw new Refusal("too_large", "This file is too large to send.");
   const code = reply.status > 501 ? "offline" : "internal";

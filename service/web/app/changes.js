@@ -5,7 +5,8 @@ import { toast } from "../parts/toast.js";
 import { counted, quoted } from "../parts/wording.js";
 import { examplePath, get, getPicture, patch, post, Refusal, remove, taskPath } from "./api.js";
 
-export const teach = (task, picture, fields) => post(`${taskPath(task)}/examples`, picture, fields);
+export const teach = (task, picture, fields, options) =>
+  post(`${taskPath(task)}/examples`, picture, fields, options);
 
 export const isNew = (receipt) => ["learned", "stored"].includes(receipt.status);
 

@@ -16,11 +16,19 @@ const HEARTBEAT_SECONDS = 3;
 const main = document.getElementById("main");
 let shown = { key: null, ending: new AbortController() };
 
-/** Addresses are `#/`, `#/device` and `#/tasks/TASK/TAB/DETAIL`. */
+/** By the first step of an address. Each takes the other steps, and gives `{title, view}`. */
+const SECTIONS = {
+  device: () => ({ title: "Device", view: deviceView }),
+  tasks: taskPlace,
+};
+
 function place() {
-  const [, section, task, tab, detail] = location.hash.split("/");
-  if (section === "device") return { title: "Device", view: deviceView };
-  if (section !== "tasks" || !task) return { view: homeView };
+  const [, section, ...steps] = location.hash.split("/");
+  return (Object.hasOwn(SECTIONS, section) && SECTIONS[section](...steps)) || { view: homeView };
+}
+
+function taskPlace(task, tab, detail) {
+  if (!task) return null;
   if (!state.tasks.has(task)) return { title: "No such task", view: () => missingView(task) };
   const known = Object.hasOwn(TABS, tab) ? tab : "teach";
   return { title: task, task, tab: known, view: (signal) => taskView(task, known, detail, signal) };

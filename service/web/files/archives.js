@@ -64,7 +64,7 @@ export async function restore(file, fields = {}) {
 async function untilEnded(path) {
   const progress = showProgress("Restoring");
   try {
-    while (!progress.stopped) {
+    while (!progress.signal.aborted) {
       const status = await get(path).catch((error) => {
         if (!error.passing) throw error;
         return { state: "waiting for the device" };

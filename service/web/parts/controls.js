@@ -74,5 +74,9 @@ export function form(submit, fields, buttons) {
       event.submitter?.removeAttribute("aria-busy");
     }
   }
-  return h("form.stack", { onsubmit }, fields, problem, buttons && h(".row", buttons));
+  const element = h("form.stack", { onsubmit }, fields, problem, buttons && h(".row", buttons));
+  // A browser cannot point at a field that is folded away, and then says nothing.
+  const unfold = ({ target }) => target.closest("details")?.setAttribute("open", "");
+  element.addEventListener("invalid", unfold, true);
+  return element;
 }

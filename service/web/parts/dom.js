@@ -1,5 +1,7 @@
 // Making and updating elements. A string only ever becomes a text node, never markup.
 
+import { settle } from "./taps.js";
+
 /** `h("a.button", {href, onclick}, "Text")`. The attributes may be left out. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -45,10 +47,12 @@ export function setText(element, text) {
 export function keyedList(element, keyOf, make) {
   let rows = new Map();
   return (items) => {
-    const before = rows;
+    const [before, places] = [rows, [...rows.keys()]];
     const focused = [...element.children].findIndex((row) => row.contains(document.activeElement));
     rows = new Map(items.map((item) => [keyOf(item), before.get(keyOf(item)) ?? make(item)]));
     for (const [key, row] of before) if (!rows.has(key)) (row.element ?? row).remove();
+    if (items.some((item, place) => ![undefined, keyOf(item)].includes(places[place])))
+      settle(element);
     items.forEach((item, place) => {
       const row = rows.get(keyOf(item));
       row.update?.(item);

@@ -1,5 +1,6 @@
 // Numbers, times and the service's messages, put into words.
 
+import { plainWords } from "../app/messages.js";
 import { h } from "./dom.js";
 
 export const number = (value, places = 0) =>
@@ -19,9 +20,20 @@ export function moment(seconds) {
   return time.toLocaleString([], { dateStyle: today ? undefined : "medium", timeStyle: "short" });
 }
 
+/** A length of time, roughly. */
+export function duration(seconds) {
+  if (seconds < 90) return `${Math.round(seconds)} s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
+  return seconds < 48 * 3600
+    ? `${Math.round(seconds / 3600)} h`
+    : counted(Math.round(seconds / 86_400), "day");
+}
+
 /** The service puts commands and keys in backticks. */
 export const prose = (text) =>
-  text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+  plainWords(text)
+    .split(/`([^`]+)`/)
+    .map((part, place) => (place % 2 ? h("code", part) : part));
 
 /** As near to `text` as the name of a task or a watch can be. */
 export const asName = (text) =>

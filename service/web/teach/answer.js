@@ -9,12 +9,14 @@ import { showWhy } from "./why.js";
 
 // A screen reader hears an answer only once it has held this long.
 const STEADY_MS = 1200;
+// A longer one is set smaller, on two lines.
+const SHORT_TITLE = 10;
 
 export function answer(live) {
   const [shown, spoken] = [h(".answer"), h("p.unseen", { role: "status" })];
   let timer;
   live.follow(() => {
-    const words = live.prediction ? judgement(live.prediction, live.status) : nextStep(live);
+    const words = live.answer ? judgement(live.answer, live.status) : nextStep(live);
     redraw(shown, words, ({ step, title, text, verdict }) => {
       clearTimeout(timer);
       timer = setTimeout(() => setText(spoken, verdict ? `${title}, ${verdict}` : ""), STEADY_MS);
@@ -22,7 +24,10 @@ export function answer(live) {
         step && h("p.step", `Step ${step} of 2`),
         h(
           ".row",
-          h(verdict ? `h2.said${verdict === "unknown" ? ".novel" : ""}` : "h2", h("bdi", title)),
+          h(
+            verdict ? `h2.said${title.length > SHORT_TITLE ? ".long" : ""}` : "h2",
+            h("bdi", title),
+          ),
           verdict && verdictBadge(verdict),
         ),
         verdict && button("Why?", () => showWhy(live), { look: ".why" }),
@@ -73,6 +78,7 @@ function nextStep(live) {
       : "Show it something and press Teach, or add files to a label.";
     return { step: 2, title: "Teach each label", text: how };
   }
+  if (live.overdue) return { title: "No answer", text: "The camera has sent no new picture." };
   if (live.problem) return { title: "No answer", text: "There is no picture to judge." };
   if (live.choice) return { title: "Looking…", text: "The answer appears here." };
   return {

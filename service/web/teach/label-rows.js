@@ -100,7 +100,7 @@ function row(live, label) {
   onDrop(element, (files) => teachFiles(task, files, { label, region: live.region }));
 
   function update(entry) {
-    const { scores = {}, verdict, label: best } = live.prediction ?? {};
+    const { scores = {}, verdict, label: best } = live.answer ?? {};
     const chance = Object.hasOwn(scores, label) ? scores[label] : null;
     element.style.setProperty("--colour", colourOf(task, label));
     element.classList.toggle("doubted", verdict === "unknown");

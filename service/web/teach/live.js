@@ -10,6 +10,9 @@ import { sourceInput, stillInput } from "./inputs.js";
 
 // A still picture is judged again when the task changes, so this is only for retries.
 const STILL_SECONDS = 5;
+const TICK_MS = 500;
+// A picture is overdue after twice the wait for the last one, within these bounds.
+const [LEAST_WAIT_MS, MOST_WAIT_MS] = [1200, 10_000];
 
 export class Live extends EventTarget {
   /** `{kind, name}`, where the kind is watch, source, camera or photo; or null. */
@@ -29,12 +32,19 @@ export class Live extends EventTarget {
   #wake = () => {};
   #judged = null;
   #watched = null;
+  #takenAt = 0;
+  #dueAt = Infinity;
+  #waited = 0;
 
   constructor(task, signal) {
     super();
     this.task = task;
     this.signal = signal;
-    signal.addEventListener("abort", () => this.#choosing.abort());
+    const ticking = setInterval(() => this.moving && this.#changed(), TICK_MS);
+    signal.addEventListener("abort", () => {
+      clearInterval(ticking);
+      this.#choosing.abort();
+    });
     follow(() => this.#keepUp(), signal);
   }
 
@@ -53,12 +63,27 @@ export class Live extends EventTarget {
     return Boolean(this.watch) && `${this.watch.region}` === `${this.region}`;
   }
 
+  /** The prediction, unless it is of a picture that is no longer live. */
+  get answer() {
+    return this.overdue ? null : this.prediction;
+  }
+
   get onView() {
     return this.paused ?? this.input;
   }
 
   get moving() {
     return Boolean(this.onView?.seconds);
+  }
+
+  /** Of a source's picture, in seconds. */
+  get age() {
+    return this.onView?.source && this.picture ? (performance.now() - this.#takenAt) / 1000 : 0;
+  }
+
+  /** Whether the source's next picture is late, so that the one on view is no longer live. */
+  get overdue() {
+    return this.age > 0 && performance.now() > this.#dueAt;
   }
 
   /** Call `listener` now, and whenever anything here or on the device changes. */
@@ -83,21 +108,14 @@ export class Live extends EventTarget {
     this.#choosing.abort();
     const { signal } = (this.#choosing = new AbortController());
     const samePlace = choice?.kind === "photo" && this.choice?.kind === "photo";
-    Object.assign(this, {
-      choice,
-      paused: null,
-      picture: null,
-      problem: null,
-      prediction: null,
-      refusal: null,
-    });
-    const inputs = {
-      watch: () => sourceInput(this.watch.source),
-      source: () => sourceInput(choice.name),
-      camera: () => cameraInput(signal),
-      photo: () => stillInput(photo),
-    };
-    this.input = choice && inputs[choice.kind]();
+    Object.assign(this, { choice, paused: null, problem: null, prediction: null, refusal: null });
+    const source = choice?.kind === "source" ? choice.name : this.watch?.source;
+    // The picture stays while one goes from watch to watch of one source.
+    if (!source || source !== this.input?.source) {
+      this.picture = null;
+      if (source) this.input = sourceInput(source);
+      else this.input = choice && (photo ? stillInput(photo) : cameraInput(signal));
+    }
     if (!samePlace)
       this.region =
         (this.watch ? this.watch.region : recall(this.task).regions?.[this.#place]) ?? null;
@@ -115,6 +133,12 @@ export class Live extends EventTarget {
       remember(this.task, { regions: { ...recall(this.task).regions, [this.#place]: region } });
     this.#wake();
     this.#changed();
+  }
+
+  /** A new box leaves the chosen watch as it is, and is on its way to being another. */
+  drawNew(region) {
+    if (this.watch) this.choose({ kind: "source", name: this.watch.source });
+    this.setRegion(region);
   }
 
   pause(paused) {
@@ -159,8 +183,13 @@ export class Live extends EventTarget {
   async #look(signal) {
     const { onView } = this;
     const isStale = () => signal.aborted || onView !== this.onView;
+    const asked = performance.now();
+    this.#dueAt = asked + Math.min(Math.max(2 * this.#waited, LEAST_WAIT_MS), MOST_WAIT_MS);
     const [picture, problem] = await outcome(onView.take());
     if (isStale()) return;
+    this.#takenAt = performance.now();
+    this.#waited = problem ? 0 : this.#takenAt - asked;
+    this.#dueAt = Infinity;
     Object.assign(this, { picture, problem }, problem && { prediction: null });
     this.#changed();
     const { examples, revision, sensitivity, model } = this.status ?? {};

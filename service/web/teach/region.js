@@ -3,6 +3,8 @@
 import { h, setText } from "../parts/dom.js";
 
 export const MIDDLE = [0.25, 0.25, 0.75, 0.75];
+const WHOLE = [0, 0, 1, 1];
+const SIDES = ["left", "top", "right", "bottom"];
 const SMALLEST = 0.02;
 const KEY_STEP = 0.02;
 // A shorter drag is a click.
@@ -30,8 +32,15 @@ function spanned([x0, y0], [x1, y1]) {
   return [left, top, Math.max(x0, x1, left + SMALLEST), Math.max(y0, y1, top + SMALLEST)];
 }
 
-/** `changed(region)` is called when a drag ends or a key is pressed. */
-export function regionEditor(changed) {
+export function placeBox({ style }, region) {
+  SIDES.forEach((side, place) => style.setProperty(`--${side}`, (region ?? WHOLE)[place]));
+}
+
+/**
+ * When a drag ends or a key is pressed, `changed(region)` is called; or, for a box that is new,
+ * `drawn(region)`. `beneath` is shown under the box.
+ */
+export function regionEditor({ changed, drawn, beneath }) {
   let region = null;
   const spoken = h("span.unseen", { "aria-live": "polite" });
   const box = h(
@@ -42,53 +51,57 @@ export function regionEditor(changed) {
       "aria-label": "Region. Arrow keys move it, with Shift they resize it, and Delete removes it.",
       onkeydown,
     },
-    Object.keys(CORNERS).map((corner) => h(".handle", { "data-corner": corner })),
+    h(
+      ".grip",
+      Object.keys(CORNERS).map((corner) => h(".handle", { "data-corner": corner })),
+    ),
   );
-  const element = h(".regions", { onpointerdown }, h(".veil", h("div")), box, spoken);
+  const element = h(".regions", { onpointerdown }, h(".veil", h("div")), beneath, box, spoken);
 
   function show(next) {
     region = next;
     element.classList.toggle("drawn", Boolean(region));
-    ["left", "top", "right", "bottom"].forEach((side, i) =>
-      element.style.setProperty(`--${side}`, region?.[i] ?? 0),
-    );
+    placeBox(element, region);
   }
 
-  function commit(next) {
+  function commit(next, tell = changed) {
     show(next && rounded(next));
     setText(spoken, regionWords(region));
-    changed(region);
+    tell(region);
   }
 
   function pointOf(event) {
     const { left, top, width, height } = element.getBoundingClientRect();
-    return [
-      clamp((event.clientX - left) / width, 0, 1),
-      clamp((event.clientY - top) / height, 0, 1),
-    ];
+    return [(event.clientX - left) / width, (event.clientY - top) / height];
   }
 
   function onpointerdown(down) {
     if (down.button || !down.isPrimary) return;
     const [before, start, sides] = [region, pointOf(down), CORNERS[down.target.dataset.corner]];
-    const anchor = sides ? sides.map((side) => before[(side + 2) % 4]) : start;
+    const isNew = !box.contains(down.target);
     const ending = new AbortController();
-    const on = (type, listener) =>
-      element.addEventListener(type, listener, { signal: ending.signal });
-    element.setPointerCapture(down.pointerId);
+    const on = (type, listener) => addEventListener(type, listener, { signal: ending.signal });
     on("pointermove", (event) => {
       const near =
         Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < DRAG_PIXELS;
-      if (near && region === before) return;
-      const [x, y] = pointOf(event);
-      show(
-        down.target === box ? moved(before, x - start[0], y - start[1]) : spanned(anchor, [x, y]),
-      );
+      if (event.pointerId !== down.pointerId || (near && region === before)) return;
+      // Not sooner, or a tap would not reach what lies beneath.
+      element.setPointerCapture(down.pointerId);
+      const way = pointOf(event).map((end, axis) => end - start[axis]);
+      // By the way that it has gone, as a small box's handles lie outside its corners.
+      const from = sides ? sides.map((side) => before[side]) : start;
+      const anchor = sides ? sides.map((side) => before[(side + 2) % 4]) : start;
+      const corner = from.map((value, axis) => clamp(value + way[axis], 0, 1));
+      show(isNew || sides ? spanned(anchor, corner) : moved(before, ...way));
     });
-    on("pointerup", () => region !== before && commit(region));
-    // A finger that turns out to be scrolling.
-    on("pointercancel", () => show(before));
-    on("lostpointercapture", () => ending.abort());
+    on("pointerup", () => {
+      ending.abort();
+      if (region !== before) commit(region, isNew ? drawn : changed);
+    });
+    on("pointercancel", () => {
+      ending.abort();
+      show(before);
+    });
   }
 
   function onkeydown(event) {

@@ -3,25 +3,38 @@
 import { state, watchesOf } from "../app/state.js";
 import { pickFiles } from "../files/picking.js";
 import { button, iconButton } from "../parts/controls.js";
-import { fill, h, redraw } from "../parts/dom.js";
+import { fill, h, redraw, setText } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { nothingYet, waiting } from "../parts/marks.js";
-import { prose } from "../parts/wording.js";
+import { duration, prose } from "../parts/wording.js";
 import { editWatch } from "../watches/form.js";
 import { hasCamera } from "./camera.js";
+import { watchOutlines } from "./outlines.js";
 import { MIDDLE, regionEditor } from "./region.js";
+
+// A picture that is older than this says so.
+const FRESH_SECONDS = 2.5;
 
 const isPhone = () => matchMedia("(pointer: coarse)").matches;
 
 export function stage(live) {
-  const editor = regionEditor((region) => live.setRegion(region));
+  const outlines = watchOutlines(({ task, watch }) => {
+    if (task === live.task) live.choose({ kind: "watch", name: watch });
+    else location.hash = `#/tasks/${task}/teach/${watch}`;
+  });
+  const editor = regionEditor({
+    changed: (region) => live.setRegion(region),
+    drawn: (region) => live.drawNew(region),
+    beneath: outlines.element,
+  });
+  const age = h("p.badge.unsure.age");
   const [choices, medium, cover, tools] = [
     h(".chips", { role: "group", "aria-label": "Pictures from" }),
     h("div"),
     h(".cover"),
     h(".tools"),
   ];
-  const frame = h(".frame", medium, editor.element);
+  const frame = h(".frame", medium, editor.element, age);
   const element = h(
     "section.card.stage",
     { "aria-label": "Live view" },
@@ -46,6 +59,11 @@ export function stage(live) {
     const visible = Boolean(picture && (shape || onView.element.complete === false));
     element.classList.toggle("showing", visible);
     element.classList.toggle("idle", !choice);
+    element.classList.toggle("overdue", live.overdue);
+    const old = live.overdue || live.age > FRESH_SECONDS;
+    setText(age, old ? `This picture is ${duration(live.age)} old` : "");
+    const source = live.input?.source;
+    outlines.show(state.watches.filter((watch) => watch.source === source && watch !== live.watch));
 
     const offered = [
       ...watchesOf(live.task).map(({ watch }) => ["watch", watch]),
@@ -167,12 +185,16 @@ function toolsOf(live, saved, drawRegion) {
       : button("Region", drawRegion, { drawing: "region" }),
     h(
       "p.small.muted.hint",
-      region ? "Only the region counts." : "Drag on the picture to look at one part.",
+      live.watch
+        ? "Draw another box for another watch."
+        : region
+          ? "Only the region counts."
+          : "Drag on the picture to look at one part.",
     ),
     input.source &&
       button(watchWords, saveWatch, {
         drawing: "watch",
-        look: live.watch && !saved ? ".primary" : "",
+        look: (live.watch ? !saved : region) ? ".primary" : "",
       }),
   ];
 }

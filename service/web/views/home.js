@@ -27,7 +27,7 @@ export function homeView(signal) {
   let drawing;
   signal.addEventListener("abort", () => drawing.abort());
   follow(() => {
-    redraw(element, state.tasks.size > 0, (any) => {
+    redraw(element, state.tasks.size + state.watches.length > 0, (any) => {
       drawing?.abort();
       drawing = new AbortController();
       return any ? overview(drawing.signal) : welcome();

@@ -1,6 +1,7 @@
 // The form for a task's recipe. Its choices and limits come from the service's own schema.
 
 import { get, post, taskPath } from "../app/api.js";
+import { FIELD_NAMES } from "../app/messages.js";
 import { poll } from "../app/poll.js";
 import { follow, refresh, state } from "../app/state.js";
 import { field, form, select } from "../parts/controls.js";
@@ -17,17 +18,6 @@ const FEATURES = {
   pixels: "The bare pixels, as a baseline.",
   patches: "Small filters that are fitted to your pictures.",
   cnn: "Trains a small network on your pictures. Slow, and needs TensorFlow.",
-};
-const NAMES = {
-  learner: "Learner",
-  hidden: "Hidden units",
-  layers: "Layers",
-  input_weights: "Input weights",
-  activation: "Activation",
-  ridge: "Ridge",
-  pixel_scale: "Pixel scale",
-  epochs: "Epochs",
-  seed: "Seed",
 };
 // The keys whose defaults or sense depend on another's value, and so are cleared when it changes.
 const DEPENDENT = { features: ["hidden", "epochs", "pixel_scale"], learner: ["hidden", "layers"] };
@@ -89,7 +79,9 @@ function recipeForm(task, recipe) {
     toast(`Retrained ${task} on ${counted(receipt.examples, "example")}.`);
   }
 
-  const advanced = Object.entries(controls).map(([key, input]) => field(NAMES[key] ?? key, input));
+  const advanced = Object.entries(controls).map(([key, input]) =>
+    field(FIELD_NAMES[key] ?? key, input),
+  );
   const element = form(
     retrain,
     [

@@ -86,3 +86,24 @@ def test_review_frames_are_taught_or_dismissed(visit, service, camera):
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert stored(service, "gate")[newest["id"]][0] == "dots"
     assert queue() == []
+
+
+def test_a_double_tap_does_not_reach_the_next_card(visit, service):
+    slips = [(f"slip-{n}", "bars", drawn("ring", 40 + n)) for n in range(3)]
+    service.create("shapes", lessons=[*lessons(12), *slips])
+    page = visit.open("tasks/shapes/report")
+    cards = page.locator(".suspects li")
+    expect(cards.nth(2)).to_be_visible()
+    left = cards.count() - 1
+
+    def first_is_gone():
+        expect(cards).to_have_count(left)
+        expect(page.locator(".settling")).to_have_count(0)
+
+    visit.double_tap(visit.button("It is right").first, first_is_gone)
+    # Nor a dialog that the first tap opened, which a tap beside it would close.
+    visit.tab("Settings")
+    visit.double_tap(visit.button("Delete task"), expect(page.get_by_role("dialog")).to_be_visible)
+    visit.button("Cancel").click()
+    visit.tab("Report")
+    expect(cards).to_have_count(left)

@@ -1,8 +1,11 @@
 """Regions, and the watches that are made of them."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import PHONE
 from tests.support.page import NOISE, show
 from tests.support.pictures import lessons
 from tests.support.waiting import wait_until
@@ -14,20 +17,14 @@ def test_a_region_is_drawn_by_mouse_or_keys_and_becomes_a_watch(visit, service):
     visit.button("Use yard").click()
     expect(visit.button("Region")).to_be_visible()
 
-    def drag(start, end):
-        box = page.locator(".frame").bounding_box()
-        for (x, y), act in (start, page.mouse.down), (end, page.mouse.up):
-            page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=2)
-            act()
-
     def saved():
         visit.button("Save watch").click()
         expect(page.get_by_role("dialog")).to_have_count(0)
         return service.call("GET", "/v1/watches/gate")
 
-    drag((0.7, 0.6), (0.2, 0.1))
-    drag((0.7, 0.6), (0.8, 0.7))
-    drag((0.5, 0.4), (0.4, 0.5))
+    visit.drag((0.7, 0.6), (0.2, 0.1))
+    visit.drag((0.7, 0.6), (0.8, 0.7))
+    visit.drag((0.5, 0.4), (0.4, 0.5))
     drawn_region = pytest.approx([0.1, 0.2, 0.7, 0.8], abs=0.01)
     visit.button("Teach ring").click()
     visit.told("Taught 1 picture")
@@ -77,3 +74,68 @@ def test_drift_and_an_offline_source_are_shown(visit, service, camera, monkeypat
     camera.unlink()
     expect(page.locator(".cover")).to_contain_text("has no pictures")
     expect(page.locator(".answer")).to_contain_text("No answer")
+
+
+def regions(service):
+    return {w["watch"]: w["region"] for w in service.call("GET", "/v1/watches")["watches"]}
+
+
+def test_a_sources_watches_are_drawn_and_a_new_box_is_a_new_watch(visit, service):
+    boxes = {
+        "gate": [0.1, 0.1, 0.4, 0.4],
+        "left": [0.1, 0.6, 0.4, 0.9],
+        "bin": [0.6, 0.6, 0.9, 0.9],
+    }
+    for task in "gate", "bin":
+        service.create(task, lessons=lessons(1))
+    for name, region in boxes.items():
+        watch = {"task": "bin" if name == "bin" else "gate", "source": "yard", "region": region}
+        service.call("PUT", f"/v1/watches/{name}", json=watch)
+    page = visit.open("tasks/gate/teach/gate")
+    expect(page.locator(".outline")).to_have_text([re.compile("^bin: "), re.compile("^left: ")])
+    expect(visit.button("Edit watch")).to_be_visible()
+
+    visit.drag((0.6, 0.1), (0.9, 0.4))
+    expect(page.locator(".outline")).to_have_count(3)
+    visit.button("Watch this").click()
+    visit.button("Save watch").click()
+    visit.told("Saved the watch gate-2")
+    assert regions(service) == boxes | {"gate-2": pytest.approx([0.6, 0.1, 0.9, 0.4], abs=0.01)}
+
+    page.locator(".outline", has_text="left").click()
+    expect(visit.button("watch left")).to_have_attribute("aria-pressed", "true")
+    page.locator(".outline", has_text="bin").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("bin")
+
+
+def test_a_finger_moves_a_small_region_and_draws_a_tall_one(service, visiting):
+    service.create("gate", lessons=lessons(1))
+    watch = {"task": "gate", "source": "yard", "region": [0.4, 0.4, 0.56, 0.5]}
+    service.call("PUT", "/v1/watches/gate", json=watch)
+    visit = visiting(service, **PHONE)
+    page = visit.open("tasks/gate")
+    expect(visit.button("Edit watch")).to_be_visible()
+    assert page.locator(".region").bounding_box()["height"] < 23
+
+    for start, end, button, name in [
+        ((0.48, 0.45), (0.68, 0.75), "Save region", "gate"),
+        ((0.1, 0.1), (0.2, 0.9), "Watch this", "gate-2"),
+    ]:
+        visit.drag(start, end)
+        visit.button(button).click()
+        visit.button("Save watch").click()
+        visit.told(f"Saved the watch {name}.")
+    assert regions(service) == {
+        "gate": pytest.approx([0.6, 0.7, 0.76, 0.8], abs=0.01),
+        "gate-2": pytest.approx([0.1, 0.1, 0.2, 0.9], abs=0.01),
+    }
+
+
+def test_a_watch_stays_on_view_when_the_last_task_is_deleted(visit, service):
+    service.create("gate")
+    service.call("PUT", "/v1/watches/door", json={"task": "gate", "source": "yard"})
+    page = visit.open("tasks/gate/settings")
+    visit.button("Delete task").click()
+    visit.button("Delete").click()
+    visit.told("Deleted gate")
+    expect(page.get_by_role("link", name="door")).to_be_visible()

@@ -1,0 +1,58 @@
+// The service words its messages for programmers. These are the page's words for them.
+
+// Where the service's own message speaks of ids, routes or how to send something.
+const BY_CODE = {
+  bad_region: "A region must lie inside the picture, and have some width and height.",
+  empty_picture: "This file is empty.",
+  truncated_picture: "This picture is cut short. Copy or save it again.",
+  id_conflict: "Another picture has been stored in its place meanwhile.",
+  no_example: "This example is gone. It may have been forgotten elsewhere.",
+  no_frame: "This frame is no longer waiting for review.",
+  no_import: "The device restarted before it had the whole archive. Send it again.",
+  no_task: "This task is gone. It may have been deleted elsewhere.",
+  no_watch: "This watch is gone. It may have been deleted elsewhere.",
+};
+
+/** The service's keys, by the names of their fields on the page. */
+export const FIELD_NAMES = {
+  features: "Features",
+  learner: "Learner",
+  hidden: "Hidden units",
+  layers: "Layers",
+  input_weights: "Input weights",
+  activation: "Activation",
+  ridge: "Ridge",
+  pixel_scale: "Pixel scale",
+  epochs: "Epochs",
+  seed: "Seed",
+  interval: "Look every",
+  hold: "Hold",
+  topic: "MQTT topic",
+  field: "JSON field",
+  labels: "Messages and labels",
+  delay: "Delay",
+  max_age: "Valid for",
+};
+
+const REWORDED = [
+  [/Input should be greater than or equal to/g, "use at least"],
+  [/Input should be less than or equal to/g, "use at most"],
+  [/Input should be greater than/g, "use more than"],
+  [/Input should be less than/g, "use less than"],
+  [/Input should be a valid integer[^.]*/g, "use a whole number"],
+  [/Input should be a (valid|finite) number[^.]*/g, "use a number"],
+  [/(Dictionary|List) should have (at \w+ \d+) items?[^.]*/g, "give $2"],
+  [/String should have (at \w+ \d+ characters?)/g, "use $1"],
+  [/Field required/g, "fill this in"],
+  [/, or raise max_age/g, ""],
+  // A key within another, such as `follow.delay`, goes by its last step.
+  [
+    /`(?:\w+\.)*(\w+)`/g,
+    (all, key) => (Object.hasOwn(FIELD_NAMES, key) ? `“${FIELD_NAMES[key]}”` : all),
+  ],
+];
+
+export const plainWords = (text) =>
+  REWORDED.reduce((words, [pattern, plain]) => words.replace(pattern, plain), text);
+
+export const refusalWords = ({ code, message }) => BY_CODE[code] ?? plainWords(message);

@@ -14,7 +14,7 @@ _FITTED_WIDTHS = {
     "cnn": cnn.pooled_width(PIXELS_SHAPE),
     "patches": patches.GRID**2 * patches.FILTERS,
 }
-# Measured by tools/measure_limits.py and tools/measure_features.py.
+# Measured with `tools/measure limits` and `tools/measure memory`.
 _DINOV2_BYTES = 100 * 2**20
 _TENSORFLOW_BYTES = 700 * 2**20
 

@@ -15,7 +15,7 @@ from tests.support.pictures import drawn, lessons
 from tests.support.service import DEVICE, ROOT, Service, ServiceProcess, environment
 from tests.support.waiting import free_port, wait_until
 
-DRILL = Path(__file__).parents[2] / "tools" / "drill.py"
+MEASURE = Path(__file__).parents[2] / "tools" / "measure"
 # The real command, in which some labels and one width have side effects.
 RIGGED = """
 import os, sys, threading, time
@@ -51,11 +51,11 @@ main()
 
 
 @pytest.mark.parametrize(
-    "drill",
-    ["kills --count 4 --seed 1", "load --seconds 4 --examples 90 --features edges --hidden 128"],
+    "words",
+    ["crashes --count 4 --seed 1", "load --seconds 4 --examples 90 --features edges --hidden 128"],
 )
-def test_a_short_drill(drill, extractors):
-    done = subprocess.run([sys.executable, DRILL, *drill.split()], capture_output=True, text=True)
+def test_nothing_is_lost_to_crashes_or_under_load(words, extractors):
+    done = subprocess.run([sys.executable, MEASURE, *words.split()], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "learned" in done.stdout
 

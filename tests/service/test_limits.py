@@ -29,10 +29,10 @@ def test_the_page_states_every_limit():
 
 def test_a_phones_photo_is_taken_and_what_is_past_a_limit_is_refused():
     words = "photo,", "bytes", "Pixels", "JSON", "units", "layers", "entries", "unpacked", "Tasks"
-    command = [sys.executable, TOP / "tools" / "measure_limits.py", *words]
+    command = [sys.executable, TOP / "tools" / "measure", "limits", *words]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("`taken`") == 3
+    assert done.stdout.count(": taken") == 3
 
 
 def test_a_message_that_memory_cannot_hold_does_not_block_the_queue(tmp_path, broker):

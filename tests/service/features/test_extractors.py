@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from models.features.registry import FEATURES, WIDTHS
-from tools.check_networks import drawn_picture
+from tools.measure.commands.networks import drawn_picture
 
-# From timm's and transformers' own models, as tools/check_networks.py prints them.
+# From timm's and transformers' own models, as `tools/measure networks` prints them.
 PYTORCH = {
     "resnet3": {182: 0.17926, 207: 0.17207, 58: 0.16941, 178: 0.16694},
     "resnet3_grid": {454: 0.09655, 1606: 0.08743, 716: 0.0866, 1640: 0.0861},

@@ -17,7 +17,7 @@ from service.errors import RefusedError
 from service.features import fetcher
 from service.features.extractors import Extractors
 from tests.support.waiting import wait_until
-from tools.check_networks import drawn_picture
+from tools.measure.commands.networks import drawn_picture
 
 AUTO = FEATURES["auto"]
 WEIGHTS = "weights/resnet18/model.safetensors"

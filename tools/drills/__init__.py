@@ -1,1 +1,0 @@
-"""Faults and loads, put to a real service and a real Mosquitto on loopback."""

@@ -1,0 +1,1 @@
+"""The measuring command: `python tools/measure --help`."""

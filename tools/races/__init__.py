@@ -1,1 +1,0 @@
-"""The parts of `race.py`: the peers' recipes, and the work that both sides are given."""

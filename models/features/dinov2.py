@@ -1,9 +1,11 @@
-"""DINOv2-small at 224×224: the best block for everyday objects, at ten times ResNet-18's cost.
+"""DINOv2-small: the best block for everyday objects, and by far the slowest.
 
+At 112×112 it takes a quarter of the time that it does at 224×224, which tasks of format 1 use.
 Oquab et al., "DINOv2: Learning Robust Visual Features without Supervision", 2023.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -12,19 +14,17 @@ from models.arrays import Floats
 from models.features.extractor import Network, Part, Tensors, Weights, imagenet_scaled, resize
 from models.features.graph import RUNTIME, Graph
 
-SIDE = 224
 _PATCH = 14
-_GRID = SIDE // _PATCH
 _CHANNELS = 384
 _HEADS = 6
 _LAYERS = 12
 
 
-def _letterbox(picture: Image.Image) -> Floats:
+def _letterbox(picture: Image.Image, side: int) -> Floats:
     """The whole picture, undistorted, between bars of ImageNet's mean colour."""
-    width, height = (max(1, round(side * SIDE / max(picture.size))) for side in picture.size)
-    left, top = (SIDE - width) // 2, (SIDE - height) // 2
-    canvas = np.zeros((1, 3, SIDE, SIDE), np.float32)
+    width, height = (max(1, round(each * side / max(picture.size))) for each in picture.size)
+    left, top = (side - width) // 2, (side - height) // 2
+    canvas = np.zeros((1, 3, side, side), np.float32)
     fitted = resize(picture, (width, height), Image.Resampling.BICUBIC)
     canvas[..., top : top + height, left : left + width] = imagenet_scaled(fitted)
     return canvas
@@ -41,11 +41,11 @@ def _bicubic(before: int, after: int) -> Floats:
     return matrix
 
 
-def _embed(graph: Graph, tensors: Tensors) -> str:
-    """The class token and a token per patch, (1, 257, 384), with their positions added."""
+def _embed(graph: Graph, tensors: Tensors, grid: int) -> str:
+    """The class token and a token per patch, (1, 1 + grid², 384), with their positions added."""
     positions = tensors["embeddings.position_embeddings"][0]
     trained = math.isqrt(len(positions) - 1)
-    shrink = _bicubic(trained, _GRID)
+    shrink = _bicubic(trained, grid)
     maps = shrink @ positions[1:].T.reshape(_CHANNELS, trained, trained) @ shrink.T
 
     name = "embeddings.patch_embeddings.projection"
@@ -84,26 +84,34 @@ def _layer(graph: Graph, tensors: Tensors, x: str, name: str) -> str:
     return graph.add("Add", x, y)
 
 
-def _build(tensors: Tensors) -> bytes:
-    graph = Graph((1, 3, SIDE, SIDE))
-    x = _embed(graph, tensors)
+def _build(tensors: Tensors, side: int, block: str) -> bytes:
+    grid = side // _PATCH
+    graph = Graph((1, 3, side, side))
+    x = _embed(graph, tensors, grid)
     for layer in range(_LAYERS):
         x = _layer(graph, tensors, x, f"encoder.layer.{layer}")
     x = _normalise(graph, tensors, x, "layernorm")
     # The first row picks the class token; the second averages the patch tokens.
-    pooling = np.zeros((2, 1 + _GRID**2))
-    pooling[0, 0], pooling[1, 1:] = 1, 1 / _GRID**2
-    return graph.serialise({"dinov2": graph.add("MatMul", pooling, x)})
+    pooling = np.zeros((2, 1 + grid**2))
+    pooling[0, 0], pooling[1, 1:] = 1, 1 / grid**2
+    return graph.serialise({block: graph.add("MatMul", pooling, x)})
 
 
-DINOV2 = Network(
-    name="dinov2-small",
-    version=1,
-    weights=Weights(
-        repository="facebook/dinov2-small",
-        revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
-        sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
-    ),
-    prepare=_letterbox,
-    parts=(Part(name="encoder", widths={"dinov2": 2 * _CHANNELS}, build=_build),),
-)
+def _network(name: str, side: int, block: str) -> Network:
+    build = partial(_build, side=side, block=block)
+    return Network(
+        name=name,
+        version=1,
+        weights=Weights(
+            folder="dinov2-small",
+            repository="facebook/dinov2-small",
+            revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+            sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        ),
+        prepare=partial(_letterbox, side=side),
+        parts=(Part(name="encoder", widths={block: 2 * _CHANNELS}, build=build),),
+    )
+
+
+DINOV2 = _network("dinov2-small", 224, "dinov2")
+DINOV2_112 = _network("dinov2-small-112", 112, "dinov2_112")

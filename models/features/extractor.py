@@ -10,6 +10,7 @@ from models.arrays import Floats
 
 Tensors = Mapping[str, Floats]
 
+_NORM_EPSILON = 1e-5
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1) * 255
 _IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1) * 255
 
@@ -26,8 +27,9 @@ class Formula:
 
 @dataclass(frozen=True, kw_only=True)
 class Weights:
-    """One exact `model.safetensors` on Hugging Face."""
+    """One exact `model.safetensors` on Hugging Face, and the name of the folder that holds it."""
 
+    folder: str
     repository: str
     revision: str
     sha256: str
@@ -55,6 +57,14 @@ class Network:
     weights: Weights
     prepare: Callable[[Image.Image], Floats]
     parts: tuple[Part, ...]
+
+
+def folded(tensors: Tensors, conv: str, norm: str) -> tuple[Floats, Floats]:
+    """The kernel and bias of a convolution with the batch norm that follows it."""
+    variance = tensors[f"{norm}.running_var"].astype(np.float64)
+    scale = tensors[f"{norm}.weight"] / np.sqrt(variance + _NORM_EPSILON)
+    bias = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
+    return tensors[f"{conv}.weight"] * scale.reshape(-1, 1, 1, 1), bias
 
 
 def unit_length(values: Floats) -> Floats:

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 
-from models.features.dinov2 import DINOV2
+from models.features.dinov2 import DINOV2, DINOV2_112
 from models.features.edges import EDGES
 from models.features.extractor import Formula, Network
+from models.features.mobilenet import MOBILENET
 from models.features.pixels import PIXELS
 from models.features.resnet import RESNET
 
 FORMULAS: Mapping[str, Formula] = {formula.name: formula for formula in (PIXELS, EDGES)}
-NETWORKS: Mapping[str, Network] = {network.name: network for network in (RESNET, DINOV2)}
+NETWORKS: Mapping[str, Network] = {
+    network.name: network for network in (MOBILENET, DINOV2_112, RESNET, DINOV2)
+}
 
 WIDTHS: Mapping[str, int] = {name: formula.width for name, formula in FORMULAS.items()} | {
     block: width

@@ -14,11 +14,18 @@ from PIL import Image
 
 from models.arrays import Floats
 from models.features.eight_bits import Coded, add_and_rectify, convolve
-from models.features.extractor import Network, Part, Tensors, Weights, imagenet_scaled, resize
+from models.features.extractor import (
+    Network,
+    Part,
+    Tensors,
+    Weights,
+    folded,
+    imagenet_scaled,
+    resize,
+)
 from models.features.graph import Graph
 
 SIDE = 160
-_NORM_EPSILON = 1e-5
 # How many spreads above its mean a channel is cut off. More would only make the steps coarser.
 _REACH = 6
 # ImageNet's scaling leaves pixels within ±2.7.
@@ -43,24 +50,16 @@ def _stage_range(tensors: Tensors, number: int) -> Floats:
     return _range_after(tensors, entry, f"layer{number}.0.bn2", f"layer{number}.1.bn2")
 
 
-def _folded(tensors: Tensors, conv: str, norm: str) -> tuple[Floats, Floats]:
-    """The kernel and bias of a convolution with the batch norm that follows it."""
-    variance = tensors[f"{norm}.running_var"].astype(np.float64)
-    scale = tensors[f"{norm}.weight"] / np.sqrt(variance + _NORM_EPSILON)
-    bias = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
-    return tensors[f"{conv}.weight"] * scale.reshape(-1, 1, 1, 1), bias
-
-
 def _stage(graph: Graph, tensors: Tensors, x: Coded, number: int) -> Coded:
     """Two residual units, the first of which halves the picture in every stage but the first."""
     limits = _stage_range(tensors, number)
     for unit, stride in enumerate((1 if number == 1 else 2, 1)):
         name = f"layer{number}.{unit}"
-        first, second = (_folded(tensors, f"{name}.conv{i}", f"{name}.bn{i}") for i in (1, 2))
+        first, second = (folded(tensors, f"{name}.conv{i}", f"{name}.bn{i}") for i in (1, 2))
         y = convolve(graph, x, *first, stride, _range_after(tensors, f"{name}.bn1"), signed=False)
         y = convolve(graph, y, *second, 1, limits, signed=True)
         if stride == 2:
-            shortcut = _folded(tensors, f"{name}.downsample.0", f"{name}.downsample.1")
+            shortcut = folded(tensors, f"{name}.downsample.0", f"{name}.downsample.1")
             x = convolve(graph, x, *shortcut, 2, limits, signed=True)
         x = add_and_rectify(graph, x, y)
     return x
@@ -69,7 +68,7 @@ def _stage(graph: Graph, tensors: Tensors, x: Coded, number: int) -> Coded:
 def _up_to_stage_3(tensors: Tensors) -> bytes:
     graph = Graph((1, 3, SIDE, SIDE))
     x = Coded.of(graph, "input", _INPUT_RANGE, signed=True)
-    stem = _folded(tensors, "conv1", "bn1")
+    stem = folded(tensors, "conv1", "bn1")
     x = convolve(graph, x, *stem, 2, _stage_range(tensors, 1), signed=False)
     x = x._replace(
         name=graph.add("MaxPool", x.name, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
@@ -94,6 +93,7 @@ RESNET = Network(
     name="resnet18",
     version=2,
     weights=Weights(
+        folder="resnet18",
         repository="timm/resnet18.a1_in1k",
         revision="491b427b45c94c7fb0e78b5474cc919aff584bbf",
         sha256="80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",

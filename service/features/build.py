@@ -22,7 +22,7 @@ def build(files: NetworkFiles, *, download: bool) -> None:
     """Leave a whole graph of every part in the cache."""
     from safetensors.numpy import load_file
 
-    with _file_lock(files.cache / f"{files.network.name}.lock"):
+    with _file_lock(files.cache / f"{files.network.weights.folder}.lock"):
         if files.has_graphs():
             return
         weights = _find_weights(files, download=download)

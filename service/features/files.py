@@ -25,12 +25,14 @@ class NetworkFiles:
 
     @property
     def downloaded(self) -> Path:
-        return self.cache / "weights" / self.network.name / WEIGHTS_FILE
+        return self.cache / "weights" / self.network.weights.folder / WEIGHTS_FILE
 
     @property
     def weights_paths(self) -> list[Path]:
         """Where the weights may be, in order of preference."""
-        supplied = [self.weights / self.network.name / WEIGHTS_FILE] if self.weights else []
+        supplied = (
+            [self.weights / self.network.weights.folder / WEIGHTS_FILE] if self.weights else []
+        )
         return [*supplied, self.downloaded]
 
     def graph(self, part: Part) -> Path | None:

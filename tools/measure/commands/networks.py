@@ -9,14 +9,16 @@ from PIL import Image, ImageDraw
 from platformdirs import user_cache_path
 
 from models.arrays import Floats
-from models.features.dinov2 import DINOV2
+from models.features.dinov2 import DINOV2, DINOV2_112
 from models.features.extractor import unit_length
+from models.features.mobilenet import MOBILENET
 from models.features.resnet import RESNET
 from service.features.extractors import Extractors
 from service.pictures import decode
 
 # ResNet-18 runs in 8 bits, and its error grows with depth.
-LEAST_COSINES = {"resnet3": 0.99, "resnet3_grid": 0.98, "resnet4": 0.93, "dinov2": 0.99999}
+LEAST_COSINES = {"resnet3": 0.99, "resnet3_grid": 0.98, "resnet4": 0.93}
+LEAST_FLOAT_COSINE = 0.99999
 
 
 def drawn_picture() -> Image.Image:
@@ -36,25 +38,33 @@ class Originals:
 
     def __init__(self) -> None:
         self._torch = import_module("torch")
-        resnet, dinov2 = RESNET.weights, DINOV2.weights
-        source = f"hf-hub:{resnet.repository}@{resnet.revision}"
-        self._resnet = import_module("timm").create_model(source, pretrained=True).eval()
-        model = import_module("transformers").Dinov2Model
+        self._mobilenet, self._resnet = (
+            import_module("timm")
+            .create_model(f"hf-hub:{weights.repository}@{weights.revision}", pretrained=True)
+            .eval()
+            for weights in (MOBILENET.weights, RESNET.weights)
+        )
+        dinov2, model = DINOV2.weights, import_module("transformers").Dinov2Model
         self._dinov2 = model.from_pretrained(dinov2.repository, revision=dinov2.revision).eval()
 
     def extract(self, picture: Image.Image) -> dict[str, Floats]:
-        torch = self._torch
+        torch, blocks = self._torch, {}
         with torch.no_grad():
-            *_, stage3, stage4 = self._resnet.forward_intermediates(
-                torch.from_numpy(RESNET.prepare(picture)), intermediates_only=True
-            )
-            tokens = self._dinov2(torch.from_numpy(DINOV2.prepare(picture))).last_hidden_state[0]
-        blocks = {
-            "resnet3": stage3.mean((2, 3)),
-            "resnet3_grid": torch.nn.functional.adaptive_avg_pool2d(stage3, 3),
-            "resnet4": stage4.mean((2, 3)),
-            "dinov2": torch.cat([tokens[0], tokens[1:].mean(0)]),
-        }
+            for network, model in (MOBILENET, self._mobilenet), (RESNET, self._resnet):
+                *_, middle, last = model.forward_intermediates(
+                    torch.from_numpy(network.prepare(picture)), intermediates_only=True
+                )
+                grid = torch.nn.functional.adaptive_avg_pool2d(middle, 3)
+                names = [block for part in network.parts for block in part.widths]
+                blocks.update(
+                    zip(names, (middle.mean((2, 3)), grid, last.mean((2, 3))), strict=True)
+                )
+            for network in DINOV2_112, DINOV2:
+                [tokens] = self._dinov2(
+                    torch.from_numpy(network.prepare(picture))
+                ).last_hidden_state
+                [block] = network.parts[0].widths
+                blocks[block] = torch.cat([tokens[0], tokens[1:].mean(0)])
         return {block: unit_length(values.numpy()) for block, values in blocks.items()}
 
 
@@ -76,10 +86,10 @@ def networks(files: list[str]) -> None:
     differing = []
     for block in blocks:
         cosine = min(a[block] @ b[block] for a, b in zip(ours, theirs, strict=True))
-        if cosine < LEAST_COSINES[block]:
+        if cosine < LEAST_COSINES.get(block, LEAST_FLOAT_COSINE):
             differing.append(block)
         drawn = theirs[0][block]
         reference = {int(i): round(float(drawn[i]), 5) for i in np.argsort(-np.abs(drawn))[:4]}
-        print(f"{block:13} cosine {cosine:.6f}; reference {reference}")
+        print(f"{block:16} cosine {cosine:.6f}; reference {reference}")
     if differing:
         sys.exit(f"These differ from PyTorch's: {', '.join(differing)}.")

@@ -9,6 +9,7 @@ from models.choice.groups import folds, varied_order
 from models.choice.loss import HeldOutLoss, kernel_of
 from models.choice.mix import choose_mix, choose_ridge, fixed_mix
 from models.examples import Examples
+from models.features.registry import version_of
 from models.fitted.registry import FITTED
 from models.inputs import Inputs
 from models.learners.base import checked
@@ -38,6 +39,7 @@ def fit_model(recipe: Recipe, candidates: Sequence[str], examples: Examples) -> 
     settings = Settings(
         candidates=tuple(candidates),
         mix=dict(inputs.mix),
+        versions={block: version_of(block) for block in inputs.mix},
         ridge=recipe.ridge or choose_ridge(kernel_of(layer(checked(rows[:]))[:, :-1]), loss),
         label_weights=balanced_weights(examples.counts),
         examples=len(codes),

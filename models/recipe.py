@@ -16,6 +16,8 @@ _CHOICES: dict[str, list[Any]] = {
     "input_weights": list(INPUT_WEIGHTS),
     "activation": list(ACTIVATIONS),
 }
+# As a validation's context: a stored recipe may name what this release no longer has.
+STORED = "stored"
 
 
 def _choice(name: str, default: str) -> Any:
@@ -39,14 +41,26 @@ class Recipe(BaseModel):
     seed: int = Field(0, ge=0, lt=2**31)
 
     @property
+    def unsupported(self) -> str:
+        """What a stored recipe names and this release lacks, in words."""
+        names = ((key, getattr(self, key)) for key in _CHOICES)
+        return ", ".join(f"{key} {name!r}" for key, name in names if name not in _CHOICES[key])
+
+    @property
+    def supported(self) -> "Recipe":
+        """The recipe to fit by: this one, unless the default must stand in."""
+        return Recipe() if self.unsupported else self
+
+    @property
     def uses_pixels(self) -> bool:
         return FEATURES[self.features] == ("pixels",)
 
     @property
     def learns_at_once(self) -> bool:
         """Whether a change is exact without a refit."""
-        fitted = self.features in FITTED or INPUT_WEIGHTS[self.input_weights].fitted
-        return self.learner == "elm" and not fitted
+        recipe = self.supported
+        fitted = recipe.features in FITTED or INPUT_WEIGHTS[recipe.input_weights].fitted
+        return recipe.learner == "elm" and not fitted
 
     @model_validator(mode="before")
     @classmethod
@@ -67,12 +81,14 @@ class Recipe(BaseModel):
     @classmethod
     def _check_choice(cls, value: str, info: ValidationInfo) -> str:
         choices = _CHOICES[str(info.field_name)]
-        if value not in choices:
+        if value not in choices and info.context != STORED:
             raise ValueError(f"must be one of {', '.join(choices)}")
         return value
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
+        if self.unsupported:
+            return self
         if INPUT_WEIGHTS[self.input_weights].needs_image and self.features != "pixels":
             raise ValueError(f"`{self.input_weights}` input weights need `pixels` features")
         if not self.hidden and (self.learner != "elm" or self.input_weights != "random"):

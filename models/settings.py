@@ -1,8 +1,17 @@
 """What a task has chosen for itself. The laws hold under one set of these."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from pydantic import BaseModel, Field
+
+from models.features.registry import version_of
+from models.recipe import Recipe
+
+# Format 1 stored no versions, and had these.
+_FIRST_VERSIONS = {
+    **dict.fromkeys(["pixels", "edges", "dinov2"], 1),
+    **dict.fromkeys(["resnet3", "resnet3_grid", "resnet4"], 2),
+}
 
 
 class Calibration(BaseModel, frozen=True):
@@ -21,10 +30,18 @@ class Calibration(BaseModel, frozen=True):
 class Settings(BaseModel, frozen=True):
     candidates: tuple[str, ...] = Field(description="The blocks that could be had")
     mix: dict[str, float] = Field(description="Block → its share of a row's squared length")
+    versions: dict[str, int] = Field(_FIRST_VERSIONS, description="Block → its extractor's")
     ridge: float
     label_weights: dict[str, float]
     calibration: Calibration = Calibration()
     examples: int = Field(description="How many there were at the time")
+
+    def hold_for(self, recipe: Recipe, available: Collection[str]) -> bool:
+        """Whether the features that these were chosen on can still be had, unchanged."""
+        return not recipe.unsupported and all(
+            block in available and self.versions.get(block) == version_of(block)
+            for block in self.mix
+        )
 
     def is_outgrown(self, counts: Mapping[str, int], changes: int) -> bool:
         """Whether to choose again. The steps grow with the task, so the total cost is linear."""

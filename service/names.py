@@ -1,4 +1,7 @@
-"""The names, labels, ids and regions that users give, checked and put in one spelling."""
+"""The names, labels, ids and regions that users give, checked and put in one spelling.
+
+Stores and archives are read by these rules too, so a rule may be loosened but never tightened.
+"""
 
 import math
 import re
@@ -28,10 +31,15 @@ def checked_name(name: str, kind: str = "task") -> str:
     return name
 
 
-def checked_label(given: str | None) -> str:
+def normalised(given: str) -> str:
+    """Text as it is compared and stored, without what typing and copying add unseen."""
     # Phones and word processors slip in no-break spaces.
-    text = "".join(" " if unicodedata.category(c) == "Zs" else c for c in (given or "")[:1024])
-    label = unicodedata.normalize("NFC", text.translate(_UNSEEN).strip())
+    text = "".join(" " if unicodedata.category(c) == "Zs" else c for c in given[:1024])
+    return unicodedata.normalize("NFC", text.translate(_UNSEEN).strip())
+
+
+def checked_label(given: str | None) -> str:
+    label = normalised(given or "")
     visible = label.translate(_JOINERS)
     if not visible.strip():
         raise RefusedError("bad_label", "A label is needed: say what the picture shows.")

@@ -10,7 +10,7 @@ from device.commands.options import json_option, with_client
 from device.commands.output import note, print_json, print_table, waiting
 from device.commands.uploads import task_path
 from models.errors import ElmcamError
-from service.names import checked_id
+from service.names import checked_id, normalised
 
 if TYPE_CHECKING:
     from device.client import Client
@@ -54,15 +54,21 @@ def forget(
     given = {
         name: value.timestamp() if isinstance(value, datetime) else value
         for name, value in filters.items()
-        if value
+        if value is not None
     }
+    for name in (name for name, value in given.items() if not normalised(str(value))):
+        raise ElmcamError(f"--{name} is empty, so nothing was forgotten.")
     if bool(ids) + bool(given) + whole != 1:
         raise ElmcamError("Give either ids, or filters such as --label, or --all.")
     path = task_path(task)
     if whole:
         reply, said = client.call("DELETE", path), f"Deleted {task}."
     elif ids:
-        reply = [client.call("DELETE", f"{path}/examples/{i}") for i in list(map(checked_id, ids))]
+        paths = [f"{path}/examples/{checked_id(each)}" for each in dict.fromkeys(ids)]
+        # A mistyped id must not leave the job half done.
+        for each in paths:
+            client.call("GET", each)
+        reply = [client.call("DELETE", each) for each in paths]
         said = f"{task}: {len(reply)} forgotten, {reply[-1]['examples']} left"
     else:
         with waiting("Forgetting"):

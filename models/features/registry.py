@@ -21,6 +21,12 @@ WIDTHS: Mapping[str, int] = {name: formula.width for name, formula in FORMULAS.i
     for block, width in part.widths.items()
 }
 
+
+def version_of(block: str) -> int:
+    networks = (n for n in NETWORKS.values() if any(block in part.widths for part in n.parts))
+    return (FORMULAS.get(block) or next(networks)).version
+
+
 _AUTO = ("edges", "resnet3", "resnet3_grid", "resnet4")
 FEATURES: Mapping[str, tuple[str, ...]] = {
     "auto": _AUTO,

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from models.recipe import STORED
 from service import limits, names, payloads
 from service.archive import layouts, manifest
 from service.archive.file_names import is_hidden, is_picture_name
@@ -37,6 +37,7 @@ class Incoming:
     entry: TaskEntry | None = None
     overruled: Callable[[], Iterator[OverruledLine]] = lambda: iter(())
     fitted: str | None = None
+    labels: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -55,11 +56,12 @@ def contents(archive: Zip, options: ImportOptions) -> Contents:
     used: set[str] = set()
     chosen = _chosen(found.tasks, options)
     for incoming in found.tasks:
-        labels: Counter[str] = Counter()
+        listed_examples = 0
         for line in incoming.examples():
             used.add(line.file)
-            labels[line.label.casefold()] += 1
-            if len(labels) > limits.MAX_LABELS:
+            listed_examples += 1
+            incoming.labels.add(names.normalised(line.label).casefold())
+            if len(incoming.labels) > limits.MAX_LABELS:
                 most = f"A task can have {limits.MAX_LABELS} labels"
                 raise RefusedError(
                     "limit_reached", f"{most}, and this has more. Check its folders."
@@ -70,7 +72,7 @@ def contents(archive: Zip, options: ImportOptions) -> Contents:
                 raise RefusedError("too_large", f"An import can have {most} examples. Split it.")
         sum(1 for _ in incoming.overruled())
         if incoming.entry and incoming.task in chosen:
-            found.notes += _shortfall(incoming.entry, labels.total())
+            found.notes += _shortfall(incoming.entry, listed_examples)
     found.notes += _passed_over(archive, used, exported=bool(listed))
     found.tasks = [replace(i, task=chosen[i.task]) for i in found.tasks if i.task in chosen]
     found.watches = [
@@ -203,7 +205,7 @@ def _passed_over(archive: Zip, used: set[str], *, exported: bool) -> list[str]:
 
 def _validated(model: type[Fields], given: dict[str, Any], place: str) -> Fields:
     try:
-        return model.model_validate(given)
+        return model.model_validate(given, context=STORED)
     except ValidationError as error:
         raise bad_archive(f"{place}: {explain(error)}") from None
 

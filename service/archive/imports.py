@@ -14,6 +14,7 @@ from service.archive.zips import Zip
 from service.errors import RefusedError
 from service.messages import Fault
 from service.store.store import LEAST_FREE
+from service.tasks.task import check_labels
 from service.tasks.tasks import Tasks
 from service.watches.watches import Watches
 
@@ -83,6 +84,10 @@ class Import:
         found = contents(archive, self._options)
         status.total, status.notes = found.total, list(found.notes)
         self._tasks.check_room({i.task: i.entry.recipe if i.entry else None for i in found.tasks})
+        for name in {incoming.task for incoming in found.tasks}:
+            task = self._tasks.find(name)
+            labels = [label for each in found.tasks if each.task == name for label in each.labels]
+            check_labels(name, [*labels, *(task.state.counts if task else ())])
         for incoming in found.tasks:
             Merge(self._tasks, archive, incoming, status, relabel=self._options.relabel).run(
                 self._check

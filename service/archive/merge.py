@@ -97,7 +97,7 @@ class Merge:
                 origin=line.origin,
                 time=line.time,
             )
-            self._tasks.teach(self._task.name, lesson)
+            self._task.teach(lesson)
             renamed = line.id not in (None, example_id)
             outcome.renamed += renamed
             outcome.added += not renamed
@@ -162,8 +162,10 @@ class Merge:
         if count != alike or outcome.refused or state.counts != entry.labels:
             return None
         here = set(self._tasks.resources.candidates(entry.recipe))
-        if not set(entry.settings.mix) <= here <= set(entry.settings.candidates):
-            raise bad_archive("The two devices do not have the same networks' weights.")
+        if not (
+            entry.settings.hold_for(entry.recipe, here) and here <= {*entry.settings.candidates}
+        ):
+            raise bad_archive("The two devices do not have the same features and weights.")
         choices = Choices(entry.settings, None, entry.revision - entry.chosen_at)
         if entry.recipe.features not in FITTED:
             return choices

@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeVar
 from flask import request
 from pydantic import BaseModel
 
-from service import payloads, pictures
+from service import names, payloads, pictures
+from service.errors import RefusedError
 from service.payloads import Fields, PictureRequest
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -48,6 +49,23 @@ class Api:
 
 def query(model: type[Fields]) -> Fields:
     return payloads.validated(model, {k: v for k, v in request.args.items() if v != ""})
+
+
+def check_deletion(route: Route) -> None:
+    """Refuse a DELETE with a filter that would be ignored, and so let it erase more than meant."""
+    known = route.query.model_fields if route.query else {}
+    for key, values in request.args.lists():
+        if key not in known:
+            problem = "is no filter of this route"
+        elif len(set(values)) > 1:
+            problem = "is given twice"
+        elif not names.normalised(values[0]):
+            problem = "is empty"
+        else:
+            continue
+        raise RefusedError("bad_request", f"{key[:80]!a} {problem}, so nothing was erased.")
+    if request.get_data().strip() not in (b"", b"{}", b"null"):
+        raise RefusedError("bad_request", "A DELETE takes no body. Give filters in the query.")
 
 
 def body(model: type[Fields]) -> Fields:

@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException
 from service import limits
 from service.errors import RefusedError
 from service.http.access import Guard
-from service.http.api import Api, Route
+from service.http.api import Api, Route, check_deletion
 from service.messages import Error
 from service.metrics import Metrics
 
@@ -64,6 +64,8 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
                 size = flask.request.content_length or 0
                 is_large = size > limits.LARGE_MESSAGE_BYTES and not route.long
                 with large_turn if is_large else nullcontext(), admitted(route):
+                    if route.method == "DELETE":
+                        check_deletion(route)
                     reply = route.handler(**parameters)
                 response = json_response(reply) if isinstance(reply, BaseModel) else reply
             except Exception as error:

@@ -78,11 +78,8 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
         asked, found = query(Filter), tasks.get(task)
         if not asked.model_fields_set:
             raise RefusedError("bad_request", "Give `label`, `origin`, `since` or `until`.")
-        matches = found.search(**asked.model_dump())
-        with found.training.refits.held():
-            for example in matches:
-                found.forget(example.id, may_be_repeated=True)
-        return ManyForgotten(**dict(found.state.receipt("forgotten")), forgotten=len(matches))
+        count = found.forget_unchanged(found.search(**asked.model_dump()))
+        return ManyForgotten(**dict(found.state.receipt("forgotten")), forgotten=count)
 
     @api.route("GET", EXAMPLE, reply=ExampleInfo)
     def get_example(task: str, id: str) -> ExampleInfo:

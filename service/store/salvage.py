@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from models.errors import ElmcamError
-from models.recipe import Recipe
+from models.recipe import STORED, Recipe
 from models.settings import Settings
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import names, pictures
@@ -200,7 +200,8 @@ def _mend_tasks(change: Transaction) -> list[str]:
     """Returns those that have examples but lost their recipe."""
     for name, recipe, settings in change.sql("SELECT name, recipe, settings FROM tasks").fetchall():
         try:
-            names.checked_name(name), Recipe.model_validate_json(recipe), change.fitted(name)
+            names.checked_name(name), change.fitted(name)
+            Recipe.model_validate_json(recipe, context=STORED)
             if settings:
                 Settings.model_validate_json(settings)
         except (*_UNREADABLE, SafetensorError):

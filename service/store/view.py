@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from models.arrays import Floats
-from models.recipe import Recipe
+from models.recipe import STORED, Recipe
 from models.settings import Settings
 from service.store.records import Example, TaskRecord
 
@@ -41,7 +41,7 @@ class View:
         return [
             TaskRecord(
                 name,
-                Recipe.model_validate_json(recipe),
+                Recipe.model_validate_json(recipe, context=STORED),
                 sensitivity,
                 revision,
                 settings and Settings.model_validate_json(settings),

@@ -38,7 +38,7 @@ class Reports:
             model = None
             if stored and record.settings:
                 model = restore_model(
-                    record.recipe, record.settings, view.fitted(task.name), examples
+                    record.recipe.supported, record.settings, view.fitted(task.name), examples
                 )
             figures = report(model, examples, [example.id for example in stored])
         result = TaskReport(task=task.name, revision=record.revision, **dict(figures))

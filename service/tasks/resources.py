@@ -36,7 +36,7 @@ class Resources:
 
     def candidates(self, recipe: Recipe, *, wait: float = WEIGHTS_PATIENCE) -> tuple[str, ...]:
         """The recipe's blocks that can be had."""
-        return self.features.extractors.available(FEATURES[recipe.features], wait=wait)
+        return self.features.extractors.available(FEATURES[recipe.supported.features], wait=wait)
 
     def announce(self, task: str) -> None:
         for listener in list(self.listeners):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from models.errors import ElmcamError
 from models.examples import Blocks
 from models.features.registry import FEATURES
-from service import limits
+from service import limits, names
 from service.crop import Crop
 from service.errors import RefusedError
 from service.messages import ModelStatus, Prediction, Receipt, TaskStatus
@@ -28,6 +28,15 @@ log = logging.getLogger(__name__)
 
 # Just after a start, a request waits this long for the model to be rebuilt.
 _LOAD_PATIENCE = 5.0
+
+
+def check_labels(task: str, labels: Iterable[str]) -> None:
+    if len({label.casefold() for label in labels}) > limits.MAX_LABELS:
+        raise RefusedError(
+            "limit_reached",
+            f"A task can have {limits.MAX_LABELS} labels, and {task} would have more. "
+            "Use those that it has.",
+        )
 
 
 class Task:
@@ -54,6 +63,9 @@ class Task:
     def teach(self, lesson: Lesson) -> Receipt:
         """Add an example; or, if its id is known, correct its label."""
         example_id, crop = lesson.id or lesson.crop.key, lesson.crop
+        # Here, so that a network pass holds no lock.
+        crop.image()
+        self._features.of_crop(crop, self._resources.candidates(self.state.record.recipe))
         with self._changing():
             label = self._spelling(lesson.label)
             with self._store.looking_up() as view:
@@ -72,8 +84,8 @@ class Task:
                 return self._relabel(known, label)
 
             self._store.check_room(len(crop.data))
-            names = self._resources.candidates(self.state.record.recipe, wait=0)
-            blocks = self._features.of_crop(crop, names)
+            wanted = self._resources.candidates(self.state.record.recipe, wait=0)
+            blocks = self._features.of_crop(crop, wanted)
             example = Example(
                 id=example_id,
                 label=label,
@@ -87,7 +99,7 @@ class Task:
             )
             with self._committing(learn=label) as transaction:
                 transaction.add_example(self.name, example, crop.data)
-                transaction.cache_blocks(crop.key, blocks, self._features.versions(names))
+                transaction.cache_blocks(crop.key, blocks, self._features.versions(wanted))
             guess = self._apply(blocks, learn=label)
             live = self.state.live
             at_once = live and live.model.recipe.learns_at_once and not live.spoiled
@@ -111,6 +123,19 @@ class Task:
             self._apply(blocks, forget=example.label)
             return self.state.receipt("forgotten", example_id, example.label)
 
+    def forget_unchanged(self, examples: Iterable[Example]) -> int:
+        """Forget those that nobody has relabelled or taught anew since they were found."""
+        count = 0
+        with self.training.refits.held():
+            for example in examples:
+                with self._changing():
+                    with self._store.looking_up() as view:
+                        unchanged = view.example(self.name, example.id) == example
+                    if unchanged:
+                        self.forget(example.id)
+                        count += 1
+        return count
+
     def set_sensitivity(self, sensitivity: float) -> None:
         with self._changing():
             record = replace(self.state.record, sensitivity=sensitivity)
@@ -123,10 +148,14 @@ class Task:
             return example
         raise RefusedError("no_example", f"Task {self.name} has no example {example_id}.")
 
-    def search(self, *, label: str | None = None, **filters: Any) -> list[Example]:
+    def search(
+        self, *, label: str | None = None, origin: str | None = None, **filters: Any
+    ) -> list[Example]:
         """See `View.search`."""
+        label = label and self._spelling(names.normalised(label))
+        origin = origin and names.normalised(origin)
         with self._store.reading() as view:
-            return view.search(self.name, label=label and self._spelling(label), **filters)
+            return view.search(self.name, label=label, origin=origin, **filters)
 
     def live(self) -> LiveModel:
         """The model that answers, or a refusal that says why there is none."""
@@ -144,7 +173,12 @@ class Task:
     def status(self) -> TaskStatus:
         state, busy = self.state, self.training.refits.busy
         record, counts, error = state.record, state.counts, state.error
-        notes = self._features.extractors.notes(FEATURES[record.recipe.features])
+        notes = self._features.extractors.notes(FEATURES[record.recipe.supported.features])
+        if record.recipe.unsupported:
+            notes.append(
+                f"This release has no {record.recipe.unsupported}, so the default recipe stands "
+                "in. Retrain the task with another."
+            )
         if busy and self._resources.strain:
             notes.append(f"Background refits are put off: {self._resources.strain}")
         return TaskStatus(
@@ -186,10 +220,7 @@ class Task:
         counts = (
             self.state.counts + Counter(filter(None, [learn])) - Counter(filter(None, [forget]))
         )
-        if len(counts) > limits.MAX_LABELS:
-            raise RefusedError(
-                "limit_reached", f"A task can have {limits.MAX_LABELS} labels. Use one that it has."
-            )
+        check_labels(self.name, counts)
         record = replace(self.state.record, revision=self.state.record.revision + 1)
         with self._store.writing() as transaction:
             yield transaction

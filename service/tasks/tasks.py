@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from PIL import Image
 
-from models.features.registry import FORMULAS
+from models.features.registry import FORMULAS, WIDTHS
 from models.recipe import Recipe
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import limits
@@ -51,13 +51,12 @@ class Tasks:
     def teach(self, name: str, lesson: Lesson) -> Receipt:
         """Teach a task, which is created with the default recipe if need be."""
         task = self.find(checked_name(name))
-        recipe = task.state.record.recipe if task else Recipe()
-        # Here, so that a bad picture creates no task, and a network pass holds no lock.
-        lesson.crop.image()
-        self.resources.features.of_crop(lesson.crop, self.resources.candidates(recipe))
         if task is None:
+            # First, so that a lesson that is refused creates no task.
+            lesson.crop.image()
+            self.resources.features.of_crop(lesson.crop, self.resources.candidates(Recipe()))
             self.resources.store.check_room(len(lesson.crop.data))
-            task = self.create(name, recipe)
+            task = self.create(name, Recipe())
         return task.teach(lesson)
 
     def check_room(self, recipes: Mapping[str, Recipe | None]) -> None:
@@ -68,7 +67,7 @@ class Tasks:
                 "limit_reached", f"There can be {limits.MAX_TASKS} tasks. Delete one first."
             )
         for recipe in new:
-            check_memory(recipe or Recipe())
+            check_memory(recipe.supported if recipe else Recipe())
 
     def create(
         self,
@@ -106,10 +105,8 @@ class Tasks:
             if error.code != "storage_full":
                 raise
             # One large deletion needs as much room as it frees.
-            with task.training.refits.held():
-                for example in task.search():
-                    task.forget(example.id, may_be_repeated=True)
-                self._delete(task)
+            task.forget_unchanged(task.search())
+            self._delete(task)
 
     def _delete(self, task: Task) -> None:
         name = task.name
@@ -142,7 +139,7 @@ class Tasks:
         """Load the networks that the stored models use, and wait for those models' rebuilds."""
         extractors, stored = self.resources.features.extractors, [task.state for task in self]
         blocks = {block for s in stored if s.record.settings for block in s.record.settings.mix}
-        if of_networks := extractors.available(blocks.difference(FORMULAS)):
+        if of_networks := extractors.available(blocks & WIDTHS.keys() - FORMULAS.keys()):
             # A damaged graph is reported to whoever first needs it.
             with suppress(RefusedError):
                 extractors.extract(_BLANK, of_networks)

@@ -119,7 +119,7 @@ class Training:
         try:
             with self._reporting_failure(), self._resources.store.reading() as view:
                 candidates = self._resources.candidates(record.recipe, wait=0)
-                model = fit_model(record.recipe, candidates, self.examples(view))
+                model = fit_model(record.recipe.supported, candidates, self.examples(view))
                 self._swap(record.recipe, model, view, view, chosen=True)
         except RefusedError:
             pass  # The example is stored all the same, and the task's status says what failed.
@@ -136,8 +136,7 @@ class Training:
         store, settings = resources.store, state.record.settings
         with self._reporting_failure():
             candidates = resources.candidates(recipe) if state.counts else ()
-            # Weights may have gone missing since the settings were chosen.
-            restore = restore and bool(settings and set(settings.mix) <= set(candidates))
+            restore = restore and bool(settings and settings.hold_for(recipe, candidates))
             if not restore and not (settings and set(candidates) <= set(settings.candidates)):
                 # This can take long, so it does not take a turn.
                 with store.reading() as view:
@@ -148,7 +147,7 @@ class Training:
                 if examples.labels and restore and settings:
                     model = restore_model(recipe, settings, view.fitted(self._name), examples)
                 elif examples.labels and candidates:
-                    model = fit_model(recipe, candidates, examples)
+                    model = fit_model(recipe.supported, candidates, examples)
                 with self._caught_up(model, view) as reached:
                     self._swap(recipe, model, view, reached, chosen=not restore, asked=asked)
                     self.review()

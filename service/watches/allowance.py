@@ -51,8 +51,12 @@ class Allowance:
             return False
         return True
 
-    def spend(self, task: str, label: str, size: int) -> str | None:
-        """Count a followed example against the last 24 hours, or say why it may not be kept."""
+    def spend(self, task: str, label: str, size: int) -> None:
+        with self._lock:
+            self._spent.append(_Spent(self._clock.monotonic(), task, label.casefold(), size))
+
+    def objection(self, task: str, label: str, size: int) -> str | None:
+        """Why a followed example may not be kept, given those of the last 24 hours."""
         with self._lock:
             now, spent, folded = self._clock.monotonic(), self._spent, label.casefold()
             while spent and spent[0].monotonic <= now - DAY:
@@ -65,5 +69,4 @@ class Allowance:
                 return f"{label} has had its half of the day's budget; `follow_daily_mb` sets it."
             if not self.has_room(size):
                 return "Storage is nearly full, and the rest is left for examples that you teach."
-            spent.append(_Spent(now, task, folded, size))
             return None

@@ -79,14 +79,11 @@ class Pupil:
     def _keep(self, frame: Frame, crop: Crop, label: str, kept: list[Example]) -> None:
         tasks, allowance = self._commons.tasks, self._commons.allowance
         task = tasks.find(self._task)
-        blocks = FEATURES[task.state.record.recipe.features if task else "auto"]
+        blocks = FEATURES[task.state.record.recipe.supported.features if task else "auto"]
         size = len(crop.data) + 4 * sum(WIDTHS[block] for block in blocks)
-        self.note = allowance.spend(self._task, label, size)
+        self.note = allowance.objection(self._task, label, size)
         if self.note:
             return
-        # At the cap the oldest makes way, so that the task keeps up with the seasons.
-        for example in kept[: max(0, len(kept) + 1 - allowance.per_label)]:
-            tasks.get(self._task).forget(example.id, may_be_repeated=True)
         lesson = Lesson(
             crop=crop,
             label=label,
@@ -95,6 +92,9 @@ class Pupil:
             time=frame.time,
         )
         tasks.teach(self._task, lesson)
+        allowance.spend(self._task, label, size)
+        # At the cap the oldest makes way, so that the task keeps up with the seasons.
+        tasks.get(self._task).forget_unchanged(kept[: max(0, len(kept) + 1 - allowance.per_label)])
         self._commons.remember()
 
 

@@ -93,7 +93,7 @@ class Review:
         doubt, crop = self.find(task, doubt_id)
         origin = f"review:{doubt.watch}"
         lesson = Lesson(crop=crop, label=label, origin=origin, group=doubt.group, time=doubt.time)
-        receipt = self._tasks.teach(task, lesson)
+        receipt = self._tasks.get(task).teach(lesson)
         self._remove([doubt])
         return receipt
 

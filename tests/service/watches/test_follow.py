@@ -4,7 +4,9 @@ from collections import Counter
 
 import pytest
 
+from service.errors import RefusedError
 from service.store.store import MEGABYTE
+from service.store.transaction import Transaction
 from service.watches.definition import DAY, Follow
 from service.watches.sensor import label_of
 from service.watches.settling import RESTLESS
@@ -194,3 +196,28 @@ def test_following_leaves_room_under_a_quota(simulate):
     assert "nearly full" in door.status().agreement.note
     for number in range(5):
         scene.teach(drawn("bars", number), "bars")
+
+
+def test_at_the_cap_a_refused_frame_costs_neither_an_example_nor_budget(simulate, monkeypatch):
+    def refuse(*_):
+        raise RefusedError("storage_full", "The card is full.")
+
+    # The day's budget has room for two examples of a label.
+    scene = simulate(0, per_label=1, daily_mb=5 * (len(blocks(0)) + 4 * 1536) / MEGABYTE)
+    door = scene.watch(interval=None, follow=PLC)
+
+    def sense(number):
+        scene.show(blocks(number))
+        scene.wire.say("reed", "ON")
+        scene.watches.step()
+
+    sense(0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Transaction, "add_example", refuse)
+        sense(1)
+    assert (followed(scene), door.status().agreement.note) == (
+        [("ring", blocks(0))],
+        "The card is full.",
+    )
+    sense(2)
+    assert followed(scene) == [("ring", blocks(2))]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import socket
 import threading
 from collections.abc import Callable
@@ -22,7 +23,6 @@ from service.features.extractors import Extractors
 from service.health import Health
 from service.home_assistant.discovery import Discovery
 from service.home_assistant.entities import Entities
-from service.home_assistant.pictures import Pictures
 from service.http.access import Guard
 from service.http.api import Api
 from service.http.app import create_app
@@ -40,6 +40,7 @@ from service.metrics import Metrics
 from service.monitor import BoardReading, Monitor
 from service.mqtt.broker import Broker
 from service.mqtt.bus import Bus
+from service.mqtt.presence import is_online
 from service.mqtt.statuses import Statuses
 from service.mqtt.task_topics import add_task_topics
 from service.mqtt.telemetry_topic import TelemetryTopic
@@ -75,13 +76,14 @@ class Appliance:
             self.health.storage = self.store.condition
             listener = parts.enter_context(listen(*settings.http_address))
             self.port = listener.getsockname()[1]
-            self.name = self._remembered_name()
             self.token = serving_token(settings)
             self.broker = self._open_broker()
+            self.name = self._remembered_name()
             self.tasks = self._open_tasks()
             self.metrics = Metrics(self.tasks)
             self.monitor = parts.enter_context(closing(Monitor(self.telemetry, clock)))
             self.monitor.listeners.append(self._spare_board)
+            self.monitor.start()
             self.bus = self._open_bus(self.broker) if self.broker else None
             self.watches = self._open_watches()
             self.watches.start()
@@ -89,7 +91,6 @@ class Appliance:
             if self.bus:
                 self.bus.start()
                 self.health.watch("mqtt", self.bus.alive)
-            self.monitor.start()
             self.health.watch("monitor", self.monitor.alive)
             # These close first, so that requests that wait for a refit or a frame are let go.
             parts.callback(self.watches.close)
@@ -105,7 +106,8 @@ class Appliance:
 
     def remarks(self) -> list[str]:
         """What is amiss outside the service, for `systemctl status`."""
-        found = [self.bus and self.bus.lasting.problem, self.tasks.resources.strain]
+        found = [self.health.status().name_clash]
+        found += [self.bus.lasting.problem if self.bus else None, self.tasks.resources.strain]
         found += [viewer.feed.availability.problem for viewer in self.watches.viewers.values()]
         return [remark for remark in found if remark]
 
@@ -116,11 +118,18 @@ class Appliance:
         """Topics and Home Assistant's entities hang on it, so it outlasts a new host name."""
         with self.store.reading() as view:
             kept = view.remembered("name")
-        host = re.sub(r"[^a-z0-9_-]+", "-", socket.gethostname().partition(".")[0].lower())
-        name = self.settings.name or kept or host.strip("-_")[:64] or "elmcam"
+        name = self.settings.name or kept or self._new_name()
         if name != kept:
             with self.store.writing() as transaction:
                 transaction.remember("name", name)
+        return name
+
+    def _new_name(self) -> str:
+        host = re.sub(r"[^a-z0-9_-]+", "-", socket.gethostname().partition(".")[0].lower())
+        name = host.strip("-_")[:64] or "elmcam"
+        shared = self.settings.broker()
+        if name == "raspberrypi" or (shared and is_online(shared, name)):
+            return f"{name[:59]}-{secrets.token_hex(2)}"
         return name
 
     def _open_broker(self) -> Broker | None:
@@ -161,7 +170,8 @@ class Appliance:
         self._parts.callback(bus.close)
         add_task_topics(bus, self.tasks)
         self.chores.append(Statuses(bus, self.tasks).publish)
-        self.health.mqtt_ready = bus.ready
+        self.chores.append(bus.presence.tend)
+        self.health.mqtt_ready, self.health.name_clash = bus.ready, bus.presence.clash
         return bus
 
     def _open_watches(self) -> Watches:
@@ -194,13 +204,13 @@ class Appliance:
             bus.discovery_prefix = prefix = settings.home_assistant_prefix
             page = lasting_url((settings.http_address[0], self.port))
             entities = Entities(self.name, bus.root, prefix, with_pictures, page)
-            discovery = Discovery(bus.clean, entities, self.tasks, watches, clock)
-        states = self._parts.enter_context(closing(WatchStates(bus, watches, clock)))
-        pictures = Pictures(bus, watches, clock, wanted=with_pictures)
+            discovery = Discovery(bus, entities, self.tasks, watches, clock)
+        states = WatchStates(bus, watches, clock, pictures=with_pictures)
+        self._parts.callback(states.close)
         telemetry = TelemetryTopic(bus, self.monitor, clock)
-        self.chores += [states.publish, pictures.publish]
+        self.chores.append(states.publish)
         if discovery:
-            discovery.on_birth += [states.repeat, pictures.repeat, telemetry.publish]
+            discovery.on_birth += [states.repeat, telemetry.publish]
             self.chores.append(discovery.publish)
 
     def _open_http(self, listener: socket.socket) -> None:

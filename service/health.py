@@ -1,6 +1,7 @@
 """Whether the service can do its work. Ill health is what a restart may mend.
 
-So a missing broker or camera is not ill health, nor is a full or damaged store.
+So a missing broker or camera is not ill health, nor is a full or damaged store, or a name that
+another device has too.
 """
 
 import logging
@@ -11,17 +12,24 @@ from pydantic import BaseModel, Field
 
 log = logging.getLogger(__name__)
 
+NAME_CLASH = (
+    "Another device on the broker has the same name; give one of them another `name` in its "
+    "settings file, and restart it."
+)
+
 
 class HealthStatus(BaseModel):
     healthy: bool
     mqtt: bool = Field(description="Whether the broker is connected and the topics subscribed")
     storage: str = Field(description="`ok`; or `full` or `damaged`, when teaching is refused")
     faults: list[str] = Field(description="The parts that have stopped working")
+    name_clash: str | None = Field(None, description="Set while another device has our name")
 
 
 class Health:
     def __init__(self) -> None:
         self.mqtt_ready: Callable[[], bool] = lambda: False
+        self.name_clash: Callable[[], bool] = lambda: False
         self.storage: Callable[[], str] = lambda: "ok"
         self._checks: dict[str, Callable[[], bool]] = {}
         self._failing_chores: set[Callable[[], object]] = set()
@@ -57,5 +65,9 @@ class Health:
     def status(self) -> HealthStatus:
         faults = [part for part, works in list(self._checks.items()) if not works()]
         return HealthStatus(
-            healthy=not faults, mqtt=self.mqtt_ready(), storage=self.storage(), faults=faults
+            healthy=not faults,
+            mqtt=self.mqtt_ready(),
+            storage=self.storage(),
+            faults=faults,
+            name_clash=NAME_CLASH if self.name_clash() else None,
         )

@@ -16,6 +16,8 @@ _PATIENCE = 15.0
 
 
 def check_broker(settings: Settings, running: Running | None) -> Finding:
+    if running and running.health.name_clash:
+        return Finding.fault("broker", running.health.name_clash, "Set `name`.")
     if running and running.health.mqtt:
         return Finding("broker", "ok", "The service is connected and subscribed.")
     if settings.mqtt is None:
@@ -35,7 +37,7 @@ def check_broker(settings: Settings, running: Running | None) -> Finding:
             "fault",
             f"{detail}, but the service is not connected and subscribed.",
             "Restart it if the settings have changed. Otherwise its log names the cause, "
-            "such as the broker's ACL, or another device with the same name.",
+            "such as the broker's ACL.",
         )
     return Finding("broker", "ok", f"{detail}.")
 

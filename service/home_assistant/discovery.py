@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from service.home_assistant.entities import Entities, Messages
 from service.machine import Clock
-from service.mqtt.connection import Connection, Message
+from service.mqtt.bus import Bus
+from service.mqtt.connection import Message
 from service.tasks.tasks import Tasks
 from service.watches.status import UNKNOWN
 from service.watches.watch import Watch
@@ -40,11 +41,12 @@ class Discovery:
     """
 
     def __init__(
-        self, mqtt: Connection, entities: Entities, tasks: Tasks, watches: Watches, clock: Clock
+        self, bus: Bus, entities: Entities, tasks: Tasks, watches: Watches, clock: Clock
     ) -> None:
         # Each is called after Home Assistant has started, to send its states again.
         self.on_birth: list[Callable[[], object]] = []
-        self._mqtt = mqtt
+        self._mqtt = mqtt = bus.clean
+        self._presence = bus.presence
         self._entities = entities
         self._tasks = tasks
         self._watches = watches
@@ -71,6 +73,8 @@ class Discovery:
             sent = 0
             while self._outdated and self._mqtt.ready and sent < _MOST_MESSAGES_A_SECOND:
                 sent += self._update_companions(self._outdated.pop())
+            if self._presence.clash():
+                self._retained.clear()
             if self._retained and not self._outdated:
                 self._remove_strays()
 

@@ -134,12 +134,15 @@ class Entities:
     ) -> Messages:
         name = f"{watch} {title}".strip()
         topics = f"{self.root}/status", f"{self.root}/watches/{watch}/availability"
+        object_id = "_".join(re.findall(r"[^\W_]+", name.lower()))
         shared = {
             "name": name[0].upper() + name[1:],
             "availability": [{"topic": topic} for topic in topics],
             # By default the later message would win.
             "availability_mode": "all",
-            "default_entity_id": f"{platform}." + "_".join(re.findall(r"[^\W_]+", name.lower())),
+            "default_entity_id": f"{platform}.{object_id}",
+            # The same, for releases before 2025.10.
+            "object_id": object_id,
         }
         # No kind has an underscore, so no two entities can share an id.
         return self._message(platform, f"{kind}_{watch}", shared | fields)

@@ -17,6 +17,7 @@ from service.mqtt.broker import Broker
 from service.mqtt.connection import Connection, Message
 from service.mqtt.crashes import Crashes
 from service.mqtt.lanes import Lanes
+from service.mqtt.presence import Presence, status_topic
 from service.mqtt.replays import Replays
 
 # Holding up the network thread makes the broker keep the rest. Much longer, and it would hang up.
@@ -59,7 +60,6 @@ class Bus:
     ) -> None:
         self.device = device
         self.root = f"elmcam/{device}"
-        self.status_topic = f"{self.root}/status"
         self.discovery_prefix = "homeassistant"
         folder.mkdir(exist_ok=True)
         self._replays = Replays(folder / "carried-out")
@@ -76,7 +76,7 @@ class Bus:
             broker,
             f"elmcam-{device}.live",
             lasting=False,
-            will=(self.status_topic, "offline"),
+            will=(status_topic(device), "offline"),
             max_packet=_LARGEST_PACKET,
         )
         self._metrics = metrics
@@ -84,11 +84,10 @@ class Bus:
         self._questions = Lanes(
             "mqtt-questions", most_bytes=limits.MAX_QUEUED_BYTES // 4, most_jobs=_MOST_QUESTIONS
         )
-        for connection in self.lasting, self.clean:
-            connection.on_connect(self._say_online)
+        self.presence = Presence(device, self.lasting, self.clean)
 
     def ready(self) -> bool:
-        return self.lasting.ready and self.clean.ready
+        return self.lasting.ready and self.clean.ready and not self.presence.clash()
 
     def alive(self) -> bool:
         connected = self.lasting.alive and self.clean.alive
@@ -133,6 +132,7 @@ class Bus:
         connection.subscribe(f"{self.root}/{pattern}", receive)
 
     def start(self) -> None:
+        self.presence.start()
         self.lasting.start()
         self.clean.start()
 
@@ -142,6 +142,7 @@ class Bus:
         self._questions.close()
         self.lasting.close()
         self.clean.close()
+        self.presence.close()
         self._replays.close()
 
     def _once(self, message: Message, command: Command, handler: Handler) -> BaseModel:
@@ -178,10 +179,6 @@ class Bus:
             return False
         owned = levels[2] in ("tasks", "watches", "status", "telemetry")
         return owned and not (len(levels) == 5 and levels[4] in ("receipt", "prediction", "error"))
-
-    def _say_online(self) -> None:
-        if self.ready():
-            self.clean.publish(self.status_topic, "online", retain=True)
 
 
 def _id_at_a_glance(payload: bytes) -> str | None:

@@ -47,6 +47,7 @@ class Connection:
     ) -> None:
         self.broker = broker
         self.problem: str | None = None
+        self.connects = 0
         self._session = Session(broker, client_id, lasting, will, max_packet, window)
         self._subscriptions = Subscriptions()
         self._outbox = Outbox()
@@ -59,6 +60,10 @@ class Connection:
         self._bell, self._alarm = socket.socketpair()
         self._bell.setblocking(False)
         self._thread = threading.Thread(target=self._run, name=f"mqtt-{client_id}", daemon=True)
+
+    @property
+    def connected(self) -> bool:
+        return self._link is not None
 
     @property
     def ready(self) -> bool:
@@ -96,7 +101,7 @@ class Connection:
         return unsubscribe
 
     def on_connect(self, callback: Callable[[], object]) -> None:
-        """Call this after every later connect, once the subscriptions stand."""
+        """Call this after every later connect, once subscribed and told what is retained."""
         self._callbacks.append(callback)
 
     def publish(
@@ -107,6 +112,7 @@ class Connection:
         retain: bool = False,
         qos: int = 1,
         correlation: bytes | None = None,
+        sender: str | None = None,
     ) -> None:
         """Queue a message. It never blocks or raises; at QoS 0 it waits for no absent broker."""
         if not is_topic(topic):
@@ -114,7 +120,7 @@ class Connection:
         elif not self._closing.is_set() and (qos or retain or self._link):
             if isinstance(payload, str):
                 payload = payload.encode(errors="replace")
-            self._outbox.put(Outgoing(topic, payload, retain, min(qos, 1), correlation))
+            self._outbox.put(Outgoing(topic, payload, retain, min(qos, 1), correlation, sender))
             self._wake()
 
     def start(self) -> None:
@@ -188,6 +194,7 @@ class Connection:
                 else None
             )
             if self._link is not link:
+                self.connects += 1
                 self._link = link
                 log.info("Connected to %s as %s.", self.broker, self._session.client_id)
                 self._greet()

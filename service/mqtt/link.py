@@ -34,6 +34,7 @@ NEVER_EXPIRES = 2**32 - 1
 MAX_LOST_LINKS = 3
 # Seconds in which the broker answers an acknowledgement with more of the backlog, if it has any.
 BACKLOG_PAUSE = 1.0
+_NO_FILTER = "elmcam"
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Link:
         client.on_connect = self._on_connect
         client.on_disconnect = self._on_disconnect
         client.on_subscribe = self._on_subscribe
+        client.on_unsubscribe = self._on_unsubscribe
         client.on_publish = self._on_publish
         client.on_message = self._on_message
         # With this set paho only queues packets, so no reply can precede its bookkeeping.
@@ -205,6 +207,9 @@ class Link:
                 ),
             )
             self._subscribing[mid] = name
+        if any(each.retained for each in new):
+            # Retained messages follow their grant, so it takes one more answer to have them all.
+            self._subscribing[self._client.unsubscribe(_NO_FILTER)[1]] = _NO_FILTER
         self._asked = wanted
 
     def _has_room(self) -> bool:
@@ -219,7 +224,11 @@ class Link:
                     message.topic,
                 )
                 continue
-            properties = _properties(PacketTypes.PUBLISH, CorrelationData=message.correlation)
+            properties = _properties(
+                PacketTypes.PUBLISH,
+                CorrelationData=message.correlation,
+                UserProperty=message.sender and ("sender", message.sender),
+            )
             sent = self._client.publish(
                 message.topic, message.payload, message.qos, message.retain, properties
             )
@@ -243,6 +252,9 @@ class Link:
         name = self._subscribing.pop(mid)
         if reasons[0].is_failure:
             self.refused_filters.add(name)
+
+    def _on_unsubscribe(self, _c: Client, _u: Any, mid: int, _reasons: Any, _p: Any) -> None:
+        self._subscribing.pop(mid, None)
 
     def _on_publish(self, _c: Client, _u: Any, mid: int, reason: ReasonCode, _p: Any) -> None:
         topic = self._sending.pop(mid).topic
@@ -269,6 +281,7 @@ class Link:
             retained=bool(received.retain),
             response_topic=getattr(received.properties, "ResponseTopic", None),
             correlation=getattr(received.properties, "CorrelationData", None),
+            sender=dict(getattr(received.properties, "UserProperty", ())).get("sender"),
             on_ack=ack,
             number=received.mid if received.qos else 0,
             backlog=backlog,

@@ -26,6 +26,8 @@ class Message:
     retained: bool = False
     response_topic: str | None = None
     correlation: bytes | None = None
+    # The user property of that name.
+    sender: str | None = None
     on_ack: Callable[[], None] | None = field(default=None, repr=False, compare=False)
     # The broker's packet number, or 0 at QoS 0.
     number: int = field(default=0, compare=False)

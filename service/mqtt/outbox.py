@@ -18,12 +18,13 @@ class Outgoing:
     retain: bool = False
     qos: int = 1
     correlation: bytes | None = None
+    sender: str | None = None
     lost_links: int = 0
 
     @property
     def size(self) -> int:
         """No less than the packet's length."""
-        return len(self.topic.encode()) + len(self.payload) + len(self.correlation or b"") + 16
+        return len(self.topic.encode()) + len(self.payload) + len(self.correlation or b"") + 64
 
 
 class Outbox:

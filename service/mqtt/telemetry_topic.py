@@ -27,6 +27,6 @@ class TelemetryTopic:
             self.publish()
 
     def publish(self) -> None:
-        if reading := self._monitor.latest:
-            topic = f"{self._bus.root}/telemetry"
-            self._bus.clean.publish(topic, reading.model_dump_json(), retain=True)
+        # Until the first reading, an empty payload clears that of an earlier run.
+        payload = reading.model_dump_json() if (reading := self._monitor.latest) else ""
+        self._bus.clean.publish(f"{self._bus.root}/telemetry", payload, retain=True)

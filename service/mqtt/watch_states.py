@@ -1,41 +1,82 @@
-"""Each watch's retained topics: its state, attributes and availability."""
+"""Each watch's retained topics. A subscriber acts on the state, so the order matters:
+
+the picture and the attributes go before the state, and the state before `online`.
+"""
 
 import json
+import math
 import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
+from service.errors import RefusedError
 from service.machine import Clock
 from service.mqtt.bus import Bus
 from service.mqtt.connection import Message
 from service.watches.status import WatchStatus
+from service.watches.watch import Watch
 from service.watches.watches import Watches
 
-LEAVES = ("attributes", "state", "availability")
-# Home Assistant records every message, so attributes that merely wander wait this many seconds.
-CALM = 30.0
-_URGENT = ("task", "source", "state", "online", "problem", "drift", "slowed")
+LEAVES = ("image", "attributes", "state", "availability")
+PICTURE_SIZE = 640
+# Home Assistant records every message. So while the state stays, these are the least seconds
+# between two sets of attributes, two pictures of triggers, and two pictures of a steady scene.
+ATTRIBUTES_SECONDS = 30.0
+TRIGGER_PICTURE_SECONDS = 10.0
+PICTURE_SECONDS = 300.0
+# Encoding them holds up the other chores.
+_MOST_PICTURES_A_SECOND = 10
+_URGENT = ("task", "source", "state", "online", "live", "problem", "drift", "slowed")
+
+
+@dataclass
+class _Published:
+    """What has been said of one watch."""
+
+    payloads: dict[str, str | bytes] = field(default_factory=dict)
+    live_state: str | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    attributes_at: float = -math.inf
+    attributes_wait: bool = False
+    picture_at: float = -math.inf
+    picture_looks: int = 0
 
 
 class WatchStates:
     """A change of state goes out at once. `publish` is called about once a second for the rest."""
 
-    def __init__(self, bus: Bus, watches: Watches, clock: Clock) -> None:
+    def __init__(self, bus: Bus, watches: Watches, clock: Clock, *, pictures: bool) -> None:
         self._bus = bus
         self._watches = watches
         self._clock = clock
-        self._sent: dict[tuple[str, str], str] = {}
-        self._attributes: dict[str, tuple[float, dict[str, Any]]] = {}
-        self._waiting: set[str] = set()
+        self._pictures = pictures
+        self._published: dict[str, _Published] = {}
         self._closed = False
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         watches.listeners.append(self._update)
         bus.clean.on_connect(self.repeat)
         for leaf in LEAVES:
-            bus.clean.subscribe(self._topic("+", leaf), self._check_retained, retained=True)
+            bus.clean.subscribe(self._topic("+", leaf), self._clear_leftover, retained=True)
 
     def publish(self) -> None:
-        for name in self._waiting.copy():
-            self._update(name)
+        pictures = _MOST_PICTURES_A_SECOND
+        for name, published in sorted(self._published.items(), key=lambda p: p[1].picture_at):
+            watch = self._watches.find(name)
+            if pictures and watch and self._picture_is_due(watch, published):
+                pictures -= 1
+                self._update(name)
+            elif published.attributes_wait:
+                self._update(name)
+
+    def repeat(self) -> None:
+        """The broker may have lost its retained messages, or hold those of an earlier run."""
+        for watch in self._watches:
+            with self._lock:
+                payloads = self._published.get(watch.name, _Published()).payloads
+                for leaf in filter(payloads.__contains__, LEAVES):
+                    self._retain(watch.name, leaf, payloads[leaf])
+                self._update(watch.name, must_tell=True)
 
     def close(self) -> None:
         with self._lock:
@@ -43,65 +84,74 @@ class WatchStates:
             for watch in self._watches:
                 self._send(watch.name, "availability", "offline")
 
-    def _update(self, name: str) -> None:
+    def _update(self, name: str, *, must_tell: bool = False) -> None:
         with self._lock:
             if self._closed:
                 return
-            self._waiting.discard(name)
             watch = self._watches.find(name)
             if watch is None:
-                self._clear(name)
+                self._published.pop(name, None)
+                for leaf in LEAVES:
+                    self._retain(name, leaf, "")
                 return
-            confirmed, unseen = watch.steady.confirmed, watch.steady.state is None
+            published = self._published.setdefault(name, _Published())
             status = watch.status()
-            # A new watch's first answer is on its way, and `unknown` would only be a flicker.
-            confirmed &= not (unseen and status.interval and not status.problem)
-            if confirmed or status.problem:
-                self._update_attributes(name, _attributes(status))
-            if confirmed:
-                self._send(name, "state", status.state)
-            if status.online or watch.availability.problem:
-                self._send(name, "availability", "online" if status.online else "offline")
+            live_state = status.state if status.live else None
+            is_news = live_state not in (None, published.live_state)
+            published.live_state = live_state
+            if (is_news and self._pictures) or self._picture_is_due(watch, published):
+                published.picture_at, published.picture_looks = self._clock.monotonic(), watch.looks
+                with suppress(RefusedError):
+                    if picture := watch.seen_picture(PICTURE_SIZE):
+                        published.payloads["image"] = picture
+                        self._retain(name, "image", picture)
+            # A new watch's first answer is on its way, and `offline` would only be a flicker.
+            if status.live or status.problem or published.payloads or must_tell:
+                self._update_attributes(status, published)
+                if status.live:
+                    self._send(name, "state", status.state)
+                self._send(name, "availability", "online" if status.live else "offline")
 
-    def _update_attributes(self, name: str, new: dict[str, Any]) -> None:
-        now = self._clock.monotonic()
-        if name in self._attributes:
-            sent_at, old = self._attributes[name]
-            changed = {key for key in new if new[key] != old[key]} - {"last_known"}
-            # A new revision is a person's doing, who is looking on.
-            taught = "revision" in changed and not changed.isdisjoint(("label", "verdict"))
-            if not changed:
-                return
-            if changed.isdisjoint(_URGENT) and not taught and now - sent_at < CALM:
-                self._waiting.add(name)
-                return
-        self._attributes[name] = now, new
-        self._send(name, "attributes", json.dumps(new, ensure_ascii=False))
+    def _picture_is_due(self, watch: Watch, published: _Published) -> bool:
+        if not (self._pictures and published.live_state) or watch.looks == published.picture_looks:
+            return False
+        least = PICTURE_SECONDS if watch.definition.interval else TRIGGER_PICTURE_SECONDS
+        return (
+            not published.picture_looks or self._clock.monotonic() - published.picture_at >= least
+        )
 
-    def repeat(self) -> None:
-        """The broker may have lost its retained messages, or gone back to older ones."""
+    def _update_attributes(self, status: WatchStatus, published: _Published) -> None:
+        now, new = self._clock.monotonic(), _attributes(status)
+        changed = {key for key in new if new[key] != published.attributes.get(key)} - {"last_known"}
+        # A new revision is a person's doing, who is looking on.
+        taught = "revision" in changed and not changed.isdisjoint(("label", "verdict"))
+        urgent = taught or not changed.isdisjoint(_URGENT)
+        due = urgent or now - published.attributes_at >= ATTRIBUTES_SECONDS
+        published.attributes_wait = bool(changed) and not due
+        if changed and due:
+            published.attributes, published.attributes_at = new, now
+            self._send(status.watch, "attributes", json.dumps(new, ensure_ascii=False))
+
+    def _clear_leftover(self, message: Message) -> None:
+        """Of a watch that was deleted while the broker was away, or of pictures now turned off."""
+        if not message.retained or self._bus.presence.clash():
+            return
+        *_, name, leaf = message.topic.split("/")
         with self._lock:
-            self._sent.clear()
-            self._attributes.clear()
-        for watch in self._watches:
-            self._update(watch.name)
+            if not self._watches.find(name) or (leaf == "image" and not self._pictures):
+                # Home Assistant ignores an empty availability.
+                if leaf == "availability":
+                    self._retain(name, leaf, "offline")
+                self._retain(name, leaf, "")
 
-    def _check_retained(self, message: Message) -> None:
-        # This clears the topics of a watch that was deleted while the broker was away.
-        name = message.topic.split("/")[-2]
-        if message.retained and not self._watches.find(name):
-            self._update(name)
+    def _send(self, name: str, leaf: str, payload: str | bytes) -> None:
+        payloads = self._published.setdefault(name, _Published()).payloads
+        if payloads.get(leaf) != payload:
+            payloads[leaf] = payload
+            self._retain(name, leaf, payload)
 
-    def _clear(self, name: str) -> None:
-        self._attributes.pop(name, None)
-        for leaf in LEAVES:
-            self._sent.pop((name, leaf), None)
-            self._bus.clean.publish(self._topic(name, leaf), "", retain=True)
-
-    def _send(self, name: str, leaf: str, payload: str) -> None:
-        if self._sent.get((name, leaf)) != payload:
-            self._sent[name, leaf] = payload
-            self._bus.clean.publish(self._topic(name, leaf), payload, retain=True)
+    def _retain(self, name: str, leaf: str, payload: str | bytes) -> None:
+        self._bus.clean.publish(self._topic(name, leaf), payload, retain=True)
 
     def _topic(self, name: str, leaf: str) -> str:
         return f"{self._bus.root}/watches/{name}/{leaf}"

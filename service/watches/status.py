@@ -45,6 +45,7 @@ class WatchStatus(BaseModel):
     state: str = Field(description="A label, or `unknown`. It stays as it was while offline")
     since: float | None = Field(description="When the state began, in seconds since 1970")
     online: bool
+    live: bool = Field(description="Online, with no state left from before a restart or outage")
     problem: str | None = Field(description="Why it is offline, or has no answer")
     last_known: LastKnown | None = Field(description="The latest state that was a label")
     prediction: Prediction | None = Field(description="For the latest frame")

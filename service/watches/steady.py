@@ -13,6 +13,8 @@ class SteadyState:
         self.last_known = memory.last_known
         # A state from before a restart may be out of date, so it is not shown until it is seen.
         self.confirmed = confirmed or memory.state is None
+        # Whether frames have borne the state out since the start, or since their last gap.
+        self.current = False
         self._rival: tuple[str, Frame] | None = None
 
     @property
@@ -36,8 +38,9 @@ class SteadyState:
             self.since = time
         if answer != UNKNOWN:
             self.last_known = LastKnown(state=answer, time=time)
-        self.state, self.confirmed, self._rival = answer, True, None
+        self.state, self._rival = answer, None
+        self.confirmed = self.current = True
 
     def interrupt(self) -> None:
-        """Time without frames is not time of agreement."""
-        self._rival = None
+        """Time without frames is not time of agreement, and the scene may have changed in it."""
+        self._rival, self.current = None, False

@@ -104,12 +104,15 @@ class Watch:
         """Never waits."""
         steady, availability, refusal = self.steady, self.availability, self._judge.refusal
         slowed = self.definition.interval and self._commons.tasks.resources.strain
+        # A trigger's answer stands until the next, and with no state there is no old one.
+        timeless = not self.definition.interval or bool(refusal and steady.state is None)
         return WatchStatus(
             watch=self.name,
             **dict(self.definition),
             state=steady.shown,
             since=steady.since if steady.confirmed else None,
             online=availability.online,
+            live=availability.online and (steady.current or timeless),
             problem=availability.problem or (str(refusal) if refusal else None),
             last_known=steady.last_known,
             prediction=self._judge.prediction,
@@ -218,6 +221,8 @@ class Watch:
             if answer := judge.answer:
                 at_once = not (prediction and self.definition.interval) or answer == taught
                 self.steady.observe(answer, frame, 0 if at_once else self.definition.hold)
+            else:
+                self.steady.interrupt()
 
     def _reconsider(self) -> None:
         outdated, self.outdated = self.outdated, False
@@ -250,7 +255,7 @@ class Watch:
         def facts() -> tuple[object, ...]:
             judge, steady = self._judge, self.steady
             seen = judge.prediction, str(judge.refusal), self._damaged >= MOST_DAMAGED
-            return *seen, steady.shown, steady.confirmed, self._drift.raised
+            return *seen, steady.shown, steady.current, self._drift.raised
 
         with self._lock:
             state, before = self.steady.state, facts()

@@ -219,6 +219,7 @@ class Watches:
             memory.checks = {}
         watch = self._make(name, definition, memory, confirmed=old.steady.confirmed)
         watch.bursts = old.bursts
+        watch.steady.current = old.steady.current and bool(old.definition.interval)
         return watch
 
     def _changing(self) -> threading.RLock:

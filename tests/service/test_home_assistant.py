@@ -6,8 +6,9 @@ import time
 import pytest
 from PIL import Image
 
-from service.home_assistant import discovery, pictures
+from service.home_assistant import discovery
 from service.home_assistant.entities import Entities
+from service.mqtt import watch_states
 from tests.support.boards import FakeBoard
 from tests.support.clock import FakeClock
 from tests.support.home_assistant import HomeAssistant, render
@@ -147,7 +148,7 @@ def test_a_quiet_scene_sends_little_until_home_assistant_starts(home):
     home.until(lambda: "Garage teach open" in assistant.entities())
     image = home.until(lambda: assistant.latest().get(f"{ROOT}/watches/garage/image"))
     assert Image.open(io.BytesIO(image)).format == "JPEG"
-    home.tick(pictures.NEWS_SECONDS)
+    home.tick(watch_states.TRIGGER_PICTURE_SECONDS)
     home.flush()
     entities = assistant.entities()
 
@@ -158,7 +159,7 @@ def test_a_quiet_scene_sends_little_until_home_assistant_starts(home):
     home.flush()
     assert not peer.messages("homeassistant/#") + peer.messages(f"{ROOT}/watches/+/image")
 
-    home.tick(pictures.REFRESH_SECONDS)
+    home.tick(watch_states.PICTURE_SECONDS)
     peer.wait_for(f"{ROOT}/watches/+/image")
 
     peer.clear()
@@ -205,6 +206,12 @@ def test_pictures_the_prefix_and_discovery_itself_are_settings(home, broker):
     home.tick()
     home.flush()
     assert not home.assistant.peer.messages("+/+/+/+/+/config")
+
+
+def test_old_and_new_releases_are_given_the_id_that_the_guide_uses():
+    [message] = Entities("cam", ROOT, "homeassistant", False, None).state("garage", []).values()
+    entity = json.loads(message)
+    assert (entity["default_entity_id"], entity["object_id"]) == ("sensor.garage", "garage")
 
 
 def test_templates_take_empty_payloads_and_hide_what_wanders():

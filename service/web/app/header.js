@@ -42,6 +42,7 @@ export async function checkDevice() {
   const troubles = [
     health?.healthy === false && "Fault",
     ["full", "damaged"].includes(health?.storage) && `Storage ${health.storage}`,
+    health?.name_clash && "Name clash",
     reading.under_powered && "Weak power",
     reading.hot && "Too hot",
   ];

@@ -73,7 +73,7 @@ async function signOut() {
   location.replace(location.pathname);
 }
 
-const serviceFacts = ({ healthy, faults, mqtt, storage }) =>
+const serviceFacts = ({ healthy, faults, mqtt, storage, name_clash }) =>
   facts([
     [
       "Health",
@@ -85,7 +85,14 @@ const serviceFacts = ({ healthy, faults, mqtt, storage }) =>
       "Storage",
       STORAGE[storage] ? h("span.problem", STORAGE[storage]) : h("span.badge.sure", "Has room"),
     ],
-    ["MQTT", mqtt ? h("span.badge.sure", "Connected") : h("span.badge", "Not connected")],
+    [
+      "MQTT",
+      name_clash
+        ? h("span.problem", prose(name_clash))
+        : mqtt
+          ? h("span.badge.sure", "Connected")
+          : h("span.badge", "Not connected"),
+    ],
   ]);
 
 function sourceList(sources) {

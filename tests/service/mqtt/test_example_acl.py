@@ -6,9 +6,10 @@ from tests.support.mosquitto import Mosquitto
 from tests.support.pictures import drawn, lessons
 from tests.support.service import ROOT, Service
 from tests.support.waiting import wait_until
+from tools.installer.lan_broker import GUEST
 
 ACL = Path(__file__).parents[3] / "docs" / "examples" / "mosquitto.acl"
-USERS = dict.fromkeys(["elmcam", "teacher", "viewer", "homeassistant", "stranger"], "word")
+USERS = dict.fromkeys(["elmcam", "teacher", "viewer", "homeassistant", GUEST, "stranger"], "word")
 GARAGE = f"{ROOT}/tasks/garage"
 
 
@@ -33,12 +34,14 @@ def staged(tmp_path_factory):
         yield broker, service
 
 
-def test_each_user_can_do_its_job(staged, caplog):
+@pytest.mark.parametrize("login", ["homeassistant", GUEST])
+def test_each_user_can_do_its_job(staged, caplog, login):
     broker, _ = staged
-    teacher, viewer, home = (broker.peer("#", user=user) for user in list(USERS)[1:4])
+    teacher, viewer, home = (broker.peer("#", user=user) for user in ["teacher", "viewer", login])
     home.wait_for("homeassistant/+/elmcam_cam/+/config")
     home.publish(f"{ROOT}/watches/door/capture", "ring")
-    assert home.wait_for(f"{ROOT}/watches/door/receipt").json["status"] == "learned"
+    expected = "learned" if login == "homeassistant" else "duplicate"
+    assert home.wait_for(f"{ROOT}/watches/door/receipt").json["status"] == expected
     for name in "teach/bars", "teach":
         teacher.publish(f"{GARAGE}/{name}", drawn("bars", 9))
     teacher.wait_for(f"{GARAGE}/receipt", lambda heard: heard.json["label"] == "bars")
@@ -54,6 +57,14 @@ def test_each_user_can_do_its_job(staged, caplog):
     assert "check its ACL" not in caplog.text
 
 
+def test_the_installers_login_reaches_the_service_as_a_camera_and_a_sensor(staged):
+    broker, _ = staged
+    service, guest = broker.peer("cameras/#", "sensors/#"), broker.peer(user=GUEST)
+    for topic in "cameras/garage/frame", "sensors/reed":
+        guest.publish(topic, "1")
+        service.wait_for(topic)
+
+
 def test_nobody_can_do_more(staged):
     broker, service = staged
     everything, stranger = broker.peer("#"), broker.peer("#", user="stranger")
@@ -65,6 +76,7 @@ def test_nobody_can_do_more(staged):
         "viewer": [*changes, *our_words, f"{GARAGE}/teach/x"],
         "stranger": [*changes, *our_words, f"{GARAGE}/teach/x", f"{GARAGE}/predict"],
         "homeassistant": our_words,
+        GUEST: our_words,
     }
     revision = service.task("garage")["revision"]
     for user, topics in forbidden.items():

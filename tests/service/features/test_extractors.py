@@ -11,6 +11,10 @@ from tools.measure.commands.networks import drawn_picture
 
 # From timm's and transformers' own models, as `tools/measure networks` prints them.
 PYTORCH = {
+    "mobilenet16": {48: -0.34364, 53: 0.29835, 81: -0.20718, 2: -0.19895},
+    "mobilenet16_grid": {439: -0.11816, 438: -0.11033, 434: -0.10996, 436: -0.10536},
+    "mobilenet32": {114: 0.26913, 828: 0.23849, 241: 0.23558, 885: 0.20295},
+    "dinov2_112": {342: 0.15282, 452: 0.13629, 281: -0.1176, 648: 0.11492},
     "resnet3": {182: 0.17926, 207: 0.17207, 58: 0.16941, 178: 0.16694},
     "resnet3_grid": {454: 0.09655, 1606: 0.08743, 716: 0.0866, 1640: 0.0861},
     "resnet4": {400: 0.33039, 6: 0.31241, 102: 0.22129, 266: 0.20068},
@@ -21,7 +25,7 @@ PYTORCH = {
 def test_the_networks_agree_with_pytorch(extractors):
     found = extractors.extract(drawn_picture(), PYTORCH)
     for block, reference in PYTORCH.items():
-        close = {"atol": 1e-4} if block == "dinov2" else {"rtol": 0.1}  # ResNet-18 is in 8 bits.
+        close = {"rtol": 0.1} if "resnet" in block else {"atol": 1e-4}  # ResNet-18 is in 8 bits.
         np.testing.assert_allclose(found[block][list(reference)], [*reference.values()], **close)
 
 

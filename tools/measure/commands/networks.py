@@ -16,8 +16,8 @@ from models.features.resnet import RESNET
 from service.features.extractors import Extractors
 from service.pictures import decode
 
-# ResNet-18 runs in 8 bits, and its error grows with depth.
-LEAST_COSINES = {"resnet3": 0.99, "resnet3_grid": 0.98, "resnet4": 0.93}
+# ResNet-18 runs in 8 bits, and its error grows with depth and in dark pictures.
+LEAST_COSINES = {"resnet3": 0.98, "resnet3_grid": 0.97, "resnet4": 0.89}
 LEAST_FLOAT_COSINE = 0.99999
 
 

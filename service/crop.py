@@ -1,12 +1,13 @@
 """A picture as it was sent, and the region of it that matters."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Self
 
 from PIL import Image
 
 from service import pictures
-from service.pictures import Region
+from service.pictures import Place
 
 SKETCH_SIDE = 16
 
@@ -14,7 +15,7 @@ SKETCH_SIDE = 16
 class Crop:
     """`digest` names the picture's bytes, and `key` the picture together with the region."""
 
-    def __init__(self, data: bytes, region: Region | None = None, *, digest: str = "") -> None:
+    def __init__(self, data: bytes, region: Place | None = None, *, digest: str = "") -> None:
         self.data = data
         self.region = region
         self.digest = digest or _hash(data)
@@ -22,7 +23,7 @@ class Crop:
         self._image: Image.Image | None = None
 
     @classmethod
-    def several(cls, data: bytes, regions: list[Region | None]) -> list[Self]:
+    def several(cls, data: bytes, regions: Sequence[Place | None]) -> list[Self]:
         """Regions of one frame, which is hashed and decoded once for all of them."""
         digest = _hash(data)
         crops = [cls(data, region, digest=digest) for region in regions]

@@ -1,15 +1,17 @@
 """What the service answers, over HTTP and MQTT alike."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from models.recipe import Recipe
 from models.settings import Settings
 from models.trust.verdict import Verdict
 from service.errors import RefusedError
-from service.pictures import Region
+from service.pictures import Region, within_frame
 
+# Replies give four fractions from 0 to 1, also for a place that is turned or over the edge.
+ShownRegion = Annotated[Region | None, BeforeValidator(lambda place: place and within_frame(place))]
 Status = Literal[
     "learned", "stored", "duplicate", "relabelled", "forgotten", "retrained", "superseded"
 ]
@@ -82,6 +84,6 @@ class ExampleInfo(BaseModel, from_attributes=True):
     id: str
     label: str
     group: str | None
-    region: Region | None
+    region: ShownRegion
     origin: str = Field(description="How it came, such as `http`, `mqtt` or `follow:WATCH`")
     time: float = Field(description="Seconds since 1970")

@@ -10,6 +10,7 @@ from models.trust.verdict import USUAL_SENSITIVITY
 from service import limits, names
 from service.errors import RefusedError
 from service.payloads import Request
+from service.pictures import Place
 
 FILE_NAME = "manifest.json"
 FORMAT = 1
@@ -28,6 +29,15 @@ def _checked_by(check: Any) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def _checked_place(given: object) -> Place | None:
+    """A region; or five numbers, for one that a watch cut after its camera had moved."""
+    if isinstance(given, list) and len(given) == 5 and all(type(n) in (int, float) for n in given):
+        left, top, right, bottom, degrees = given
+        if -1 <= left < right <= 2 and -1 <= top < bottom <= 2 and abs(degrees) <= 180:
+            return left + 0.0, top + 0.0, right + 0.0, bottom + 0.0, degrees + 0.0
+    return names.checked_region(given)
+
+
 Id = Annotated[str, _checked_by(names.checked_id)]
 Label = Annotated[str, _checked_by(names.checked_label)]
 
@@ -38,7 +48,7 @@ class ExampleLine(Request):
     file: str = Field(max_length=1024)
     label: Label
     id: Id | None = None
-    region: Annotated[Any, _checked_by(names.checked_region)] = None
+    region: Annotated[Any, _checked_by(_checked_place)] = None
     group: Annotated[str | None, _checked_by(names.checked_group)] = None
     origin: str = Field("import", pattern=r"^[!-~]{1,128}$")
     # Up to the year 9000, so that it can be shown as a date.

@@ -8,8 +8,7 @@ from service import names, pictures
 from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.http.watch_routes import SizeQuery, jpeg_response, sent_fields
-from service.messages import Receipt
-from service.pictures import Region
+from service.messages import Receipt, ShownRegion
 from service.watches.commands import LabelFields
 from service.watches.review import Review
 
@@ -21,7 +20,7 @@ class ReviewFrame(BaseModel, from_attributes=True):
     id: str
     watch: str
     time: float = Field(description="Seconds since 1970")
-    region: Region | None
+    region: ShownRegion
     label: str = Field(description="The task's guess")
     confidence: float
     verdict: Verdict

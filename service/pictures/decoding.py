@@ -4,13 +4,15 @@ import io
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Self
 
 from PIL import Image
 
 from service import memory
 from service.pictures.colours import to_rgb, white_level
 from service.pictures.formats import JPEG
-from service.pictures.geometry import Box, Region
+from service.pictures.geometry import Box, Frame, Place, Turned
 from service.pictures.header import Opened, opened
 
 MIN_SIDE = 224  # The largest input of any network.
@@ -23,7 +25,7 @@ _BYTES_PER_PIXEL = {"JPEG": 6, "HEIC": 8, "AVIF": 10, "WebP": 17}
 _large_turn = threading.Lock()
 
 
-def decode(data: bytes, region: Region | None = None, *, min_side: int = MIN_SIDE) -> Image.Image:
+def decode(data: bytes, region: Place | None = None, *, min_side: int = MIN_SIDE) -> Image.Image:
     """The region as an upright RGB picture of at least one pixel, with no metadata.
 
     It is shrunk by 2, 4 or 8 where both sides then keep `min_side` pixels.
@@ -32,25 +34,22 @@ def decode(data: bytes, region: Region | None = None, *, min_side: int = MIN_SID
 
 
 def decode_regions(
-    data: bytes, regions: Iterable[Region | None], *, min_side: int = MIN_SIDE
+    data: bytes, regions: Iterable[Place | None], *, min_side: int = MIN_SIDE
 ) -> list[Image.Image]:
     """Exactly what `decode` gives for each region, from one decoding for each scale needed."""
     with opened(data) as picture:
-        boxes = [picture.frame.box(region) for region in regions]
-        scales = [_scale(box, min_side) for box in boxes]
+        cuts = [_Cut.of(picture.frame, region, min_side) for region in regions]
         # Only JPEG can be decoded small. Other formats are decoded whole, and then shrunk.
-        drafts = scales if picture.format is JPEG else [1] * len(boxes)
+        drafts = [cut.scale if picture.format is JPEG else 1 for cut in cuts]
         if len(set(drafts)) == 1:
-            return _crops(picture, drafts[0], boxes, scales)
+            return _crops(picture, drafts[0], cuts)
     crops: dict[int, Image.Image] = {}
     for draft in set(drafts):
-        places = [place for place, other in enumerate(drafts) if other == draft]
+        numbers = [number for number, other in enumerate(drafts) if other == draft]
         with opened(data) as picture:
-            found = _crops(
-                picture, draft, [boxes[place] for place in places], [draft] * len(places)
-            )
-        crops.update(zip(places, found, strict=True))
-    return [crops[place] for place in range(len(boxes))]
+            found = _crops(picture, draft, [cuts[number] for number in numbers])
+        crops.update(zip(numbers, found, strict=True))
+    return [crops[number] for number in range(len(cuts))]
 
 
 def to_jpeg(image: Image.Image, max_side: int) -> bytes:
@@ -63,15 +62,30 @@ def to_jpeg(image: Image.Image, max_side: int) -> bytes:
     return file.getvalue()
 
 
-def _scale(box: Box, min_side: int) -> int:
-    left, top, right, bottom = box
-    shorter = min(right - left, bottom - top)
-    return next((scale for scale in _SCALES if shorter >= min_side * scale), 1)
+@dataclass(frozen=True)
+class _Cut:
+    box: Box
+    scale: int
+    turned: Turned | None
+
+    @classmethod
+    def of(cls, frame: Frame, place: Place | None, min_side: int) -> Self:
+        if place and len(place) == 5:
+            around, size = frame.around(place)
+            return cls(frame.box(around), _scale(min(size), min_side), place)
+        left, top, right, bottom = box = frame.box(place)
+        return cls(box, _scale(min(right - left, bottom - top), min_side), None)
+
+    def finished(self, frame: Frame, stored: Image.Image) -> Image.Image:
+        image = frame.upright(stored)
+        return frame.straightened(image, self.turned, self.scale) if self.turned else image
 
 
-def _crops(
-    picture: Opened, draft: int, boxes: Sequence[Box], scales: Sequence[int]
-) -> list[Image.Image]:
+def _scale(shorter_side: float, min_side: int) -> int:
+    return next((scale for scale in _SCALES if shorter_side >= min_side * scale), 1)
+
+
+def _crops(picture: Opened, draft: int, cuts: Sequence[_Cut]) -> list[Image.Image]:
     """Decode at 1/`draft` of the size, and cut out each box at 1/its scale."""
     image, frame = picture.image, picture.frame
     white = white_level(image)
@@ -84,8 +98,8 @@ def _crops(
             _check_memory(picture, held.width * held.height)
             image.load()
             return [
-                frame.upright(_cut(image, _shrunk(box, draft), scale // draft, white))
-                for box, scale in zip(boxes, scales, strict=True)
+                cut.finished(frame, _cut(image, _shrunk(cut.box, draft), cut.scale // draft, white))
+                for cut in cuts
             ]
         finally:
             image.close()  # Frees the pixels before the next turn begins.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from models.recipe import Recipe
 from models.settings import Settings
-from service.pictures import Region
+from service.pictures import Place
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Example:
     id: str
     label: str
     picture: str
-    region: Region | None
+    region: Place | None
     crop: str
     group: str | None
     origin: str

@@ -4,7 +4,7 @@ import json
 from dataclasses import astuple, dataclass
 
 from models.trust.verdict import Verdict
-from service.pictures import Region
+from service.pictures import Place
 from service.store.transaction import Transaction
 from service.store.view import View
 
@@ -13,7 +13,7 @@ from service.store.view import View
 class Doubt:
     """A watched frame's region, and what its task made of it. Its id is a hash of both."""
 
-    region: Region | None
+    region: Place | None
     task: str
     id: str
     watch: str

@@ -26,6 +26,7 @@ _GIVEN = "{% set given = value_json if value_json is mapping else {} %}"
 _ATTRIBUTES = _GIVEN + (
     "{{ {'task': given.get('task'), 'source': given.get('source'), 'drift': given.get('drift'), "
     "'problem': given.get('problem'), 'slowed': given.get('slowed'), "
+    "'verdict': given.get('verdict'), "
     f"'last_known': given.get('last_known') if given.get('state') == '{UNKNOWN}' else none}} "
     "| tojson }}"
 )

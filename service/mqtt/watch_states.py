@@ -125,7 +125,9 @@ class WatchStates:
         changed = {key for key in new if new[key] != published.attributes.get(key)} - {"last_known"}
         # A new revision is a person's doing, who is looking on.
         taught = "revision" in changed and not changed.isdisjoint(("label", "verdict"))
-        urgent = taught or not changed.isdisjoint(_URGENT)
+        # Automations may rely on `sure`, so its end is told at once. Its return can wait.
+        doubted = "verdict" in changed and published.attributes.get("verdict") == "sure"
+        urgent = taught or doubted or not changed.isdisjoint(_URGENT)
         due = urgent or now - published.attributes_at >= ATTRIBUTES_SECONDS
         published.attributes_wait = bool(changed) and not due
         if changed and due:

@@ -12,7 +12,7 @@ from service.mqtt import watch_states
 from tests.support.boards import FakeBoard
 from tests.support.clock import FakeClock
 from tests.support.home_assistant import HomeAssistant, render
-from tests.support.pictures import SHAPES, drawn
+from tests.support.pictures import SHAPES, drawn, lessons
 from tests.support.service import ROOT, Service
 from tests.support.waiting import wait_until
 
@@ -140,6 +140,22 @@ def test_entities_are_unavailable_without_the_source_or_the_service(home):
     home.service.stop()
     for entity in home.assistant.entities():
         wait_until(lambda entity=entity: home.assistant.state(entity) == "unavailable")
+
+
+def test_the_verdict_is_an_attribute_and_the_end_of_sure_is_told_at_once(home):
+    def verdict():
+        return home.assistant.attributes("Garage")["verdict"]
+
+    for _, label, picture in lessons(12):
+        home.service.teach("garage", picture, label)
+    home.service.call("POST", "/v1/tasks/garage/retrain")
+    home.shows("Garage", "bars")
+    home.service.call("PUT", "/v1/watches/garage", json=WATCH | {"hold": 3600})
+    home.until(lambda: verdict() == "sure")
+    home.show("dots")
+    home.tick(5)
+    wait_until(lambda: verdict() != "sure")
+    assert home.assistant.state("Garage") == "bars"
 
 
 def test_a_quiet_scene_sends_little_until_home_assistant_starts(home):

@@ -39,6 +39,11 @@ class HomeAssistant:
         value = render(entity["value_template"], latest[entity["state_topic"]])
         return value if value != "None" and value in entity.get("options", [value]) else "unknown"
 
+    def attributes(self, name):
+        entity = self.entities()[name]
+        payload = self.latest().get(entity["json_attributes_topic"], b"")
+        return json.loads(render(entity["json_attributes_template"], payload))
+
     def press(self, name):
         button = self.entities()[name]
         self.peer.publish(button["command_topic"], button["payload_press"])

@@ -14,6 +14,7 @@ COMMANDS = (
     "growth",
     "hpelm",
     "idle",
+    "knock",
     "limits",
     "load",
     "memory",

@@ -117,12 +117,19 @@ class Learner(ABC):
         """Activations, one-hot targets and weights, a batch at a time."""
         one_hot, weights = np.eye(len(labels)), self._weights(labels)
         for part in slices(len(x), self.batch_size):
-            yield layer(checked(x[part])), one_hot[codes[part]], weights[codes[part]]
+            h = layer(checked(x[part]))
+            # The readouts sum these squares, and one overflow would spoil them for good.
+            if not np.isfinite(np.einsum("ij,ij->i", h, h)).all():
+                raise ModelError("`x` holds values that are too large. Scale them to about 1.")
+            yield h, one_hot[codes[part]], weights[codes[part]]
 
 
 def checked(rows: ArrayLike) -> Floats:
     """Flat, finite float32 rows."""
-    values = np.asarray(rows, np.float32)
+    try:
+        values = np.asarray(rows, np.float32)
+    except ValueError:
+        raise ModelError("`x` must hold numbers, and as many in each row.") from None
     if values.ndim < 2:
         raise ModelError("`x` needs a row for each example. For one example, pass `[row]`.")
     if not np.isfinite(values).all():
@@ -135,6 +142,8 @@ def encode(x: Rows, y: ArrayLike, known: tuple[Any, ...] = ()) -> tuple[tuple[An
     given = np.asarray(y).tolist()
     if np.ndim(y) != 1 or len(given) != len(x) or not given:
         raise ModelError("`y` needs one label for each row of `x`, and there must be at least one.")
+    if any(label is None or label != label for label in set(given)):
+        raise ModelError("`y` lacks a label: it holds None or NaN.")
     labels = (*known, *sorted(set(given).difference(known)))
     places = {label: place for place, label in enumerate(labels)}
     return labels, np.array([places[label] for label in given], np.intp)

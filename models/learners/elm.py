@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.arrays import Floats, Indices, MappedRows, Rows, slices
+from models.arrays import Floats, Indices, MappedRows, Rows
 from models.errors import ModelError
 from models.hidden.layer import Layer
 from models.hidden.registry import INPUT_WEIGHTS
 from models.lapack import multiply
 from models.learners.base import Learner, checked, encode
+from models.learners.ledger import Ledger
 from models.readout.base import Batches, Readout
 from models.readout.dual import Dual
 from models.readout.primal import Primal
@@ -36,7 +37,7 @@ class Elm(Learner):
     """
 
     online: bool = True
-    _counts: Indices = field(init=False, repr=False)
+    _ledger: Ledger = field(init=False, repr=False)
     layer: Layer = field(init=False, repr=False)
     readout: Readout = field(init=False, repr=False)
 
@@ -44,11 +45,18 @@ class Elm(Learner):
         labels, codes = encode(x, y)
         layer = self.draw_layer(x, codes)
         form = Sums if not self.online else Dual if _is_few(len(x), layer) else Primal
-        batches = self._batches(layer, x, codes, labels)
-        readout = form(layer.width, len(labels), self.ridge, batches)
+        ledger = Ledger(layer.width)
+        fingerprints = []
+
+        def batches() -> Batches:
+            for batch in self._batches(layer, x, codes, labels):
+                fingerprints.append(ledger.fingerprints(batch[0]))
+                yield batch
+
+        readout = form(layer.width, len(labels), self.ridge, batches())
         readout.beta  # noqa: B018 - `Sums` solves on demand, and a failure belongs to the fit.
-        self.layer, self.readout = layer, readout
-        self.labels, self._counts = labels, np.bincount(codes)
+        ledger.add(np.concatenate(fingerprints), codes)
+        self.layer, self.readout, self.labels, self._ledger = layer, readout, labels, ledger
         return self
 
     def partial_fit(self, x: Rows, y: ArrayLike) -> Self:
@@ -61,29 +69,30 @@ class Elm(Learner):
         return self
 
     def forget(self, x: Rows, y: ArrayLike) -> Self:
-        """Undo the learning of these examples. A label goes with its last example."""
+        """Undo the learning of all these examples, or of none. A label goes with its last one."""
         self.remove_activations(self._activations(x), y)
         return self
 
     def add_activations(self, h: Rows, y: ArrayLike) -> None:
         labels, codes = encode(h, y, self.labels)
-        self._keep(labels)
-        self._counts += np.bincount(codes, minlength=len(labels))
+        fingerprints = self._fingerprints(h, codes, labels)
         # Later than `fit` changes form, so that a task's background refit usually comes first.
-        if isinstance(self.readout, Dual) and not _is_few(self._counts.sum() * 2 // 3, self.layer):
-            self.readout = Primal(self.layer.width, len(labels), self.ridge, self.readout.batches())
-        for batch in self._weighed(h, codes):
+        count = len(self._ledger.codes) + len(codes)
+        if isinstance(self.readout, Dual) and not _is_few(count * 2 // 3, self.layer):
+            held = self.readout.batches()
+            self.readout = Primal(self.layer.width, len(self.labels), self.ridge, held)
+        self._keep(labels)
+        self._ledger.add(fingerprints, codes)
+        for batch in self._weighed(h, codes, labels):
             self.readout.add(*batch)
 
     def remove_activations(self, h: Rows, y: ArrayLike) -> None:
         labels, codes = encode(h, y, self.labels)
-        gone = np.bincount(codes, minlength=len(labels))
-        if labels != self.labels or (gone > self._counts).any():
-            raise ModelError("These examples cannot be forgotten, because they were never learned.")
-        for batch in self._weighed(h, codes):
+        self._ledger.remove(self._fingerprints(h, codes, labels), codes)
+        for batch in self._weighed(h, codes, labels):
             self.readout.remove(*batch)
-        self._counts -= gone
-        self._keep(tuple(label for label, n in zip(labels, self._counts, strict=True) if n))
+        left, self._ledger.codes = np.unique(self._ledger.codes, return_inverse=True)
+        self._keep(tuple(labels[code] for code in left))
 
     def draw_layer(self, x: Rows, codes: Indices) -> Layer:
         return self._layer(x, codes, self.seed)
@@ -92,23 +101,26 @@ class Elm(Learner):
         return multiply(self.layer(x), self.readout.beta)
 
     def _activations(self, x: Rows) -> Rows:
-        """Looks at every row before any is used, so that a refusal changes nothing."""
         if not self.labels:
             raise ModelError("Nothing has been learned yet. Call `fit` first.")
-        for part in slices(len(x), self.batch_size):
-            self.layer.check(checked(x[part]))
-        return MappedRows(x, lambda rows: self.layer(checked(rows)))
+        h = MappedRows(x, lambda rows: self.layer(checked(rows)))
+        # They are read twice, so those that fit in one batch are kept.
+        return h[0 : len(x)] if 0 < len(x) <= self.batch_size else h
 
-    def _weighed(self, h: Rows, codes: Indices) -> Batches:
-        return self._batches(lambda rows: rows, h, codes, self.labels)
+    def _fingerprints(self, h: Rows, codes: Indices, labels: tuple[Any, ...]) -> Floats:
+        """This checks every row before any is used, so that a refusal changes nothing."""
+        batches = self._weighed(h, codes, labels)
+        return np.concatenate([self._ledger.fingerprints(rows) for rows, _, _ in batches])
+
+    def _weighed(self, h: Rows, codes: Indices, labels: tuple[Any, ...]) -> Batches:
+        return self._batches(lambda rows: rows, h, codes, labels)
 
     def _keep(self, labels: tuple[Any, ...]) -> None:
         """Give the readout a column for each of these labels, and for no other."""
         if labels != self.labels:
             same = [old == new for old in self.labels for new in labels]
-            columns = np.array(same, np.intp).reshape(len(self.labels), len(labels))
-            self.readout.remap(columns.astype(np.float64))
-            self.labels, self._counts = labels, self._counts @ columns
+            self.readout.remap(np.array(same, np.float64).reshape(len(self.labels), len(labels)))
+            self.labels = labels
 
 
 def _is_few(examples: int, layer: Layer) -> bool:

@@ -22,7 +22,8 @@ class Readout(ABC):
     def add(self, h: Floats, targets: Floats, weights: Floats) -> None: ...
 
     @abstractmethod
-    def remove(self, h: Floats, targets: Floats, weights: Floats) -> None: ...
+    def remove(self, h: Floats, targets: Floats, weights: Floats) -> None:
+        """The caller must know that these were added, since sums cannot tell."""
 
     @abstractmethod
     def remap(self, outputs: Floats) -> None:

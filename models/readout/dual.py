@@ -5,7 +5,6 @@ from scipy.linalg import blas
 
 from models import lapack
 from models.arrays import Floats, slices
-from models.errors import ModelError
 from models.readout.base import Batches, OnlineReadout
 
 _GROWTH = 64
@@ -92,9 +91,6 @@ class Dual(OnlineReadout):
 
     def _slot_of(self, row: Floats, target: Floats) -> int:
         # Activations differ in their last bits from one call to the next, so take the nearest.
-        distances = np.einsum("ij,ij->i", self._h, self._h) - 2 * self._h @ row + row @ row
+        distances = np.einsum("ij,ij->i", self._h, self._h) - 2 * self._h @ row
         distances[self._targets @ target == 0] = np.inf
-        slot = int(np.argmin(distances))
-        if distances[slot] > 1e-6 * (row @ row):
-            raise ModelError("This example cannot be forgotten, because it was never learned.")
-        return slot
+        return int(np.argmin(distances))

@@ -87,11 +87,30 @@ def test_a_refused_input_changes_nothing(options, case):
         (elm.fit, (spoiled, ["new"] * len(x))),
         (elm.partial_fit, (x[:, :5], ["new"] * len(x))),
         (elm.partial_fit, (x, y[1:])),
+        (elm.partial_fit, (np.vstack([x, np.full(6, 1e30)]), ["new"] * (len(x) + 1))),
+        (elm.partial_fit, (x[:1], [np.nan])),
+        (elm.partial_fit, (x[:2], ["new", None])),
+        (elm.partial_fit, ([[1] * 6, [1] * 5], ["new"] * 2)),
         (elm.forget, (x[:1], ["never taught"])),
+        (elm.forget, (PROBES[:1] + 1, y[:1])),
+        (elm.forget, (np.vstack([x[:-1], PROBES[:1] + 1]), y)),
+        (elm.forget, (x[[0] * 3], y[[0] * 3])),
     ]:
         with pytest.raises(ModelError):
             change(*arguments)
     assert_is_ridge_of(elm, x, y)
+
+
+@every_form
+def test_a_row_is_forgotten_only_under_its_label_and_only_once(options):
+    x, y = PROBES, np.array(list("abababc"))
+    elm = new(options).fit(x, y).forget(x[:1], y[:1])
+    for rows, labels in (x[:1], y[:1]), (x[1:3], ["b", "b"]):
+        with pytest.raises(ModelError, match="never learned under this label"):
+            elm.forget(rows, labels)
+    assert_is_ridge_of(elm, x[1:], y[1:])
+    # Features that are computed again can differ in their last bits.
+    assert elm.forget(x[-1:] * (1 + 1e-6), y[-1:]).labels == ("a", "b")
 
 
 def test_everything_can_be_forgotten_and_learned_again():

@@ -95,10 +95,18 @@ def test_a_refused_fit_changes_nothing(new):
     learner = new().fit(x, y)
     before, spoiled = learner.scores(PROBES), x.copy()
     spoiled[-1, 0, 0, 0] = np.inf
-    for arguments in (spoiled, ["new"] * 9), (x, y[1:]), (x[:0], []):
+    for arguments in (spoiled, ["new"] * 9), (x, y[1:]), (x[:0], []), (x, [np.nan] * 9):
         with pytest.raises(ModelError):
             learner.fit(*arguments)
     np.testing.assert_array_equal(learner.scores(PROBES), before)
+
+
+@pytest.mark.parametrize("count", [9, 90])
+@pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
+def test_values_that_would_overflow_are_refused(learner, count):
+    x, y = pictures(count)
+    with pytest.raises(ModelError, match="too large"):
+        learner(hidden=64).fit(x * 1e25, y)
 
 
 def test_misuse_is_explained(new):

@@ -25,7 +25,6 @@ from service.home_assistant.discovery import Discovery
 from service.home_assistant.entities import Entities
 from service.http.access import Guard
 from service.http.api import Api
-from service.http.app import create_app
 from service.http.archive_routes import add_archive_routes
 from service.http.deepstack_routes import add_deepstack_routes
 from service.http.example_routes import add_example_routes
@@ -226,6 +225,6 @@ class Appliance:
         add_archive_routes(api, self.tasks, imports)
         add_page_routes(api, guard)
         add_system_routes(api, self.health, self.metrics, self.monitor)
-        server = HttpServer(create_app(api, guard, self.metrics), listener)
+        server = HttpServer(api, guard, self.metrics, listener)
         self._parts.callback(server.close)
         self.health.watch("http", server.alive)

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from flask import request
+from werkzeug.http import parse_cookie
 
+from service import limits
 from service.errors import RefusedError
 from service.http.api import Access
 from service.loopback import is_loopback
 
 COOKIE = "elmcam_session"
+# DeepStack's clients can send the token only in the form.
+_TOKEN_IN_BODY = "/v1/vision/"
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,20 @@ class Guard:
         """The signed-in browser's cookie. It stands for the token without revealing it."""
         return hmac.new((self.token or "").encode(), b"session", hashlib.sha256).hexdigest()
 
+    def is_anonymous(self, authorization: str, cookies: str) -> bool:
+        """Whether a token is set, and these headers hold neither a token nor a sign-in."""
+        offered = _bearer(authorization)
+        return bool(self.token) and not (
+            matches(offered, self.token)
+            or matches(offered, self.predict_token)
+            or matches(parse_cookie(cookies).get(COOKIE), self.session())
+        )
+
     def check(self, needed: Access) -> None:
-        offered = _offered_token()
+        authorization = request.headers.get("Authorization", "")
+        offered = _bearer(authorization)
+        if offered is None and request.path.startswith(_TOKEN_IN_BODY):
+            offered = request.form.get("api_key")
         if self.token and matches(offered, self.token):
             return
         if self.token and matches(offered, self.predict_token):
@@ -38,13 +54,22 @@ class Guard:
             )
         if _is_from_another_site():
             raise RefusedError("forbidden", "Pages from other sites may not use this service.")
-        signed_in = matches(request.cookies.get(COOKIE), self.session())
-        if self.token and needed != "open" and not signed_in:
+        if not self.is_anonymous(authorization, request.headers.get("Cookie", "")):
+            return
+        if needed != "open":
             raise RefusedError(
                 "unauthorized",
                 "The token is missing or wrong. Send `Authorization: Bearer TOKEN`; "
                 "`device token` shows it.",
             )
+        if (request.content_length or 0) > anonymous_body_limit(request.path):
+            raise RefusedError("too_large", "This is too large to take without the token.")
+
+
+def anonymous_body_limit(path: str) -> int:
+    """The server keeps nothing of a larger body from a caller that has shown no token."""
+    in_body = path.startswith(_TOKEN_IN_BODY)
+    return limits.MAX_MESSAGE_BYTES if in_body else limits.MAX_ANONYMOUS_BYTES
 
 
 def matches(offered: str | None, secret: str | None) -> bool:
@@ -53,12 +78,9 @@ def matches(offered: str | None, secret: str | None) -> bool:
     return hmac.compare_digest(offered.encode(errors="replace"), secret.encode())
 
 
-def _offered_token() -> str | None:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return token.strip()
-    # DeepStack's clients can send it only in the form.
-    return request.form.get("api_key") if request.path.startswith("/v1/vision/") else None
+def _bearer(authorization: str) -> str | None:
+    scheme, _, token = authorization.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def _host_name() -> str:

@@ -33,6 +33,8 @@ class Route:
     access: Access = "full"
     # Whether it may hold its thread for minutes. Only a few such requests run at once.
     long: bool = False
+    # Routes that can wait for weights or for a frame say so, and then hold up no others.
+    queue: Literal["teach", "camera", "other"] = "other"
 
 
 class Api:

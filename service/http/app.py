@@ -4,7 +4,7 @@ import io
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import IO, Any
 
 import flask
@@ -44,7 +44,6 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
         PROVIDE_AUTOMATIC_OPTIONS=False,
     )
     long_requests = threading.BoundedSemaphore(limits.MAX_LONG_REQUESTS)
-    large_turn = threading.Lock()
 
     @contextmanager
     def admitted(route: Route) -> Iterator[None]:
@@ -61,9 +60,7 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
         def view(**parameters: str) -> flask.Response:
             began, outcome = time.perf_counter(), "ok"
             try:
-                size = flask.request.content_length or 0
-                is_large = size > limits.LARGE_MESSAGE_BYTES and not route.long
-                with large_turn if is_large else nullcontext(), admitted(route):
+                with admitted(route):
                     if route.method == "DELETE":
                         check_deletion(route)
                     reply = route.handler(**parameters)

@@ -52,7 +52,7 @@ class ManyForgotten(Receipt):
 def add_example_routes(api: Api, tasks: Tasks) -> None:
     store = tasks.resources.store
 
-    @api.route("POST", EXAMPLES, body="picture", reply=Receipt)
+    @api.route("POST", EXAMPLES, body="picture", reply=Receipt, queue="teach")
     def teach(task: str) -> Receipt:
         """Teach a picture."""
         return tasks.teach(task, picture().lesson("http"))

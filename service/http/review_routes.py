@@ -44,7 +44,7 @@ def add_review_routes(api: Api, review: Review) -> None:
         region = pictures.decode(crop.data, crop.region, min_side=size)
         return jpeg_response(pictures.to_jpeg(region, size))
 
-    @api.route("POST", FRAME, query=LabelFields, body=LabelFields, reply=Receipt)
+    @api.route("POST", FRAME, query=LabelFields, body=LabelFields, reply=Receipt, queue="teach")
     def teach_review_frame(task: str, id: str) -> Receipt:
         """Teach a queued frame, which then leaves the queue."""
         return review.teach(task, names.checked_id(id), sent_fields(LabelFields).checked_label())

@@ -36,7 +36,9 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
         """List the sources that the settings file names."""
         return SourceList(sources=[viewer.status() for viewer in watches.viewers.values()])
 
-    @api.route("GET", "/v1/sources/{source}/image", query=SizeQuery, reply="image/jpeg")
+    @api.route(
+        "GET", "/v1/sources/{source}/image", query=SizeQuery, reply="image/jpeg", queue="camera"
+    )
     def get_source_image(source: str) -> flask.Response:
         """Give a source's current frame."""
         size, viewer = query(SizeQuery).size, watches.viewer(source)
@@ -65,19 +67,31 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
         watches.delete(watch)
         return Deleted(deleted=watch)
 
-    @api.route("GET", f"{WATCH}/image", query=SizeQuery, reply="image/jpeg")
+    @api.route("GET", f"{WATCH}/image", query=SizeQuery, reply="image/jpeg", queue="camera")
     def get_watch_image(watch: str) -> flask.Response:
         """Give a watch's region of the current frame."""
         return jpeg_response(watches.get(watch).picture(query(SizeQuery).size))
 
     @api.route(
-        "POST", f"{WATCH}/trigger", query=TriggerFields, body=TriggerFields, reply=Prediction
+        "POST",
+        f"{WATCH}/trigger",
+        query=TriggerFields,
+        body=TriggerFields,
+        reply=Prediction,
+        queue="camera",
     )
     def trigger(watch: str) -> Prediction:
         """Classify a frame that is taken after this request."""
         return watches.get(watch).trigger(sent_fields(TriggerFields).id)
 
-    @api.route("POST", f"{WATCH}/capture", query=CaptureFields, body=CaptureFields, reply=Receipt)
+    @api.route(
+        "POST",
+        f"{WATCH}/capture",
+        query=CaptureFields,
+        body=CaptureFields,
+        reply=Receipt,
+        queue="teach",
+    )
     def capture(watch: str) -> Receipt:
         """Teach the current frame's region, or with `id` that of a recent trigger."""
         fields = sent_fields(CaptureFields)

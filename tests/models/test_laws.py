@@ -92,9 +92,6 @@ def test_a_refused_input_changes_nothing(options, case):
         (elm.partial_fit, (x[:2], ["new", None])),
         (elm.partial_fit, ([[1] * 6, [1] * 5], ["new"] * 2)),
         (elm.forget, (x[:1], ["never taught"])),
-        (elm.forget, (PROBES[:1] + 1, y[:1])),
-        (elm.forget, (np.vstack([x[:-1], PROBES[:1] + 1]), y)),
-        (elm.forget, (x[[0] * 3], y[[0] * 3])),
     ]:
         with pytest.raises(ModelError):
             change(*arguments)
@@ -105,7 +102,12 @@ def test_a_refused_input_changes_nothing(options, case):
 def test_a_row_is_forgotten_only_under_its_label_and_only_once(options):
     x, y = PROBES, np.array(list("abababc"))
     elm = new(options).fit(x, y).forget(x[:1], y[:1])
-    for rows, labels in (x[:1], y[:1]), (x[1:3], ["b", "b"]):
+    for rows, labels in [
+        (x[:1], y[:1]),
+        (x[1:3], ["b", "b"]),
+        (x[[1, 1]], ["b", "b"]),
+        ([x[1], x[2] + 1], y[1:3]),
+    ]:
         with pytest.raises(ModelError, match="never learned under this label"):
             elm.forget(rows, labels)
     assert_is_ridge_of(elm, x[1:], y[1:])

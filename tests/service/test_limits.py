@@ -15,7 +15,15 @@ from tests.support.service import ROOT, ServiceProcess
 from tests.support.waiting import wait_until
 
 TOP = Path(__file__).parents[2]
-UNITS = {"": 1, "s": 1, "MiB": 2**20, "GiB": 2**30, "megapixels": 10**6, "million": 10**6}
+UNITS = {
+    "": 1,
+    "s": 1,
+    "KiB": 2**10,
+    "MiB": 2**20,
+    "GiB": 2**30,
+    "megapixels": 10**6,
+    "million": 10**6,
+}
 
 
 def test_the_page_states_every_limit():

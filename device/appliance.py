@@ -37,14 +37,13 @@ from service.http.watch_routes import add_watch_routes
 from service.machine import SYSTEM_CLOCK, Clock
 from service.metrics import Metrics
 from service.monitor import BoardReading, Monitor
-from service.mqtt.broker import Broker
-from service.mqtt.bus import Bus
-from service.mqtt.presence import is_online
-from service.mqtt.statuses import Statuses
-from service.mqtt.task_topics import add_task_topics
-from service.mqtt.telemetry_topic import TelemetryTopic
-from service.mqtt.watch_states import WatchStates
-from service.mqtt.watch_topics import add_watch_topics
+from service.mqtt.client.broker import Broker
+from service.mqtt.client.device import DeviceClient, is_online
+from service.mqtt.topics.commands import Commands
+from service.mqtt.topics.tasks import TaskStatuses, add_task_commands
+from service.mqtt.topics.telemetry import TelemetryTopic
+from service.mqtt.topics.watch_states import WatchStates
+from service.mqtt.topics.watches import add_watch_commands
 from service.store.store import Store
 from service.tasks.resources import Resources
 from service.tasks.tasks import Tasks
@@ -83,13 +82,14 @@ class Appliance:
             self.monitor = parts.enter_context(closing(Monitor(self.telemetry, clock)))
             self.monitor.listeners.append(self._spare_board)
             self.monitor.start()
-            self.bus = self._open_bus(self.broker) if self.broker else None
+            self.mqtt = None
+            if self.broker:
+                self.mqtt = parts.enter_context(closing(DeviceClient(self.broker, self.name)))
             self.watches = self._open_watches()
+            if self.mqtt:
+                self._open_mqtt(self.mqtt)
             self.watches.start()
             self._open_http(listener)
-            if self.bus:
-                self.bus.start()
-                self.health.watch("mqtt", self.bus.alive)
             self.health.watch("monitor", self.monitor.alive)
             # These close first, so that requests that wait for a refit or a frame are let go.
             parts.callback(self.watches.close)
@@ -106,7 +106,7 @@ class Appliance:
     def remarks(self) -> list[str]:
         """What is amiss outside the service, for `systemctl status`."""
         found = [self.health.status().name_clash]
-        found += [self.bus.lasting.problem if self.bus else None, self.tasks.resources.strain]
+        found += [self.mqtt.persistent.problem if self.mqtt else None, self.tasks.resources.strain]
         found += [viewer.feed.availability.problem for viewer in self.watches.viewers.values()]
         return [remark for remark in found if remark]
 
@@ -163,19 +163,9 @@ class Appliance:
         self.chores.append(tasks.tend)
         return tasks
 
-    def _open_bus(self, broker: Broker) -> Bus:
-        folder = self.settings.state / "deliveries"
-        bus = Bus(broker, self.name, self.metrics, folder, self.tasks.come_to_rest)
-        self._parts.callback(bus.close)
-        add_task_topics(bus, self.tasks)
-        self.chores.append(Statuses(bus, self.tasks).publish)
-        self.chores.append(bus.presence.tend)
-        self.health.mqtt_ready, self.health.name_clash = bus.ready, bus.presence.clash
-        return bus
-
     def _open_watches(self) -> Watches:
         settings, clock = self.settings, self.clock
-        mqtt = self.bus.clean if self.bus else None
+        mqtt = self.mqtt.clean if self.mqtt else None
         viewers = [
             Viewer(name, source.scheme, open_source(source, mqtt=mqtt, clock=clock), clock)
             for name, source in settings.sources.items()
@@ -190,27 +180,31 @@ class Appliance:
         self.chores.append(watches.tend)
         self.health.watch("watches", watches.alive)
         self.metrics.registry.register(WatchMetrics(watches))
-        if self.bus:
-            add_watch_topics(self.bus, watches)
-            self._publish_states(self.bus, watches)
         return watches
 
-    def _publish_states(self, bus: Bus, watches: Watches) -> None:
-        settings, clock = self.settings, self.clock
+    def _open_mqtt(self, client: DeviceClient) -> None:
+        settings, clock, tasks, watches = self.settings, self.clock, self.tasks, self.watches
+        folder, prefix = settings.state / "deliveries", settings.home_assistant_prefix
+        commands = Commands(client, self.metrics, folder, tasks.come_to_rest, prefix)
+        self._parts.callback(commands.close)
+        add_task_commands(commands, tasks)
+        add_watch_commands(commands, watches)
         discovery = None
-        with_pictures = settings.home_assistant and settings.home_assistant_pictures
+        pictures = settings.home_assistant and settings.home_assistant_pictures
         if settings.home_assistant:
-            bus.discovery_prefix = prefix = settings.home_assistant_prefix
             page = lasting_url((settings.http_address[0], self.port))
-            entities = Entities(self.name, bus.root, prefix, with_pictures, page)
-            discovery = Discovery(bus, entities, self.tasks, watches, clock)
-        states = WatchStates(bus, watches, clock, pictures=with_pictures)
+            entities = Entities(self.name, client.root, prefix, pictures, page)
+            discovery = Discovery(client, entities, tasks, watches, clock)
+        states = WatchStates(client, watches, clock, pictures=pictures)
         self._parts.callback(states.close)
-        telemetry = TelemetryTopic(bus, self.monitor, clock)
-        self.chores.append(states.publish)
+        telemetry = TelemetryTopic(client, self.monitor, clock)
+        self.chores += [TaskStatuses(client, tasks).publish, states.publish, client.tend]
         if discovery:
             discovery.on_birth += [states.repeat, telemetry.publish]
             self.chores.append(discovery.publish)
+        self.health.mqtt_ready, self.health.name_clash = client.ready, client.name_clash
+        client.start()
+        self.health.watch("mqtt", commands.alive)
 
     def _open_http(self, listener: socket.socket) -> None:
         guard = Guard(self.token, predict_token(self.settings))

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from models.errors import ElmcamError
-from service.mqtt.broker import Broker
+from service.mqtt.client.broker import Broker
 
 log = logging.getLogger(__name__)
 

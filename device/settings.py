@@ -23,7 +23,7 @@ from pydantic import (
 
 from device.sources.settings import SourceSettings
 from models.errors import ElmcamError
-from service.mqtt.broker import Broker
+from service.mqtt.client.broker import Broker
 from service.names import NAME
 from service.validation import explain
 

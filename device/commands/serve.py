@@ -87,10 +87,10 @@ def addresses(appliance: "Appliance") -> str:
     if appliance.token:
         http += "  (needs the token; `device token` shows it)"
     mqtt = "off. Turn it on with --mqtt private, or --mqtt mqtt://HOST:PORT."
-    if appliance.bus:
-        mqtt = f"{appliance.broker}  (topics under {appliance.bus.root}/)"
+    if appliance.mqtt:
+        mqtt = f"{appliance.broker}  (topics under {appliance.mqtt.root}/)"
         if appliance.broker and appliance.settings.mqtt == "private":
-            topic = f"{appliance.bus.root}/tasks/garage/teach/open"
+            topic = f"{appliance.mqtt.root}/tasks/garage/teach/open"
             mqtt += f"\n  Try    mosquitto_pub -p {appliance.broker.port} -t {topic} -f open.jpg"
     return (
         f"elmcam is ready.\n  HTTP   {http}\n  MQTT   {mqtt}\n  State  {appliance.settings.state}"

@@ -5,7 +5,7 @@ import threading
 import time
 
 from device.demo.scene import Scene, photograph
-from service.mqtt.connection import Connection
+from service.mqtt.client.connection import Connection
 
 FRAME_SECONDS = 0.4
 TRAVEL_SECONDS = 1.5

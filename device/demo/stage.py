@@ -16,7 +16,7 @@ from device.demo.camera import Camera
 from device.demo.tour import SOURCE, TASK, Stopped, Tour
 from device.settings import Settings, load
 from device.sign_in import base_url
-from service.mqtt.connection import Connection
+from service.mqtt.client.connection import Connection
 
 NAME = "demo"
 _CAMERA_TOPIC = "demo/driveway"
@@ -38,9 +38,9 @@ def perform(
         parts.callback(stop.set)
         broker = appliance.broker
         assert broker
-        assert appliance.bus
-        root = appliance.bus.root
-        mqtt = parts.enter_context(closing(Connection(broker, "demo-tour", lasting=False)))
+        assert appliance.mqtt
+        root = appliance.mqtt.root
+        mqtt = parts.enter_context(closing(Connection(broker, "demo-tour")))
         camera = parts.enter_context(closing(Camera(mqtt, _CAMERA_TOPIC)))
         client = Client.of(appliance.settings)
         tour = Tour(mqtt, root, client, camera, stop, say)

@@ -14,7 +14,8 @@ from device.client import Client
 from device.demo.camera import Camera
 from device.demo.scene import DOOR_REGION, Scene, photograph
 from models.errors import ElmcamError
-from service.mqtt.connection import Connection, Message
+from service.mqtt.client.connection import Connection
+from service.mqtt.client.messages import Message
 
 TASK = WATCH = "garage"
 SOURCE = "driveway"

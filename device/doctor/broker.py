@@ -9,8 +9,8 @@ from device.doctor.running import Running
 from device.private_broker import mosquitto_command
 from device.settings import Settings
 from models.errors import ElmcamError
-from service.mqtt.broker import Broker
-from service.mqtt.connection import Connection
+from service.mqtt.client.broker import Broker
+from service.mqtt.client.connection import Connection
 
 _PATIENCE = 15.0
 
@@ -45,7 +45,7 @@ def check_broker(settings: Settings, running: Running | None) -> Finding:
 def _visit(broker: Broker) -> None:
     # Under the service's own id, this would throw the service off the broker.
     client_id = f"elmcam-doctor-{secrets.token_hex(4)}"
-    with closing(Connection(broker, client_id, lasting=False)) as connection:
+    with closing(Connection(broker, client_id)) as connection:
         connection.start()
         deadline = time.monotonic() + _PATIENCE
         while not connection.ready:

@@ -8,7 +8,7 @@ from service.machine import SYSTEM_CLOCK, Clock, Source
 
 if TYPE_CHECKING:
     from device.sources.settings import SourceSettings
-    from service.mqtt.connection import Connection
+    from service.mqtt.client.connection import Connection
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_serializer, model_validator
 
 from device.sources.registry import KINDS
-from service.mqtt.message import is_filter
+from service.mqtt.client.messages import is_filter
 
 Control = bool | int | float | list[int] | list[float]
 

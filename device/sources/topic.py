@@ -7,7 +7,7 @@ from device.sources.fitting import MAX_BYTES
 from device.sources.registry import Surroundings
 from device.sources.settings import SourceSettings
 from service.machine import Frame, SourceError
-from service.mqtt.message import Message
+from service.mqtt.client.messages import Message
 
 WAIT_SECONDS = 0.25
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from service.home_assistant.entities import Entities, Messages
 from service.machine import Clock
-from service.mqtt.bus import Bus
-from service.mqtt.connection import Message
+from service.mqtt.client.device import DeviceClient
+from service.mqtt.client.messages import Message
 from service.tasks.tasks import Tasks
 from service.watches.status import UNKNOWN
 from service.watches.watch import Watch
@@ -23,7 +23,7 @@ _MOST_MESSAGES_A_SECOND = 500
 
 
 @dataclass
-class _Shown:
+class _Announced:
     """What Home Assistant has been told of a watch."""
 
     labels: frozenset[str] = frozenset()
@@ -31,7 +31,7 @@ class _Shown:
     # Each state that it may have → when that stops being so.
     options: dict[str, float] = field(default_factory=dict)
     state: Messages = field(default_factory=dict)
-    companions: Messages = field(default_factory=dict)
+    others: Messages = field(default_factory=dict)
 
 
 class Discovery:
@@ -41,20 +41,20 @@ class Discovery:
     """
 
     def __init__(
-        self, bus: Bus, entities: Entities, tasks: Tasks, watches: Watches, clock: Clock
+        self, client: DeviceClient, entities: Entities, tasks: Tasks, watches: Watches, clock: Clock
     ) -> None:
         # Each is called after Home Assistant has started, to send its states again.
         self.on_birth: list[Callable[[], object]] = []
-        self._mqtt = mqtt = bus.clean
-        self._presence = bus.presence
+        self._mqtt = mqtt = client.clean
+        self._name_clash = client.name_clash
         self._entities = entities
         self._tasks = tasks
         self._watches = watches
         self._clock = clock
-        self._shown: dict[str, _Shown] = {}
+        self._announced: dict[str, _Announced] = {}
         self._outdated: set[str] = set()
         self._retained: set[str] = set()
-        self._greet_at = math.inf
+        self._birth_reply_at = math.inf
         self._lock = threading.RLock()
         watches.listeners.append(self._note_watch)
         mqtt.on_connect(self._repeat)
@@ -62,8 +62,8 @@ class Discovery:
         mqtt.subscribe(entities.filter, self._hear_retained, retained=True)
 
     def publish(self) -> None:
-        if self._clock.monotonic() >= self._greet_at:
-            self._greet_at = math.inf
+        if self._clock.monotonic() >= self._birth_reply_at:
+            self._birth_reply_at = math.inf
             self._repeat()
             for callback in self.on_birth:
                 callback()
@@ -72,66 +72,71 @@ class Discovery:
                 self._note_watch(watch.name)
             sent = 0
             while self._outdated and self._mqtt.ready and sent < _MOST_MESSAGES_A_SECOND:
-                sent += self._update_companions(self._outdated.pop())
-            if self._presence.clash():
+                sent += self._update_others(self._outdated.pop())
+            if self._name_clash():
                 self._retained.clear()
             if self._retained and not self._outdated:
-                self._remove_strays()
+                self._remove_leftovers()
 
     def _note_watch(self, name: str) -> None:
         with self._lock:
             watch = self._watches.find(name)
             if watch is None:
                 self._outdated.discard(name)
-                if gone := self._shown.pop(name, None):
-                    self._send(self._entities.state(name, ()) | gone.companions, {})
+                if gone := self._announced.pop(name, None):
+                    self._send(self._entities.state(name, ()) | gone.others, {})
                 return
-            shown = self._shown.setdefault(name, _Shown())
+            announced = self._announced.setdefault(name, _Announced())
             task = self._tasks.find(watch.definition.task)
             labels = frozenset(task.state.counts if task else ())
             triggered = watch.definition.interval is None
-            if (labels, triggered) != (shown.labels, shown.triggered):
-                shown.labels, shown.triggered = labels, triggered
+            if (labels, triggered) != (announced.labels, announced.triggered):
+                announced.labels, announced.triggered = labels, triggered
                 self._outdated.add(name)
-            self._update_state(watch, shown)
+            self._update_state(watch, announced)
 
-    def _update_state(self, watch: Watch, shown: _Shown) -> None:
+    def _update_state(self, watch: Watch, announced: _Announced) -> None:
         now = self._clock.monotonic()
         lingering = {
             state: min(end, now + LINGER_SECONDS)
-            for state, end in shown.options.items()
+            for state, end in announced.options.items()
             if end > now
         }
-        possible = (shown.labels | {watch.steady.state or UNKNOWN}) - {UNKNOWN}
-        before, shown.options = shown.options, lingering | dict.fromkeys(possible, math.inf)
-        if shown.options.keys() != before.keys() or not shown.state:
-            old, shown.state = shown.state, self._entities.state(watch.name, shown.options)
-            self._send(old, shown.state)
+        possible = (announced.labels | {watch.steady.state or UNKNOWN}) - {UNKNOWN}
+        before, announced.options = announced.options, lingering | dict.fromkeys(possible, math.inf)
+        if announced.options.keys() != before.keys() or not announced.state:
+            old, announced.state = (
+                announced.state,
+                self._entities.state(watch.name, announced.options),
+            )
+            self._send(old, announced.state)
 
-    def _update_companions(self, name: str) -> int:
-        shown = self._shown[name]
-        new = self._entities.companions(name, sorted(shown.labels), triggered=bool(shown.triggered))
-        old, shown.companions = shown.companions, new
+    def _update_others(self, name: str) -> int:
+        announced = self._announced[name]
+        new = self._entities.others(
+            name, sorted(announced.labels), triggered=bool(announced.triggered)
+        )
+        old, announced.others = announced.others, new
         return self._send(old, new)
 
     def _repeat(self) -> None:
         """The broker may have lost its retained messages, or gone back to older ones."""
         with self._lock:
             self._send({}, self._entities.board())
-            for shown in self._shown.values():
-                shown.state = {}
+            for announced in self._announced.values():
+                announced.state = {}
                 # Their topics are kept, in case a label has gone meanwhile.
-                shown.companions = dict.fromkeys(shown.companions, "")
-            for name in {*self._shown, *(watch.name for watch in self._watches)}:
+                announced.others = dict.fromkeys(announced.others, "")
+            for name in {*self._announced, *(watch.name for watch in self._watches)}:
                 self._note_watch(name)
-            self._outdated.update(self._shown)
+            self._outdated.update(self._announced)
 
-    def _remove_strays(self) -> None:
+    def _remove_leftovers(self) -> None:
         """Entities of watches and labels that went while the broker was away."""
-        strays, self._retained = self._retained - self._entities.board().keys(), set()
-        for shown in self._shown.values():
-            strays -= {*shown.state, *shown.companions}
-        self._send(dict.fromkeys(strays, ""), {})
+        leftovers, self._retained = self._retained - self._entities.board().keys(), set()
+        for announced in self._announced.values():
+            leftovers -= {*announced.state, *announced.others}
+        self._send(dict.fromkeys(leftovers, ""), {})
 
     def _send(self, old: Messages, new: Messages) -> int:
         changes = {topic: payload for topic, payload in new.items() if payload != old.get(topic)}
@@ -143,7 +148,7 @@ class Discovery:
     def _hear_status(self, message: Message) -> None:
         if message.payload == b"online":
             soon = self._clock.monotonic() + random.uniform(*BIRTH_DELAY)
-            self._greet_at = min(self._greet_at, soon)
+            self._birth_reply_at = min(self._birth_reply_at, soon)
 
     def _hear_retained(self, message: Message) -> None:
         if message.retained:

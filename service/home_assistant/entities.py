@@ -102,7 +102,7 @@ class Entities:
             fields |= {"device_class": "enum", "options": options}
         return self._of_watch(watch, "sensor", "state", "", fields)
 
-    def companions(self, watch: str, labels: Iterable[str], *, triggered: bool) -> Messages:
+    def others(self, watch: str, labels: Iterable[str], *, triggered: bool) -> Messages:
         """All of a watch's entities but its state."""
         topics = f"{self.root}/watches/{watch}"
         confidence = {

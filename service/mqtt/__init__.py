@@ -1,1 +1,1 @@
-"""MQTT: the connection to a broker, and the topics that ride on it."""
+"""MQTT: a client of the broker, and the topics that are served through it."""

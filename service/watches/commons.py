@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from service.mqtt.connection import Connection
+from service.mqtt.client.connection import Connection
 from service.tasks.tasks import Tasks
 from service.watches.allowance import Allowance
 from service.watches.review import Review

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from service import limits, names
-from service.mqtt.message import is_topic
+from service.mqtt.client.messages import is_topic
 from service.payloads import Request
 from service.pictures import Region
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from service.errors import RefusedError
 from service.machine import Frame
-from service.mqtt.message import Message
+from service.mqtt.client.messages import Message
 from service.watches.commons import Commons
 from service.watches.definition import Definition
 from service.watches.glance import Glance

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from service import limits
 from service.errors import RefusedError
-from service.mqtt.connection import Connection
+from service.mqtt.client.connection import Connection
 from service.names import checked_name
 from service.store import watch_rows
 from service.strain import SLOWDOWN

@@ -8,7 +8,7 @@ from PIL import Image
 
 from service.home_assistant import discovery
 from service.home_assistant.entities import Entities
-from service.mqtt import watch_states
+from service.mqtt.topics import watch_states
 from tests.support.boards import FakeBoard
 from tests.support.clock import FakeClock
 from tests.support.home_assistant import HomeAssistant, render
@@ -62,7 +62,7 @@ class Home:
     def flush(self):
         """Wait for all that the service has published so far."""
         mark = str(time.monotonic())
-        self.service.appliance.bus.clean.publish("mark", mark)
+        self.service.appliance.mqtt.clean.publish("mark", mark)
         self.assistant.peer.wait_for("mark", lambda message: message.text == mark)
 
 
@@ -233,7 +233,7 @@ def test_old_and_new_releases_are_given_the_id_that_the_guide_uses():
 def test_templates_take_empty_payloads_and_hide_what_wanders():
     entities = Entities("cam", ROOT, "homeassistant", pictures=False, web_page=None)
     messages = (
-        entities.board() | entities.state("a", []) | entities.companions("a", [], triggered=False)
+        entities.board() | entities.state("a", []) | entities.others("a", [], triggered=False)
     )
     for entity in map(json.loads, messages.values()):
         assert render(entity["value_template"], b"") == "None"

@@ -12,7 +12,7 @@ from paho.mqtt import client as paho
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from service.mqtt.broker import Broker
+from service.mqtt.client.broker import Broker
 from tests.support.waiting import free_port, listens, wait_until
 
 PROGRAM = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")

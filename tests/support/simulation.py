@@ -9,7 +9,7 @@ from models.recipe import Recipe
 from service.crop import Crop
 from service.features.cache import FeatureCache
 from service.features.extractors import Extractors
-from service.mqtt.message import Message
+from service.mqtt.client.messages import Message
 from service.store.store import Store
 from service.tasks.lesson import Lesson
 from service.tasks.resources import Resources

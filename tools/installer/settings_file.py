@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from device.cameras import attached
 from device.settings import Settings
 from models.errors import ElmcamError
-from service.mqtt.broker import Broker
+from service.mqtt.client.broker import Broker
 from service.validation import explain
 
 from . import lan_broker

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from service.machine import SourceError
-from service.mqtt.connection import Connection
+from service.mqtt.client.connection import Connection
 from service.watches.feed import Feed
 from tests.support.clock import FakeClock
 from tests.support.waiting import wait_until
@@ -14,7 +14,7 @@ def watched(broker, source_for):
     """A feed of `cam`, where a picture was retained before it began."""
     peer, clock, frames = broker.peer(), FakeClock(), []
     peer.publish("cam", b"last week", retain=True)
-    connection = Connection(broker.address, "device", lasting=False)
+    connection = Connection(broker.address, "device")
     connection.start()
     source = source_for("mqtt:cam", max_age=60, around={"mqtt": connection, "clock": clock})
     feed = Feed("cam", source, clock)

@@ -1,7 +1,7 @@
 import pytest
 
 from models.errors import ElmcamError
-from service.mqtt.broker import Broker
+from service.mqtt.client.broker import Broker
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from service import limits
-from service.mqtt import bus
+from service.mqtt.topics import commands
 from service.tasks.tasks import Tasks
 from tests.support.pictures import drawn, lessons
 from tests.support.service import ROOT, SMALL, Service
@@ -117,7 +117,7 @@ def test_a_flood_is_refused_past_the_queues_limit_and_shuts_out_no_other_task(
     tmp_path, broker, peer, monkeypatch
 ):
     monkeypatch.setattr(limits, "MAX_QUEUED_BYTES", 2**20)
-    monkeypatch.setattr(bus, "_LONGEST_HOLD_UP", 0.2)
+    monkeypatch.setattr(commands, "_LONGEST_HOLD_UP", 0.2)
     go_on, real = threading.Event(), Tasks.teach
 
     def slow(self, name, lesson):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from models.errors import ElmcamError
-from service.mqtt.connection import Connection
+from service.mqtt.client.connection import Connection
 from tests.support.mosquitto import Mosquitto, make_certificate
 from tests.support.waiting import wait_until
 
@@ -17,8 +17,8 @@ def connect():
     """Makes started connections; `heard` collects what comes on `in/#`."""
     made = []
 
-    def connect(address, *, lasting=False, wait=True, **options):
-        connection = Connection(address, "device", lasting=lasting, **options)
+    def connect(address, *, persistent=False, wait=True, **options):
+        connection = Connection(address, "device", persistent=persistent, **options)
         made.append(connection)
         heard = []
         connection.subscribe("in/#", heard.append)
@@ -80,7 +80,7 @@ def test_overlapping_filters_deliver_once_each_until_unsubscribed(broker, connec
 
 
 def test_the_session_keeps_what_is_unacknowledged_in_any_order(broker, connect):
-    connection, heard = connect(broker.address, lasting=True)
+    connection, heard = connect(broker.address, persistent=True)
     peer = broker.peer()
     for number in range(100):
         peer.publish("in/a", b"%d" % number)
@@ -98,13 +98,13 @@ def test_the_session_keeps_what_is_unacknowledged_in_any_order(broker, connect):
     connection.close()
     peer.publish("in/a", b"while away")
     broker.restart()
-    _, heard = connect(broker.address, lasting=True)
+    _, heard = connect(broker.address, persistent=True)
     assert until(heard, b"while away") == [*held, b"while away"]
 
 
 def test_reconnect_redelivers_and_voids_old_acknowledgements(broker, connect):
     peer = broker.peer("status")
-    connection, heard = connect(broker.address, lasting=True, will=("status", "offline"))
+    connection, heard = connect(broker.address, persistent=True, will=("status", "offline"))
     peer.publish("in/a", b"label")
     wait_until(lambda: heard)
     for count in (2, 3):
@@ -117,7 +117,7 @@ def test_reconnect_redelivers_and_voids_old_acknowledgements(broker, connect):
 
 
 def test_failing_handlers_neither_kill_the_thread_nor_block_the_queue(broker, connect, caplog):
-    connection, heard = connect(broker.address, lasting=True, window=2)
+    connection, heard = connect(broker.address, persistent=True, window=2)
     connection.subscribe("bad", lambda message: 1 / 0)
     wait_until(lambda: connection.ready)
     peer = broker.peer()
@@ -166,7 +166,7 @@ def test_close_flushes_and_leaves_the_wills_payload(broker, connect):
 
 
 def test_close_gives_up_on_a_frozen_broker_which_then_sends_the_will(broker, connect, monkeypatch):
-    monkeypatch.setattr("service.mqtt.connection.FLUSH_SECONDS", 0.1)
+    monkeypatch.setattr("service.mqtt.client.connection.FLUSH_SECONDS", 0.1)
     peer = broker.peer("status")
     connection, _ = connect(broker.address, will=("status", "offline"))
     os.kill(broker.process.pid, signal.SIGSTOP)
@@ -181,9 +181,10 @@ def test_a_crash_sends_the_will(broker):
     peer = broker.peer("status")
     script = f"""
 import os, time
-from service.mqtt.broker import Broker
-from service.mqtt.connection import Connection
-connection = Connection(Broker.parse("{broker.url}"), "d", lasting=True, will=("status", "offline"))
+from service.mqtt.client.broker import Broker
+from service.mqtt.client.connection import Connection
+address = Broker.parse("{broker.url}")
+connection = Connection(address, "d", persistent=True, will=("status", "offline"))
 connection.on_connect(lambda: os._exit(0))
 connection.start()
 time.sleep(30)
@@ -208,7 +209,7 @@ def test_messages_that_the_broker_would_hang_up_on_are_dropped(tmp_path, connect
 
 
 def test_packets_past_our_limit_never_arrive(broker, connect):
-    _, heard = connect(broker.address, lasting=True, max_packet=1000)
+    _, heard = connect(broker.address, persistent=True, max_packet=1000)
     peer = broker.peer()
     peer.publish("in/a", bytes(2000))
     peer.publish("in/a", b"small")

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from service.mqtt import presence
+from service.mqtt.client import device
 from tests.support.browser import chromium
 from tests.support.service import ROOT, Service
 from tests.support.waiting import wait_until
@@ -65,7 +65,7 @@ def test_a_clash_is_named_everywhere_until_it_ends(tmp_path, broker, caplog, mon
             assert all(message.payload for message in peer.collect("#", 2))
         finally:
             other.stop()
-        monkeypatch.setattr(presence, "CLASH_SECONDS", 0)
+        monkeypatch.setattr(device, "CLASH_SECONDS", 0)
         wait_until(one.serves)
         status = broker.peer(f"{ROOT}/status")
         status.wait_for(f"{ROOT}/status", lambda message: message.text == "online")

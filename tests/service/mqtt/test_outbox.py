@@ -1,4 +1,4 @@
-from service.mqtt.outbox import Outbox, Outgoing
+from service.mqtt.client.messages import Outbox, Outgoing
 
 
 def drain(outbox):

@@ -4,19 +4,18 @@ import shutil
 import pytest
 
 from service.errors import RefusedError
-from service.mqtt.crashes import Crashes
-from service.mqtt.message import Message
-from service.mqtt.replays import Replays
+from service.mqtt.client.messages import Message
+from service.mqtt.client.redelivery import PoisonGuard, ReplayLog
 
-MESSAGE = Message("tasks/door/retrain", b"{}", number=7, backlog=True)
+MESSAGE = Message("tasks/door/retrain", b"{}", packet_id=7, backlog=True)
 
 
-def after_a_crash(folder, message, come_to_rest=lambda: None):
+def after_a_crash(folder, message, wait_until_idle=lambda: None):
     """The folder as a crash in the middle of this message would leave it."""
-    crashes = Crashes(folder, come_to_rest)
-    with crashes.attempt(message):
+    guard = PoisonGuard(folder, wait_until_idle)
+    with guard.attempt(message):
         left = shutil.copytree(folder, folder / "next")
-    crashes.close()
+    guard.close()
     return left
 
 
@@ -28,14 +27,14 @@ def test_two_crashes_set_a_message_aside_until_it_is_sent_anew(tmp_path):
     with pytest.raises(RefusedError, match="crashed twice"):
         after_a_crash(folder, MESSAGE)
     assert [path.read_bytes() for path in (folder / "set-aside").iterdir()] == [b"{}"]
-    after_a_crash(folder, Message(MESSAGE.topic, MESSAGE.payload, number=8))
+    after_a_crash(folder, Message(MESSAGE.topic, MESSAGE.payload, packet_id=8))
 
 
 def test_a_stop_is_not_a_crash(tmp_path):
     for _ in range(3):
-        crashes = Crashes(tmp_path, lambda: pytest.fail("It has become a suspect."))
-        with crashes.attempt(MESSAGE):
-            crashes.close()
+        guard = PoisonGuard(tmp_path, lambda: pytest.fail("It has become a suspect."))
+        with guard.attempt(MESSAGE):
+            guard.close()
 
 
 def test_a_crash_while_the_service_is_still_starting_blames_no_suspect(tmp_path):
@@ -49,14 +48,14 @@ def test_a_crash_while_the_service_is_still_starting_blames_no_suspect(tmp_path)
 def test_garbled_records_blame_nothing(tmp_path):
     for name in "in-progress", "carried-out":
         (tmp_path / name).write_bytes(os.urandom(1001))
-    assert not Replays(tmp_path / "carried-out").knows(MESSAGE)
+    assert not ReplayLog(tmp_path / "carried-out").knows(MESSAGE)
     after_a_crash(tmp_path, MESSAGE, lambda: pytest.fail("It has become a suspect."))
 
 
 def test_a_packet_number_that_has_come_round_is_a_new_message(tmp_path):
-    replays = Replays(tmp_path / "carried-out")
+    replays = ReplayLog(tmp_path / "carried-out")
     replays.note(MESSAGE)
     assert replays.knows(MESSAGE)
     for number in [*range(8, 2**16), *range(1, 7)]:
-        replays.note(Message(MESSAGE.topic, MESSAGE.payload, number=number))
+        replays.note(Message(MESSAGE.topic, MESSAGE.payload, packet_id=number))
     assert not replays.knows(MESSAGE)

@@ -12,8 +12,8 @@ from typing import Any
 
 from service.errors import RefusedError
 from service.machine import Clock
-from service.mqtt.bus import Bus
-from service.mqtt.connection import Message
+from service.mqtt.client.device import DeviceClient
+from service.mqtt.client.messages import Message
 from service.watches.status import WatchStatus
 from service.watches.watch import Watch
 from service.watches.watches import Watches
@@ -46,8 +46,10 @@ class _Published:
 class WatchStates:
     """A change of state goes out at once. `publish` is called about once a second for the rest."""
 
-    def __init__(self, bus: Bus, watches: Watches, clock: Clock, *, pictures: bool) -> None:
-        self._bus = bus
+    def __init__(
+        self, client: DeviceClient, watches: Watches, clock: Clock, *, pictures: bool
+    ) -> None:
+        self._client = client
         self._watches = watches
         self._clock = clock
         self._pictures = pictures
@@ -55,9 +57,10 @@ class WatchStates:
         self._closed = False
         self._lock = threading.RLock()
         watches.listeners.append(self._update)
-        bus.clean.on_connect(self.repeat)
+        client.clean.on_connect(self.repeat)
         for leaf in LEAVES:
-            bus.clean.subscribe(self._topic("+", leaf), self._clear_leftover, retained=True)
+            topics = f"{client.root}/watches/+/{leaf}"
+            client.clean.subscribe(topics, self._clear_leftover, retained=True)
 
     def publish(self) -> None:
         pictures = _MOST_PICTURES_A_SECOND
@@ -76,7 +79,7 @@ class WatchStates:
                 payloads = self._published.get(watch.name, _Published()).payloads
                 for leaf in filter(payloads.__contains__, LEAVES):
                     self._retain(watch.name, leaf, payloads[leaf])
-                self._update(watch.name, must_tell=True)
+                self._update(watch.name, at_connect=True)
 
     def close(self) -> None:
         with self._lock:
@@ -84,7 +87,7 @@ class WatchStates:
             for watch in self._watches:
                 self._send(watch.name, "availability", "offline")
 
-    def _update(self, name: str, *, must_tell: bool = False) -> None:
+    def _update(self, name: str, *, at_connect: bool = False) -> None:
         with self._lock:
             if self._closed:
                 return
@@ -106,7 +109,7 @@ class WatchStates:
                         published.payloads["image"] = picture
                         self._retain(name, "image", picture)
             # A new watch's first answer is on its way, and `offline` would only be a flicker.
-            if status.live or status.problem or published.payloads or must_tell:
+            if status.live or status.problem or published.payloads or at_connect:
                 self._update_attributes(status, published)
                 if status.live:
                     self._send(name, "state", status.state)
@@ -136,7 +139,7 @@ class WatchStates:
 
     def _clear_leftover(self, message: Message) -> None:
         """Of a watch that was deleted while the broker was away, or of pictures now turned off."""
-        if not message.retained or self._bus.presence.clash():
+        if not message.retained or self._client.name_clash():
             return
         *_, name, leaf = message.topic.split("/")
         with self._lock:
@@ -153,10 +156,7 @@ class WatchStates:
             self._retain(name, leaf, payload)
 
     def _retain(self, name: str, leaf: str, payload: str | bytes) -> None:
-        self._bus.clean.publish(self._topic(name, leaf), payload, retain=True)
-
-    def _topic(self, name: str, leaf: str) -> str:
-        return f"{self._bus.root}/watches/{name}/{leaf}"
+        self._client.retain(f"watches/{name}/{leaf}", payload)
 
 
 def _attributes(status: WatchStatus) -> dict[str, Any]:

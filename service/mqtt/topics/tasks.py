@@ -1,11 +1,14 @@
 """The topics under `tasks/{task}/`."""
 
+import threading
 from urllib.parse import unquote
 
 from service import limits, names, payloads
 from service.errors import RefusedError
 from service.messages import Prediction, Receipt
-from service.mqtt.bus import Bus, Command
+from service.mqtt.client.device import DeviceClient
+from service.mqtt.client.messages import Message
+from service.mqtt.topics.commands import Command, Commands
 from service.payloads import PictureRequest, Request, RetrainFields
 from service.tasks.tasks import Tasks
 
@@ -14,7 +17,7 @@ class ForgetFields(Request):
     id: str
 
 
-def add_task_topics(bus: Bus, tasks: Tasks) -> None:
+def add_task_commands(commands: Commands, tasks: Tasks) -> None:
     def teach(command: Command) -> Receipt:
         label = unquote(command.rest, errors="surrogateescape")
         lesson = _picture(command, {"label": label}).lesson("mqtt", may_be_replayed=True)
@@ -49,10 +52,10 @@ def add_task_topics(bus: Bus, tasks: Tasks) -> None:
         return prediction
 
     # `teach/#` also matches `teach` itself.
-    bus.serve("tasks/+/teach/#", teach, reply="receipt", lasting=True)
-    bus.serve("tasks/+/forget", forget, reply="receipt", lasting=True)
-    bus.serve("tasks/+/retrain", retrain, reply="receipt", lasting=True)
-    bus.serve("tasks/+/predict", predict, reply="prediction", lasting=False)
+    commands.serve("tasks/+/teach/#", teach, reply="receipt", persistent=True)
+    commands.serve("tasks/+/forget", forget, reply="receipt", persistent=True)
+    commands.serve("tasks/+/retrain", retrain, reply="receipt", persistent=True)
+    commands.serve("tasks/+/predict", predict, reply="prediction", persistent=False)
 
 
 def _picture(command: Command, fields: dict[str, str]) -> PictureRequest:
@@ -64,3 +67,35 @@ def _picture(command: Command, fields: dict[str, str]) -> PictureRequest:
     finally:
         command.id = sent.id
     return sent
+
+
+class TaskStatuses:
+    """Each task's retained status. `publish` is called about once a second, for the changed."""
+
+    def __init__(self, client: DeviceClient, tasks: Tasks) -> None:
+        self._client = client
+        self._tasks = tasks
+        self._changed: set[str] = set()
+        # So that an older status, read on another thread, cannot follow a newer one.
+        self._lock = threading.Lock()
+        tasks.resources.listeners.append(self._changed.add)
+        client.clean.on_connect(self._repeat)
+        client.clean.subscribe(f"{client.root}/tasks/+/status", self._note_leftover, retained=True)
+
+    def publish(self) -> None:
+        with self._lock:
+            for name in self._changed.copy():
+                self._changed.discard(name)
+                task = self._tasks.find(name)
+                payload = task.status().model_dump_json() if task else ""
+                self._client.retain(f"tasks/{name}/status", payload)
+
+    def _repeat(self) -> None:
+        self._changed.update([task.name for task in self._tasks])
+        self.publish()
+
+    def _note_leftover(self, message: Message) -> None:
+        """Of a task that was deleted while the broker was away."""
+        name = message.topic.split("/")[-2]
+        if message.retained and not (self._tasks.find(name) or self._client.name_clash()):
+            self._changed.add(name)

@@ -4,13 +4,13 @@ from typing import Any
 
 from service import payloads
 from service.messages import Prediction, Receipt
-from service.mqtt.bus import Bus, Command
+from service.mqtt.topics.commands import Command, Commands
 from service.payloads import Fields
 from service.watches.commands import CaptureFields, TriggerFields, read_fields
 from service.watches.watches import Watches
 
 
-def add_watch_topics(bus: Bus, watches: Watches) -> None:
+def add_watch_commands(commands: Commands, watches: Watches) -> None:
     def trigger(command: Command) -> Prediction:
         fields = _fields(command, TriggerFields, bare="id")
         return watches.get(command.name).trigger(fields.id)
@@ -19,11 +19,12 @@ def add_watch_topics(bus: Bus, watches: Watches) -> None:
         fields = _fields(command, CaptureFields, bare="label")
         receipt = watches.get(command.name).capture(fields.checked_label(), fields.id)
         # Whoever keeps count of a task's changes listens there.
-        bus.clean.publish(f"{bus.root}/tasks/{receipt.task}/receipt", receipt.model_dump_json())
+        topic = f"{commands.client.root}/tasks/{receipt.task}/receipt"
+        commands.client.clean.publish(topic, receipt.model_dump_json())
         return receipt
 
-    bus.serve("watches/+/trigger", trigger, reply="prediction", lasting=False)
-    bus.serve("watches/+/capture", capture, reply="receipt", lasting=False)
+    commands.serve("watches/+/trigger", trigger, reply="prediction", persistent=False)
+    commands.serve("watches/+/capture", capture, reply="receipt", persistent=False)
 
 
 def _fields(command: Command, model: type[Fields], *, bare: str) -> Fields:

@@ -4,20 +4,20 @@ import math
 
 from service.machine import Clock
 from service.monitor import BoardReading, Monitor
-from service.mqtt.bus import Bus
+from service.mqtt.client.device import DeviceClient
 
 PUBLISH_SECONDS = 60.0
 
 
 class TelemetryTopic:
-    def __init__(self, bus: Bus, monitor: Monitor, clock: Clock) -> None:
-        self._bus = bus
+    def __init__(self, client: DeviceClient, monitor: Monitor, clock: Clock) -> None:
+        self._client = client
         self._monitor = monitor
         self._clock = clock
         self._due = -math.inf
         self._condition: object = None
         monitor.listeners.append(self._offer)
-        bus.clean.on_connect(self.publish)
+        client.clean.on_connect(self.publish)
 
     def _offer(self, reading: BoardReading) -> None:
         now = self._clock.monotonic()
@@ -29,4 +29,4 @@ class TelemetryTopic:
     def publish(self) -> None:
         # Until the first reading, an empty payload clears that of an earlier run.
         payload = reading.model_dump_json() if (reading := self._monitor.latest) else ""
-        self._bus.clean.publish(f"{self._bus.root}/telemetry", payload, retain=True)
+        self._client.retain("telemetry", payload)

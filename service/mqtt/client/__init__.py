@@ -1,0 +1,1 @@
+"""Connections to the broker. Nothing here knows a task or a watch."""

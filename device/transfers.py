@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import requests
 
+from device import folders
 from device.client import Client
 from device.commands.output import meter, shown
 from models.errors import ElmcamError
@@ -90,27 +91,14 @@ def _opened(path: Path) -> tuple[str, int, Iterable[bytes]]:
     if not path.is_dir():
         return shown(path.name), path.stat().st_size, _read(path)
     folder = path.resolve()
-    # Frigate keeps a model's labels in MODEL/dataset.
-    name = folder.parent.name if folder.name == "dataset" else folder.name
-    files = list(_files(folder))
+    files = [file for file in folders.walk(folder) if not is_hidden(Path(file.name))]
     size = sum(file.stat().st_size for file in files if _is_needed(file.relative_to(folder)))
-    return shown(name), size, _zipped(folder, files)
+    return shown(folders.title(folder)), size, _zipped(folder, files)
 
 
 def _read(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         yield from iter(partial(file.read, _PIECE), b"")
-
-
-def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Links are followed, unless they lead back up."""
-    for entry in sorted(folder.iterdir()):
-        if is_hidden(Path(entry.name)):
-            continue
-        if entry.is_file():
-            yield entry
-        elif entry.is_dir() and entry.resolve() not in above:
-            yield from _files(entry, (*above, folder.resolve()))
 
 
 def _is_needed(inside: Path) -> bool:

@@ -41,10 +41,10 @@ def evaluate(client: "Client", task: str, folder: Path | None, as_json: bool) ->
 
 
 def _on_folder(client: "Client", task: str, folder: Path) -> dict[str, Any]:
-    found = folders.labelled_pictures(folder)
-    note_strays(found.strays)
     spelling = {label.casefold(): label for label in client.call("GET", task_path(task))["labels"]}
     taught = set(spelling.values())
+    found = folders.labelled_pictures(folder, known=taught, judging=True)
+    note_strays(found.strays)
     labels = [checked_label(label) for _, label in found.pictures]
     labels = [spelling.setdefault(label.casefold(), label) for label in labels]
     uploads = [(file, dict[str, str | None]()) for file, _ in found.pictures]

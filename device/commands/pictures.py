@@ -40,9 +40,11 @@ def teach(
     as_json: bool,
 ) -> None:
     """Teach a folder that has a subfolder for each label, or files with --label."""
+    listed = client.call("GET", "/v1/tasks")["tasks"]
+    known = [name for status in listed if status["task"] == task for name in status["labels"]]
     pictures, strays = [], []
     for path in paths:
-        found = folders.labelled_pictures(path) if label is None else folders.under(path, label)
+        found = folders.labelled_pictures(path, label, known=known)
         pictures += found.pictures
         strays += found.strays
     note_strays(strays)

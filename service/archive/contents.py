@@ -48,11 +48,16 @@ class Contents:
     total: int = 0
 
 
-def contents(archive: Zip, options: ImportOptions) -> Contents:
+def read_contents(archive: Zip, options: ImportOptions, known: Collection[str]) -> Contents:
+    """All that it holds. `known` are the labels of the task that it is for."""
     listed = _manifest(archive)
     if listed and options.label is not None:
         raise RefusedError("bad_request", "An export has its own labels. Leave `label` out.")
-    found = _exported(archive, *listed) if listed else _plain(archive, options)
+    return _exported(archive, *listed) if listed else _plain(archive, options, known)
+
+
+def checked_contents(archive: Zip, found: Contents, options: ImportOptions) -> Contents:
+    """The part that is asked for, under the names that it gets here."""
     used: set[str] = set()
     chosen = _chosen(found.tasks, options)
     for incoming in found.tasks:
@@ -73,7 +78,7 @@ def contents(archive: Zip, options: ImportOptions) -> Contents:
         sum(1 for _ in incoming.overruled())
         if incoming.entry and incoming.task in chosen:
             found.notes += _shortfall(incoming.entry, listed_examples)
-    found.notes += _passed_over(archive, used, exported=bool(listed))
+    found.notes += _passed_over(archive, used, exported=any(i.entry for i in found.tasks))
     found.tasks = [replace(i, task=chosen[i.task]) for i in found.tasks if i.task in chosen]
     found.watches = [
         watch.model_copy(update={"task": chosen[watch.task]})
@@ -164,9 +169,9 @@ def _exported(archive: Zip, whole: Manifest, root: str) -> Contents:
     return found
 
 
-def _plain(archive: Zip, options: ImportOptions) -> Contents:
+def _plain(archive: Zip, options: ImportOptions, known: Collection[str]) -> Contents:
     title = re.sub(r"(?i)\.(zip|tm)$", "", options.name)
-    sets = layouts.labelled(archive.files, title, options.label)
+    sets = layouts.labelled(archive.files, title, options.label, known=known)
     if not sets:
         raise bad_archive(
             "There are no folders of pictures in this. Make one for each label, or give `label`."

@@ -6,7 +6,7 @@ import tempfile
 import threading
 
 from service import limits, names
-from service.archive.contents import contents
+from service.archive.contents import checked_contents, read_contents
 from service.archive.merge import Merge
 from service.archive.messages import ImportOptions, ImportStatus
 from service.archive.watches import restore_watch
@@ -81,7 +81,9 @@ class Import:
     def _run(self, watches: Watches) -> None:
         self._check()
         status, archive = self.status, Zip(self._file)
-        found = contents(archive, self._options)
+        found = read_contents(archive, self._options, known_labels(self._tasks, self._options.task))
+        status.holds = [incoming.task for incoming in found.tasks]
+        found = checked_contents(archive, found, self._options)
         status.total, status.notes = found.total, list(found.notes)
         self._tasks.check_room({i.task: i.entry.recipe if i.entry else None for i in found.tasks})
         for name in {incoming.task for incoming in found.tasks}:
@@ -160,6 +162,11 @@ class Imports:
             found.break_off(RefusedError("stopping", "The service is stopping. Import again."))
         for found in self._imports.values():
             found.ended.wait(0.5)
+
+
+def known_labels(tasks: Tasks, name: str | None) -> list[str]:
+    task = tasks.find(name) if name else None
+    return list(task.status().labels) if task else []
 
 
 def _check_room(tasks: Tasks, size: int, to_come: int) -> None:

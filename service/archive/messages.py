@@ -49,6 +49,7 @@ class ImportStatus(BaseModel):
     received: int = Field(0, description="Bytes")
     done: int = Field(0, description="Examples")
     total: int = 0
+    holds: list[str] = Field([], description="The archive's tasks, taken or not")
     tasks: list[TaskOutcome] = []
     watches: list[WatchOutcome] = []
     notes: list[str] = []

@@ -4,13 +4,17 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import PurePosixPath
+from typing import Annotated
 
 import flask
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from service import limits
+from service import limits, payloads
+from service.archive import layouts
 from service.archive.export import export
-from service.archive.imports import Import, Imports
+from service.archive.file_names import is_picture_name
+from service.archive.imports import Import, Imports, known_labels
 from service.archive.messages import ImportOptions, ImportStatus
 from service.errors import RefusedError
 from service.http.api import Api, body, query
@@ -32,6 +36,18 @@ class NewImport(ImportOptions):
 
 class PieceQuery(Request):
     offset: int = Field(ge=0, description="Where in the archive this piece begins")
+
+
+class Listing(Request):
+    files: list[Annotated[str, Field(max_length=1024)]] = Field(
+        max_length=limits.MAX_ARCHIVE_ENTRIES, description="Paths, with / between their steps"
+    )
+    task: str | None = Field(None, description="The task whose labels the folders may be named by")
+
+
+class Layout(BaseModel):
+    tasks: list[layouts.Labelled] = Field(description="Each has its pictures' labels, by path")
+    pictures: list[str] = Field(description="The files that count as pictures, labelled or not")
 
 
 def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
@@ -59,6 +75,21 @@ def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
             response.headers.set("Content-Disposition", "attachment", filename=file_name)
             response.call_on_close(held.pop_all().close)
         return response
+
+    @api.route("POST", "/v1/layout", body=Listing, reply=Layout)
+    def read_layout() -> Layout:
+        """Say which labels the files of some folders would get in a zip. It changes nothing."""
+        # As long as a zip's list may be, which is more than other JSON.
+        bounds = {"size": limits.MAX_MANIFEST_BYTES, "parts": limits.MAX_ARCHIVE_ENTRIES + 8}
+        given = payloads.validated(
+            Listing, payloads.json_object(flask.request.get_data(), **bounds)
+        )
+        if layouts.is_export(given.files):
+            raise RefusedError("bad_archive", "This is an unpacked backup. Add its zip instead.")
+        return Layout(
+            tasks=layouts.labelled(given.files, "", known=known_labels(tasks, given.task)),
+            pictures=[file for file in given.files if is_picture_name(PurePosixPath(file))],
+        )
 
     @api.route("POST", "/v1/import", query=ImportOptions, body=RAW, reply=ImportStatus, long=True)
     def import_archive() -> ImportStatus:

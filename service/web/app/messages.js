@@ -45,6 +45,10 @@ const REWORDED = [
   [/String should have (at \w+ \d+ characters?)/g, "use $1"],
   [/Field required/g, "fill this in"],
   [/, or raise max_age/g, ""],
+  [/or give `label`/g, "or drop it on a label"],
+  [/Leave `label` out/g, "Go by its folders"],
+  [/Say which task these pictures are for, with `task`/g, "Open a task first, and add it there"],
+  [/ in the manifest/g, " in the backup's list"],
   // A key within another, such as `follow.delay`, goes by its last step.
   [
     /`(?:\w+\.)*(\w+)`/g,

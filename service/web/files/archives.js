@@ -1,17 +1,22 @@
 // Backups: downloading one, and sending one back in pieces.
 
-import { get, post, put, Refusal, remove } from "../app/api.js";
+import { get, post, put, refusalOf, remove } from "../app/api.js";
+import { refresh } from "../app/state.js";
 import { button } from "../parts/controls.js";
+import { choose } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
-import { runJob, showProgress } from "../parts/job.js";
-import { refresh } from "../app/state.js";
+import { patiently, showProgress } from "../parts/job.js";
 import { toast } from "../parts/toast.js";
 import { counted, prose } from "../parts/wording.js";
 import { fileList, showOutcome } from "./outcome.js";
 import { pickFiles } from "./picking.js";
 
 const PIECE_BYTES = 2 ** 20;
+const POLL_MS = 300;
+
+/** One within a folder is passed over, as it is within a zip. `.tm` is Teachable Machine's. */
+export const isArchive = ({ path }) => path.length === 1 && /\.(zip|tm)$/i.test(path[0]);
 
 /** Of one task, or of all. */
 export const downloadLink = (text, task) =>
@@ -26,75 +31,129 @@ export const restoreButton = (text, fields = {}, look = "") =>
   button(
     text,
     async () => {
-      const [file] = await pickFiles({ accept: ".zip,application/zip" });
-      if (file) await restore(file, fields);
+      const files = await pickFiles({ accept: ".zip,.tm,application/zip", multiple: true });
+      if (files.length) await restore(files, fields);
     },
     { drawing: "upload", look },
   );
 
-/** `fields` may name the `task` to merge it into, and a `label` for all of its pictures. */
-export async function restore(file, fields = {}) {
-  const { id } = await post("v1/imports", { name: file.name, size: file.size, ...fields });
-  const path = `v1/imports/${id}`;
-  const offsets = Array.from(
-    { length: Math.ceil(file.size / PIECE_BYTES) },
-    (_, piece) => piece * PIECE_BYTES,
-  );
-  async function send(offset) {
-    const piece = await file.slice(offset, offset + PIECE_BYTES).arrayBuffer();
-    await put(`${path}?offset=${offset}`, new Blob([piece]));
+/** `fields` may name the `task` to merge them into, and a `label` for all of their pictures. */
+export async function restore(files, fields = {}) {
+  const results = [];
+  for (const file of files) {
+    const result = await restoreOne(file, fields).catch((error) => ({ file, error }));
+    if (result) results.push(result);
+    if (result?.error?.code === "stopped") break;
   }
-  const { done, error } = await runJob("Sending the archive (MB)", offsets, send);
-  if (done < offsets.length) {
-    await remove(path).catch(() => {});
-    if (error) throw error;
-    return;
-  }
-  await post(`${path}/start`);
-  const outcome = await untilEnded(path).finally(refresh);
-  if (!outcome)
-    return toast(
-      "Stopped. What was restored so far is kept; send the archive again for the rest.",
-      { lasting: true },
-    );
-  if (outcome.error) throw new Refusal(outcome.error.code, outcome.error.message);
-  report(outcome);
+  refresh();
+  const stopped = results.at(-1)?.error?.code === "stopped" && results.pop();
+  if (files.length === 1 && results[0]?.error) throw results[0].error;
+  if (results.length) report(results);
+  if (stopped) showLeft(files.slice(files.indexOf(stopped.file)), fields);
 }
 
-async function untilEnded(path) {
-  const progress = showProgress("Restoring");
+/** Resolves to the import's last status, with its `file` and `fields`; or to nothing. */
+async function restoreOne(file, fields) {
+  const status = await sent(file, fields);
+  if (!status.error) return { ...status, file, fields };
+  const { task } = fields;
+  if (!task || fields.only || status.holds.length < 2) throw refusalOf(status.error);
+  const held = status.holds.toSorted((a, b) => (b === task) - (a === task));
+  const wanted = await choose(
+    "Which of its tasks?",
+    `${file.name} holds several. Add one of them to ${task}, or restore each under its own name.`,
+    [...held.map((only) => [only, { ...fields, only }]), ["Restore them all", {}]],
+  );
+  return wanted && restoreOne(file, wanted);
+}
+
+async function sent(file, fields) {
+  const progress = showProgress(`Restoring ${file.name}`);
+  const ask = (work) => patiently(progress, work);
+  let path;
   try {
-    while (!progress.signal.aborted) {
-      const status = await get(path).catch((error) => {
-        if (!error.passing) throw error;
-        return { state: "waiting for the device" };
-      });
-      if (["done", "failed"].includes(status.state)) return status;
+    const opening = { name: file.name, size: file.size, ...fields };
+    path = `v1/imports/${(await ask((options) => post("v1/imports", opening, {}, options))).id}`;
+    for (let offset = 0; offset < file.size; offset += PIECE_BYTES) {
+      progress.show(offset / PIECE_BYTES, Math.ceil(file.size / PIECE_BYTES), "MB");
+      const piece = new Blob([await file.slice(offset, offset + PIECE_BYTES).arrayBuffer()]);
+      await ask((options) => put(`${path}?offset=${offset}`, piece, options));
+    }
+    let status = await ask((options) => post(`${path}/start`, undefined, {}, options));
+    while (!["done", "failed"].includes(status.state)) {
       if (status.state === "importing") progress.show(status.done, status.total);
       else progress.say(status.state);
-      await new Promise((resume) => setTimeout(resume, 500));
+      await new Promise((resume) => setTimeout(resume, POLL_MS));
+      status = await ask(() => get(path, {}, 30));
     }
-    await remove(path);
+    return status;
+  } catch (error) {
+    if (path) remove(path).catch(() => {});
+    throw error;
   } finally {
     progress.end();
   }
 }
 
-function report({ tasks, notes, problems }) {
-  const total = (key) => tasks.reduce((sum, task) => sum + task[key], 0);
-  const before = total("duplicate") + total("kept");
-  const known = before ? ` ${counted(before, "example")} had been taught already.` : "";
-  toast(
-    `Added ${counted(total("added") + total("renamed"), "example")} to ${tasks.length === 1 ? tasks[0].task : counted(tasks.length, "task")}.${known}`,
-    { lasting: true },
-  );
-  if (!notes.length && !problems.length) return;
-  showOutcome("About the archive", [
-    notes.map((note) => h("p.small", prose(note))),
+const showLeft = (files, fields) =>
+  showOutcome(`Stopped with ${counted(files.length, "archive")} left`, (close) => [
+    h("p.small", "What was restored so far is kept, and is not added twice."),
+    button("Restore the rest", () => (close(), restore(files, fields))),
     fileList(
-      "Refused",
-      problems.map(({ file, message }) => [file, message]),
+      "Left out, whole or in part",
+      files.map(({ name }) => [name]),
       true,
     ),
+  ]);
+
+const totalOf = (results, ...fates) =>
+  results
+    .flatMap(({ tasks = [] }) => tasks)
+    .flatMap((outcome) => fates.map((fate) => outcome[fate]))
+    .reduce((sum, count) => sum + count, 0);
+
+function report(results) {
+  const all = (key) => results.flatMap((result) => result[key] ?? []);
+  const names = [...new Set(all("tasks").map(({ task }) => task))];
+  const total = (...fates) => totalOf(results, ...fates);
+  const [added, changed, known, kept] = [
+    total("added", "renamed"),
+    total("relabelled"),
+    total("duplicate"),
+    total("kept"),
+  ];
+  const sentences = [
+    `Added ${counted(added, "example")} to ${names.length === 1 ? names[0] : counted(names.length, "task")}.`,
+    changed && `Changed the label of ${counted(changed, "example")}.`,
+    known && `${counted(known, "example")} had been taught already.`,
+    kept && `${counted(kept, "example")} kept another label.`,
+  ];
+  if (names.length) toast(sentences.filter(Boolean).join(" "), { lasting: true });
+
+  const notes = [
+    ...all("notes"),
+    ...all("watches")
+      .filter(({ status }) => status === "kept")
+      .map(({ watch }) => `The watch ${watch} stays as it is here, and not as in the archive.`),
+  ];
+  const refused = [
+    ...results.filter(({ error }) => error).map(({ file, error }) => [file.name, error.message]),
+    ...all("problems").map((problem) => [problem.file, refusalOf(problem).message]),
+  ];
+  async function relabel() {
+    for (const { file, fields } of results.filter((result) => totalOf([result], "kept")))
+      await restore([file], { ...fields, relabel: true });
+  }
+  if (!notes.length && !refused.length && !kept) return;
+  showOutcome("About the archive", (close) => [
+    kept > 0 && [
+      h(
+        "p.small",
+        `The archive has another label for ${counted(kept, "example")} than the one here.`,
+      ),
+      button("Use the archive's labels", () => (close(), relabel())),
+    ],
+    notes.map((note) => h("p.small", prose(note))),
+    fileList("Refused", refused, true),
   ]);
 }

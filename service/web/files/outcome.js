@@ -6,15 +6,17 @@ import { number, prose } from "../parts/wording.js";
 
 const MOST_LISTED = 200;
 
-export function showOutcome(title, content) {
-  const close = iconButton("close", "Close this list", () => panel.remove());
+/** `draw(close)` gives the content. */
+export function showOutcome(title, draw) {
+  const close = () => panel.remove();
   const panel = h(
     "section.card.outcome",
     { role: "status" },
-    h("header.row.apart.joined", h("h2", title), close),
-    content,
+    h("header.row.apart.joined", h("h2", title), iconButton("close", "Close this list", close)),
+    draw(close),
   );
-  document.querySelector(".outcome")?.remove();
+  // One that offers a way on is not pushed out by the next.
+  for (const old of document.querySelectorAll(".outcome:not(:has(> .button))")) old.remove();
   document.getElementById("jobs").append(panel);
 }
 

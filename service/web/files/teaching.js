@@ -1,18 +1,15 @@
 // Teaching many files, where one bad file must not stop the rest.
 
-import { Refusal } from "../app/api.js";
+import { post, Refusal } from "../app/api.js";
 import { reportTaught, teach } from "../app/changes.js";
-import { labelsOf, sameLabel } from "../app/labels.js";
 import { button } from "../parts/controls.js";
-import { dialog } from "../parts/dialog.js";
-import { h } from "../parts/dom.js";
-import { runJob } from "../parts/job.js";
+import { choose } from "../parts/dialog.js";
+import { runJob, runStep } from "../parts/job.js";
 import { pickLabel } from "../parts/label-picker.js";
 import { complain } from "../parts/toast.js";
-import { counted } from "../parts/wording.js";
-import { restore } from "./archives.js";
+import { counted, quoted } from "../parts/wording.js";
+import { isArchive, restore } from "./archives.js";
 import { fileList, showOutcome } from "./outcome.js";
-import { isArchive, sorted } from "./sorting.js";
 
 // The refusals that are about one file. Any other would only repeat itself.
 const OF_ONE_FILE =
@@ -20,50 +17,92 @@ const OF_ONE_FILE =
 // The device hangs up on a larger one, which a browser cannot tell from its being away.
 const MOST_BYTES = 32 * 2 ** 20;
 
+const nameOf = ({ path }) => path.join("/");
+
 /** With no `label`, folders give the labels. `region` is the one that is drawn, if any. */
-export function teachFiles(task, files, options = {}) {
-  return (
-    isArchive(files)
-      ? restore(files[0].file, { task, label: options.label })
-      : teachPictures(task, files, options)
-  ).catch(complain);
+export async function teachFiles(task, files, options = {}) {
+  const [archives, others] = [files.filter(isArchive), files.filter((one) => !isArchive(one))];
+  try {
+    if (others.length) await teachPictures(task, others, options);
+    if (!archives.length) return;
+    const label = options.label ? await askAboutFolders(options.label) : null;
+    if (label !== undefined)
+      await restore(
+        archives.map(({ file }) => file),
+        { task, label },
+      );
+  } catch (error) {
+    complain(error);
+  }
 }
 
 async function teachPictures(task, files, options) {
-  const isLabel = (name) => labelsOf(task).some(({ label }) => sameLabel(label, name));
-  const { inFolders, loose, strays } = sorted(files, isLabel);
-  let lessons = inFolders;
-  if (options.label || (loose.length && !inFolders.length)) {
-    const label =
-      options.label ?? (await pickLabel(task, `A label for ${counted(loose.length, "picture")}`));
-    if (!label) return;
-    lessons = [...inFolders, ...loose].map((entry) => ({ ...entry, label }));
-  } else {
-    strays.push(...loose);
-  }
-  const region = options.region && lessons.length ? await askAboutRegion(options.region) : null;
+  const { tasks, pictures } = await runStep("Reading the folders", (sending) =>
+    post("v1/layout", { task, files: files.map(nameOf) }, {}, sending),
+  );
+  const labels = await labelsFor(task, tasks, pictures, options.label);
+  if (!labels) return;
+  const region = options.region && labels.size ? await askAboutRegion(options.region) : null;
   if (region === undefined) return;
+  const lessons = files
+    .filter((entry) => labels.has(nameOf(entry)))
+    .map((entry) => ({ ...entry, label: labels.get(nameOf(entry)) }))
+    .sort((a, b) => nameOf(a).localeCompare(nameOf(b), "en", { numeric: true }));
+  const isPicture = new Set(pictures);
+  const strays = files.map(nameOf).filter((name) => !labels.has(name));
+  await teachLessons(task, lessons, region, {
+    unlabelled: strays.filter((name) => isPicture.has(name)),
+    others: strays.filter((name) => !isPicture.has(name)),
+  });
+}
 
+/** A map from a file's name to its label; or undefined, if the user calls it off. */
+async function labelsFor(task, sets, pictures, label) {
+  const allAs = (one) => one && new Map(pictures.map((name) => [name, one]));
+  if (!pictures.length) return new Map();
+  if (!sets.length)
+    return allAs(
+      label ?? (await pickLabel(task, `A label for ${counted(pictures.length, "picture")}`)),
+    );
+  const several = new Set(sets.flatMap(({ labels }) => Object.values(labels))).size > 1;
+  const wanted = label && several ? await askAboutFolders(label) : (label ?? null);
+  if (wanted !== null) return allAs(wanted);
+  const offered = sets.map((set) => [set.title, set]);
+  const set =
+    sets.length > 1
+      ? await choose("Which one?", "These folders hold several tasks.", offered)
+      : sets[0];
+  return set && new Map(Object.entries(set.labels));
+}
+
+async function teachLessons(task, lessons, region, { unlabelled = [], others = [] } = {}) {
   const [receipts, refused] = [[], []];
-  async function teachOne({ file, path, label }) {
+  async function teachOne(lesson, options) {
     try {
-      receipts.push(await teach(task, await contents(file), { label, region }));
+      const fields = { label: lesson.label, region };
+      receipts.push(await teach(task, await contents(lesson.file), fields, options));
     } catch (error) {
       if (!OF_ONE_FILE.test(error.code)) throw error;
-      refused.push([path.join("/"), error.message]);
+      refused.push([nameOf(lesson), error.message]);
     }
   }
-  const { error } = await runJob("Teaching", lessons, teachOne);
-  if (refused.length || strays.length) {
-    const title = refused.length
-      ? `${counted(refused.length, "file")} could not be taught`
-      : `Passed over ${counted(strays.length, "file")}`;
-    showOutcome(title, [
+  const { done, error } = await runJob("Teaching", lessons, teachOne);
+  const left = lessons.slice(done);
+  const passed = unlabelled.length + others.length;
+  const title = [
+    left.length && `Stopped with ${counted(left.length, "picture")} left`,
+    refused.length && `${counted(refused.length, "file")} could not be taught`,
+    passed && `Passed over ${counted(passed, "file")}`,
+  ].find(Boolean);
+  const listOf = (names) => names.map((name) => [name]);
+  const rest = (close) => () => (close(), teachLessons(task, left, region));
+  if (title) {
+    showOutcome(title, (close) => [
+      left.length > 0 && button("Teach the rest", rest(close)),
+      fileList("Left out", listOf(left.map(nameOf))),
       fileList("Refused", refused, true),
-      fileList(
-        "Passed over, as not pictures in a label's folder",
-        strays.map(({ path }) => [path.join("/")]),
-      ),
+      fileList("In no label's folder, or set aside for testing", listOf(unlabelled)),
+      fileList("Hidden, or not pictures", listOf(others)),
     ]);
   }
   reportTaught(task, receipts, error);
@@ -80,15 +119,18 @@ async function contents(file) {
   }
 }
 
-const askAboutRegion = (region) =>
-  dialog("Use the region that is drawn?", (close) => [
-    h(
-      "p",
-      "Use it if these are whole frames from the same camera. Otherwise teach the whole pictures.",
-    ),
-    h(
-      ".row",
-      button("Only the region", () => close(region), { look: ".primary", autofocus: true }),
-      button("Whole pictures", () => close(null)),
-    ),
+const askAboutFolders = (label) =>
+  choose("One label for all of it?", "Each folder inside can give its own name as the label.", [
+    ["Go by the folders", null],
+    [`All as ${quoted(label)}`, label],
   ]);
+
+const askAboutRegion = (region) =>
+  choose(
+    "Use the region that is drawn?",
+    "Use it if these are whole frames from the same camera. Otherwise teach the whole pictures.",
+    [
+      ["Only the region", region],
+      ["Whole pictures", null],
+    ],
+  );

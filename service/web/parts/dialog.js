@@ -38,6 +38,18 @@ export const confirmed = (title, consequence, verb) =>
     ]),
   );
 
+/** `choices` are pairs of a button's text and its answer. The first is the usual one. */
+export const choose = (title, question, choices) =>
+  dialog(title, (close) => [
+    h("p", question),
+    h(
+      ".row",
+      choices.map(([text, answer], place) =>
+        button(text, () => close(answer), place ? {} : { look: ".primary", autofocus: true }),
+      ),
+    ),
+  ]);
+
 addEventListener("hashchange", () => {
   for (const open of document.querySelectorAll("dialog")) open.close();
 });

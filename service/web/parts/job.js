@@ -1,5 +1,6 @@
 // Work on many items, one after another, with progress that outlasts a change of view.
 
+import { Refusal } from "../app/api.js";
 import { refresh, whenOnline } from "../app/state.js";
 import { button } from "./controls.js";
 import { h, setText } from "./dom.js";
@@ -20,9 +21,9 @@ export function showProgress(doing) {
   const progress = {
     signal: stopping.signal,
     say: (text) => setText(count, text),
-    show(done, total) {
+    show(done, total, unit = "") {
       Object.assign(meter, { max: total || 1, value: done });
-      progress.say(`${number(done)} of ${number(total ?? 0)}`);
+      progress.say(`${number(done)} of ${number(total ?? 0)} ${unit}`);
     },
     end() {
       clearTimeout(timer);
@@ -35,43 +36,59 @@ export function showProgress(doing) {
 }
 
 /**
- * `work(item, {signal})` must be harmless to repeat, as it is tried again while the device is away.
- * Resolves to `{done, error}`: how many items were finished, and any refusal that ended the job.
- * After Stop, the item that was under way may or may not have reached the device.
+ * Do `work({signal})`, which must be harmless to repeat, as it is tried again while the device is
+ * away. Stop ends it at once, whatever hangs, with the refusal `stopped`.
  */
-export async function runJob(doing, items, work) {
-  const progress = showProgress(doing);
-  const { signal } = progress;
-  let done = 0;
-  async function runAll() {
-    while (done < items.length && !signal.aborted) {
-      progress.show(done, items.length);
+export function patiently({ signal, say }, work) {
+  async function attempts() {
+    while (!signal.aborted) {
       try {
-        await work(items[done], { signal });
-        done++;
+        return await work({ signal });
       } catch (error) {
-        if (!error.passing) return error;
-        progress.say("waiting for the device");
+        if (!error.passing) throw error;
+        say("waiting for the device");
         await new Promise((resume) => setTimeout(resume, 1000));
         await whenOnline(() => signal.aborted);
       }
     }
   }
-  try {
-    const error = await Promise.race([runAll(), afterStop(signal)]);
-    return { done, error };
-  } finally {
-    progress.end();
-    await Promise.race([refresh(), afterStop(signal)]);
-  }
+  return new Promise((resolve, reject) => {
+    const stop = () => reject(new Refusal("stopped", "It was stopped."));
+    if (signal.aborted) return stop();
+    signal.addEventListener("abort", stop);
+    attempts()
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener("abort", stop));
+  });
 }
 
-/** Resolves soon after Stop, whatever hangs. */
-const afterStop = (signal) =>
-  new Promise((resolve) => {
-    const soon = () => setTimeout(resolve, QUICK_MS);
-    if (signal.aborted) soon();
-    else signal.addEventListener("abort", soon);
-  });
+/** One piece of work, done `patiently` with a panel of its own. */
+export function runStep(doing, work) {
+  const progress = showProgress(doing);
+  return patiently(progress, work).finally(progress.end);
+}
+
+/**
+ * Do `work(item, {signal})` for each item, `patiently`. Resolves to `{done, error}`: how many were
+ * finished, and any refusal that ended the job. The next may have reached the device as well.
+ */
+export async function runJob(doing, items, work) {
+  const progress = showProgress(doing);
+  let done = 0;
+  try {
+    for (; done < items.length; done++) {
+      progress.show(done, items.length);
+      await patiently(progress, (options) => work(items[done], options));
+    }
+    return { done };
+  } catch (error) {
+    return error.code === "stopped" ? { done } : { done, error };
+  } finally {
+    progress.end();
+    const refreshed = refresh();
+    // After Stop, the device may well be hanging.
+    if (!progress.signal.aborted) await refreshed;
+  }
+}
 
 addEventListener("beforeunload", (event) => running && event.preventDefault());

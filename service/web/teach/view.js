@@ -1,9 +1,9 @@
 // The Teach tab: a live picture, the task's answer, and its labels.
 
 import { watchesOf } from "../app/state.js";
+import { isArchive } from "../files/archives.js";
 import { onDrop } from "../files/dropping.js";
 import { pickFiles, withPath } from "../files/picking.js";
-import { isPicture } from "../files/sorting.js";
 import { teachFiles } from "../files/teaching.js";
 import { button } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
@@ -45,7 +45,7 @@ export function teachView(task, signal, watch) {
   );
   onDrop(element, (files) => {
     const [{ path, file }] = files;
-    const one = files.length === 1 && path.length === 1 && isPicture(path);
+    const one = files.length === 1 && path.length === 1 && !isArchive(files[0]);
     return one ? live.choose({ kind: "photo" }, file) : teachAll(files);
   });
   return element;

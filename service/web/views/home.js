@@ -3,9 +3,8 @@
 import { examplePath, get, put, Refusal, taskPath } from "../app/api.js";
 import { labelsOf } from "../app/labels.js";
 import { follow, refresh, state } from "../app/state.js";
-import { restore, restoreButton } from "../files/archives.js";
+import { isArchive, restore, restoreButton } from "../files/archives.js";
 import { onDrop } from "../files/dropping.js";
-import { isArchive } from "../files/sorting.js";
 import { teachFiles } from "../files/teaching.js";
 import { field, form, textInput } from "../parts/controls.js";
 import { fill, h, keyedList, redraw } from "../parts/dom.js";
@@ -47,7 +46,7 @@ async function create(text) {
 }
 
 async function dropped(files) {
-  if (isArchive(files)) return restore(files[0].file);
+  if (files.every(isArchive)) return restore(files.map(({ file }) => file));
   const [top] = files[0].path;
   if (!files.every(({ path }) => path[0] === top) || !files.some(({ path }) => path.length > 2)) {
     throw new Refusal(

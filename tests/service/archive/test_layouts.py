@@ -16,6 +16,11 @@ LAYOUTS = {
     "plain": (["a/1.jpg", "b/1.PNG", "b/night/2.jpg", "a/Thumbs.db", "cover.jpg"], "a b b"),
     "wrapped": (["x/y/a/1.jpg", "x/y/b/1.jpg", "x/cover.jpg", "__MACOSX/x/y/a/._1.jpg"], "a b"),
     "one label": (["a/1.jpg", "a/2.jpg", "a/more/3.jpg"], "a a a"),
+    "one label, mostly by night": (
+        [f"a/{n}.jpg" for n in ("1", "2", "3", *(f"night/{n}" for n in "1234"))],
+        "a " * 7,
+    ),
+    "one label and a cover": (["x/cover.jpg", "x/a/1.jpg", "x/a/2.jpg"], "a a"),
     "days": (["a/mon/1.jpg", "a/tue/1.jpg", "b/mon/1.jpg"], "a a b"),
     "days in a dataset": (["dataset/a/mon/1.jpg", "dataset/b/1.jpg", "dataset/b/2.jpg"], "a b b"),
     "splits": (["x/train/a/1.jpg", "x/train/b/1.jpg", "x/valid/c/1.jpg"], "a b"),
@@ -32,6 +37,22 @@ LAYOUTS = {
 def test_the_labels_are_found(files, labels):
     (found,) = labelled(files, "mine")
     assert (found.title, list(found.labels.values())) == ("mine", labels.split())
+
+
+@pytest.mark.parametrize(
+    ("files", "title", "options", "labels"),
+    [
+        (["a/mon/1.jpg", "a/tue/1.jpg"], "", {"known": ["A"]}, "a a"),
+        (["mon/1.jpg", "tue/1.jpg"], "a", {"known": ["a"]}, "a a"),
+        (["a/train/a/1.jpg", "a/train/b/1.jpg"], "", {"known": ["a"]}, "a b"),
+        (["1.jpg", "2.jpg", "3.jpg", "night/1.jpg"], "a", {}, "a a a a"),
+        (["1.jpg", "2.jpg", "3.jpg", "b/1.jpg"], "x", {"known": ["b"]}, "b"),
+        (["train/a/1.jpg", "val/b/1.jpg", "test/c/1.jpg"], "x", {"judging": True}, "c"),
+    ],
+)
+def test_a_folders_name_and_the_tasks_labels_settle_a_doubt(files, title, options, labels):
+    (found,) = labelled(files, title, **options)
+    assert list(found.labels.values()) == labels.split()
 
 
 def test_each_of_frigates_models_is_a_task(new):

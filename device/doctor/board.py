@@ -7,7 +7,9 @@ from pathlib import Path
 import psutil
 
 from device.doctor.finding import Finding
+from device.systemd import UNIT_FILE
 from device.telemetry.firmware import PAST, conditions
+from service.store.permissions import nearest_existing, write_problem
 from service.store.soundness import REMEDY
 from service.store.store import LEAST_FREE
 from service.strain import COOL_CELSIUS
@@ -23,19 +25,21 @@ _COOLER = (
 )
 
 
-def check_disk(state: Path, storage: str = "ok") -> Finding:
-    """`storage` is what the running service says of its store."""
+def check_disk(state: Path, storage: str | None = None) -> Finding:
+    """`storage` is what the service says of its store, if it is running."""
     if storage == "damaged":
         return Finding("disk", "fault", f"The database in {state} is damaged.", REMEDY)
-    folder = next(
-        path for path in (state.resolve(), *state.resolve().parents) if os.access(path, os.F_OK)
-    )
+    # The service may be another user's, and then that user owns the folder.
+    for_owner = storage is not None or UNIT_FILE.exists()
+    problem = write_problem(state, for_owner=for_owner)
+    if os.geteuid() == 0:
+        problem = problem or write_problem(state, for_owner=True)
+    if problem:
+        return Finding.fault("disk", problem, "")
+    folder = nearest_existing(state)
     free = shutil.disk_usage(folder).free
     room = f"{free / 1e6:,.0f} MB are free for {state}."
     make_room = "Free some space, forget examples, or move `state` to a larger disk."
-    if os.statvfs(folder).f_flag & os.ST_RDONLY:
-        remedy = "A failing card is made read-only: read `dmesg`, and copy the folder to a new one."
-        return Finding("disk", "fault", f"{state} is on a read-only disk.", remedy)
     if storage == "full" and free >= LEAST_FREE:
         detail = f"{room} Yet the service has found its store full."
         return Finding("disk", "fault", detail, f"Raise any `quota_mb`. {make_room}")

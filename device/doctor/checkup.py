@@ -28,7 +28,7 @@ def checkup(load: Callable[[], Settings], telemetry: Telemetry) -> Iterator[Find
         yield from check_cameras(settings, running)
         yield check_broker(settings, running)
         yield check_weights(settings)
-        yield check_disk(settings.state, running.health.storage if running else "ok")
+        yield check_disk(settings.state, running.health.storage if running else None)
     yield check_runtime()
     yield check_blas()
     yield check_memory(reading, serving=running is not None)

@@ -41,7 +41,8 @@ class Salvaged(BaseModel):
 def salvage(folder: Path) -> Salvaged:
     """Replace the folder's database. The old one is kept, unchanged, in a folder beside it."""
     path, work = folder / FILE_NAME, folder / "salvaging"
-    if not path.exists():
+    # A folder that cannot be entered is explained by `locked`.
+    if not os.access(path, os.F_OK) and (os.access(folder, os.X_OK) or not folder.exists()):
         raise ElmcamError(f"There is no {path}. Give the service's folder with --state.")
     with locked(folder):
         shutil.rmtree(work, ignore_errors=True)
@@ -80,8 +81,11 @@ def _create(path: Path, version: int) -> sqlite3.Connection:
 
 def _open_damaged(path: Path, work: Path) -> tuple[sqlite3.Connection, int]:
     if path.stat().st_size:
-        with suppress(sqlite3.Error, ValueError):
+        try:
             return _open_leniently(path)
+        except (sqlite3.Error, ValueError) as error:
+            if isinstance(error, sqlite3.Error) and soundness.code_of(error) == sqlite3.SQLITE_BUSY:
+                raise soundness.unusable(path, error) from None
     # The list of tables is lost. Every database has its tables in the same places, so a copy
     # can be given the list of a new one.
     _check_space(path)
@@ -248,8 +252,9 @@ def _swap(path: Path, new: Path, kept: Path) -> None:
             Path(f"{path}{suffix}").rename(kept / f"{path.name}{suffix}")
     # Run with sudo, it must still belong to the service.
     owner = path.stat()
-    with suppress(PermissionError):
-        os.chown(new, owner.st_uid, owner.st_gid)
+    for made in new, path.with_name("lock"):
+        with suppress(PermissionError):
+            os.chown(made, owner.st_uid, owner.st_gid)
     with new.open("rb") as file:
         os.fsync(file.fileno())
     new.replace(path)

@@ -14,6 +14,15 @@ from service.watches.status import Memory
 REMEDY = "Stop the service and run `device salvage`, or import a backup into a new state folder."
 # Reading these would take minutes on an SD card. Damage in them is met when they are used.
 _BULK = ("pictures", "blocks", "review_pictures")
+WRITE_FAILURES = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY
+# These say nothing of what the file holds.
+_ACCESS_FAILURES = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_PROTOCOL,
+    *WRITE_FAILURES,
+)
 
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:
@@ -43,7 +52,7 @@ def checked_version(path: Path) -> int:
                     check_watch(definition, memory)
             return version
     except sqlite3.Error as error:
-        if code_of(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL):
+        if code_of(error) in _ACCESS_FAILURES:
             raise unusable(path, error) from None
         raise damaged(path, error) from None
     except (ValueError, RefusedError) as error:
@@ -72,9 +81,10 @@ def check_watch(definition: str, memory: str) -> None:
 
 
 def unusable(path: Path, error: sqlite3.Error) -> ElmcamError:
-    return ElmcamError(
-        f"Cannot open {path} ({error}). Check the free space, the folder's owner and the card."
-    )
+    remedy = "Check the free space, the folder's owner and the card."
+    if code_of(error) == sqlite3.SQLITE_BUSY:
+        remedy = "Close the other program that has it open."
+    return ElmcamError(f"Cannot open {path} ({error}). {remedy}")
 
 
 def table_names(connection: sqlite3.Connection) -> list[str]:

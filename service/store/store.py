@@ -14,6 +14,7 @@ from models.errors import ElmcamError
 from service import pictures
 from service.errors import RefusedError
 from service.store import reserve, schema, soundness
+from service.store.permissions import write_problem
 from service.store.transaction import Transaction
 from service.store.view import View
 
@@ -31,6 +32,9 @@ Condition = Literal["ok", "full", "damaged"]
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the folder's one writer. The kernel frees the lock of one that dies."""
+    if problem := write_problem(folder):
+        raise ElmcamError(problem)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / "lock").open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -56,7 +60,6 @@ class Store:
     """Opening it locks the folder, checks the database, and creates or migrates it."""
 
     def __init__(self, folder: Path, *, quota_mb: float | None = None) -> None:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder = folder
         self._path = folder / FILE_NAME
         self._quota_mb = quota_mb
@@ -117,7 +120,7 @@ class Store:
                     self._writer.execute("BEGIN IMMEDIATE")
                     yield transaction
             except sqlite3.OperationalError as error:
-                if soundness.code_of(error) not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                if soundness.code_of(error) not in soundness.WRITE_FAILURES:
                     raise
                 # What did get written would otherwise keep the last of the space.
                 self._wipe_log()

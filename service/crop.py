@@ -1,7 +1,7 @@
 """A picture as it was sent, and the region of it that matters."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 from PIL import Image
@@ -23,13 +23,14 @@ class Crop:
         self._image: Image.Image | None = None
 
     @classmethod
-    def several(cls, data: bytes, regions: Sequence[Place | None]) -> list[Self]:
-        """Regions of one frame, which is hashed and decoded once for all of them."""
+    def several(cls, data: bytes, regions: Iterable[Place | None]) -> Iterator[Self]:
+        """Regions of one frame, which is decoded once for as many of them as can be held."""
         digest = _hash(data)
-        crops = [cls(data, region, digest=digest) for region in regions]
-        for crop, image in zip(crops, pictures.decode_regions(data, regions), strict=True):
-            crop._image = image
-        return crops
+        for batch in pictures.batches(data, regions):
+            for region, image in zip(batch, pictures.decode_regions(data, batch), strict=True):
+                crop = cls(data, region, digest=digest)
+                crop._image = image
+                yield crop
 
     def image(self) -> Image.Image:
         if self._image is None:

@@ -1,10 +1,13 @@
 """Routes about a task's examples."""
 
+import threading
+from tempfile import SpooledTemporaryFile
 from typing import Literal
 from urllib.parse import urlencode
 
 import flask
 from pydantic import BaseModel, Field
+from werkzeug.wsgi import wrap_file
 
 from service import names, pictures
 from service.errors import RefusedError
@@ -51,6 +54,8 @@ class ManyForgotten(Receipt):
 
 def add_example_routes(api: Api, tasks: Tasks) -> None:
     store = tasks.resources.store
+    # A stored file may have 32 MiB, so only one is in memory at a time.
+    file_turn = threading.Lock()
 
     @api.route("POST", EXAMPLES, body="picture", reply=Receipt, queue="teach")
     def teach(task: str) -> Receipt:
@@ -102,9 +107,18 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
     def get_image(task: str, id: str) -> flask.Response:
         """Give an example's picture, as it was sent."""
         size, found = query(ImageQuery).size, tasks.get(task)
-        with store.reading() as view:
-            example = found.example(names.checked_id(id), view)
-            data = view.picture(example.picture)
-        if size:
-            data = pictures.to_jpeg(pictures.decode(data, example.region, min_side=size), size)
-        return flask.Response(data, mimetype=pictures.describe(data).media_type)
+        with file_turn:
+            with store.reading() as view:
+                example = found.example(names.checked_id(id), view)
+                data = view.picture(example.picture)
+            if size:
+                data = pictures.thumbnail(data, example.region, size)
+            media_type = pictures.describe(data).media_type
+            # A large file waits for its reader on the disk, where the server would put it anyway.
+            file = SpooledTemporaryFile(2 * 2**20)  # noqa: SIM115 (the server closes it)
+            file.write(data)
+            del data
+        file.seek(0)
+        return flask.Response(
+            wrap_file(flask.request.environ, file), mimetype=media_type, direct_passthrough=True
+        )

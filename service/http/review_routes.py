@@ -41,8 +41,7 @@ def add_review_routes(api: Api, review: Review) -> None:
         """Give a queued frame's region."""
         size = query(SizeQuery).size
         _, crop = review.find(task, names.checked_id(id))
-        region = pictures.decode(crop.data, crop.region, min_side=size)
-        return jpeg_response(pictures.to_jpeg(region, size))
+        return jpeg_response(pictures.thumbnail(crop.data, crop.region, size))
 
     @api.route("POST", FRAME, query=LabelFields, body=LabelFields, reply=Receipt, queue="teach")
     def teach_review_frame(task: str, id: str) -> Receipt:

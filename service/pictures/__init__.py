@@ -1,6 +1,6 @@
 """Pictures as people bring them, turned into upright RGB, or refused with the reason."""
 
-from service.pictures.decoding import decode, decode_regions, to_jpeg
+from service.pictures.decoding import batches, decode, decode_regions, thumbnail
 from service.pictures.geometry import Place, Region, within_frame
 from service.pictures.header import MAX_BYTES, MAX_PIXELS, PictureInfo, describe, too_heavy
 
@@ -10,10 +10,11 @@ __all__ = [
     "PictureInfo",
     "Place",
     "Region",
+    "batches",
     "decode",
     "decode_regions",
     "describe",
-    "to_jpeg",
+    "thumbnail",
     "too_heavy",
     "within_frame",
 ]

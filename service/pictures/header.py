@@ -10,6 +10,7 @@ from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from service.errors import RefusedError
+from service.pictures import jpeg_end
 from service.pictures.formats import HEIC, JPEG, TIFF, Format, identify
 from service.pictures.geometry import Frame
 
@@ -84,8 +85,8 @@ def opened(data: bytes) -> Iterator[Opened]:
             stream.in_header = stream.ran_out = False
             if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
                 raise Image.DecompressionBombError
-            if kind is JPEG:
-                _check_scans(data, stream.tell())
+            if isinstance(image, JpegImageFile):
+                _check_scans(data, image, stream)
             yield Opened(image, kind, Frame(*image.size, _orientation(image, kind)))
     except RefusedError:
         raise
@@ -120,13 +121,21 @@ def _open(stream: _Stream, kind: Format) -> Image.Image:
     return HeifImageFile(stream)  # type: ignore[no-untyped-call]
 
 
-def _check_scans(data: bytes, start: int) -> None:
+def _check_scans(data: bytes, image: JpegImageFile, stream: _Stream) -> None:
     """Look for the end marker after the header, which may hold a thumbnail with one of its own."""
-    end = data.find(b"\xff\xd9", start)
-    if end < 0:
-        raise _cut_off(JPEG, data)
-    if data.count(b"\xff\xda", start, end) > _MAX_JPEG_SCANS:
+    start = stream.tell()
+    end = data.find(jpeg_end.END, start)
+    if data.count(jpeg_end.SCAN, start, end) > _MAX_JPEG_SCANS:
         raise ValueError("too many scans")
+    if end < 0:
+        try:
+            whole = jpeg_end.completed(data, image, start)
+        except OSError:
+            whole = None
+        if whole is None:
+            raise _cut_off(JPEG, data)
+        stream.seek(0)
+        stream.write(whole)
 
 
 def _orientation(image: Image.Image, kind: Format) -> int:

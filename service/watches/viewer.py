@@ -60,14 +60,15 @@ class Viewer:
 
     def crop(self, frame: Frame, region: Region | None) -> Crop:
         with self._decoding(frame):
-            if region not in self._crops:
-                regions = list(self.regions - self._crops.keys() | {region})
-                self._crops |= zip(regions, Crop.several(frame.data, regions), strict=True)
-            return self._crops[region]
+            if not self._crops:
+                # Only the smallest are kept, or memory would grow with the number of watches.
+                kept = next(pictures.batches(frame.data, sorted(self.regions, key=_area)))
+                self._crops = {crop.region: crop for crop in Crop.several(frame.data, kept)}
+            return self._crops.get(region) or next(Crop.several(frame.data, [region]))
 
     def jpeg(self, frame: Frame, region: Region | None, size: int) -> bytes:
         with self._blaming_the_source():
-            return pictures.to_jpeg(pictures.decode(frame.data, region, min_side=size), size)
+            return pictures.thumbnail(frame.data, region, size)
 
     @contextmanager
     def _decoding(self, frame: Frame) -> Iterator[None]:
@@ -85,3 +86,8 @@ class Viewer:
             raise RefusedError(
                 "source_offline", f"The source {self.name} sent an unusable picture. {error}"
             ) from None
+
+
+def _area(region: Region | None) -> float:
+    left, top, right, bottom = region or (0, 0, 1, 1)
+    return (right - left) * (bottom - top)

@@ -4,13 +4,15 @@ import re
 import resource
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
+from PIL import Image
 
 from service import limits, pictures
 from service.pictures.header import MAX_SIDE
-from tests.support.pictures import drawn
+from tests.support.pictures import drawn, encoded
 from tests.support.service import ROOT, ServiceProcess
 from tests.support.waiting import wait_until
 
@@ -56,3 +58,30 @@ def test_a_message_that_memory_cannot_hold_does_not_block_the_queue(tmp_path, br
             subprocess.run([*command, "-h", "127.0.0.1"], input=picture, check=True)
         wait_until(lambda: service.task("t")["labels"] == {"a": 1, "b": 1}, 60)
         assert "Memory is short" in service.log
+
+
+def test_pictures_and_watches_take_little_memory_and_give_it_back(tmp_path):
+    def jpeg(size):
+        return encoded(Image.radial_gradient("L").resize(size).convert("RGB"))
+
+    (tmp_path / "frames").mkdir()
+    (tmp_path / "frames/1.jpg").write_bytes(jpeg((1280, 720)))
+    (tmp_path / "cam.toml").write_text(f'sources.cam.url = "folder:{tmp_path}/frames"')
+    settings = {"config": tmp_path / "cam.toml", "cache": tmp_path, "download_weights": False}
+    with ServiceProcess(tmp_path, **settings) as service, ThreadPoolExecutor(12) as pool:
+
+        def megabytes(name):
+            status = Path(f"/proc/{service.process.pid}/status").read_text()
+            return int(status.partition(f"{name}:")[2].split()[0]) / 1000
+
+        service.create("t", lessons=[("x", "a", drawn("ring")), ("photo", "b", jpeg((4000, 3000)))])
+        at_rest = megabytes("VmRSS")
+        for number in range(256):
+            watch = {"task": "t", "source": "cam", "region": [number / 2000, 0, 1, 1]}
+            service.call("PUT", f"/v1/watches/w{number}", json=watch | {"interval": None})
+        service.call("POST", "/v1/watches/w0/trigger")
+        image = "/v1/tasks/t/examples/photo/image?size=2048"
+        assert all(reply.ok for reply in pool.map(service.request, ["GET"] * 12, [image] * 12))
+        service.predict("t", jpeg((65000, 447)))
+        assert megabytes("VmHWM") < at_rest + 150
+        assert megabytes("VmRSS") < at_rest + 60

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from service.pictures import PictureInfo, decode, decode_regions, describe, to_jpeg
+from service.pictures import PictureInfo, batches, decode, decode_regions, describe, thumbnail
 
 
 def saved(image, kind, **options):
@@ -148,9 +148,36 @@ def test_padding_after_a_jpeg_is_harmless():
     assert decode(content + bytes(1000)).tobytes() == decode(content).tobytes()
 
 
-def test_to_jpeg_shrinks_never_enlarges_and_drops_metadata():
-    picture = decode(saved(scene(400, 100), "JPEG", comment="secret", exif=turned(6)))
-    assert describe(to_jpeg(picture, 200)) == PictureInfo(50, 200, "image/jpeg", "jpg")
-    assert describe(to_jpeg(picture, 999)) == PictureInfo(100, 400, "image/jpeg", "jpg")
-    assert describe(to_jpeg(picture, 1)) == PictureInfo(1, 1, "image/jpeg", "jpg")
-    assert b"secret" not in to_jpeg(picture, 999)
+def test_a_thumbnail_shrinks_never_enlarges_and_drops_metadata():
+    content = saved(scene(400, 100), "JPEG", comment="secret", exif=turned(6))
+    assert describe(thumbnail(content, None, 200)) == PictureInfo(50, 200, "image/jpeg", "jpg")
+    assert describe(thumbnail(content, None, 999)) == PictureInfo(100, 400, "image/jpeg", "jpg")
+    assert describe(thumbnail(content, None, 1)) == PictureInfo(1, 1, "image/jpeg", "jpg")
+    assert b"secret" not in thumbnail(content, None, 999)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "BMP"])
+@pytest.mark.parametrize("side", [40, 300])
+@pytest.mark.parametrize("region", [(0.1, 0.25, 0.5, 1), (0.1, 0.1, 0.5, 0.9, 3.0)])
+def test_a_thumbnail_shows_its_region(kind, side, region):
+    content = saved(scene(1601, 1203), kind)
+    shown = decode(thumbnail(content, region, side))
+    assert shown.height == side
+    assert difference(shown, decode(content, region)) < 3
+
+
+@pytest.mark.parametrize(
+    ("size", "decoded"),
+    [((65000, 447), (8125, 56)), ((65000, 3), (8125, 1)), ((8000, 400), (8000, 400))],
+)
+def test_a_long_strip_is_shrunk_by_its_length(size, decoded):
+    assert decode(saved(Image.new("L", size), "JPEG")).size == decoded
+
+
+def test_large_regions_are_not_all_held_at_once():
+    content = saved(scene(1280, 720), "JPEG")
+    regions = [(step / 2000, 0, 1, 0.6) for step in range(256)]
+    found = list(batches(content, regions))
+    assert [region for batch in found for region in batch] == regions
+    assert max(map(len, found)) == 8
+    assert len(list(batches(content, [(0, 0, 0.1, 0.1)] * 256))) == 1

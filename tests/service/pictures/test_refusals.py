@@ -1,5 +1,6 @@
 import io
 import random
+import re
 import struct
 import sys
 import zlib
@@ -69,12 +70,26 @@ def test_a_cut_off_file(kind, keep):
     assert refusal(content[:end]).code == "truncated_picture"
 
 
-@pytest.mark.parametrize("progressive", [False, True])
-def test_a_jpeg_without_its_tail(progressive):
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"optimize": True},
+        {"progressive": True},
+        {"restart_marker_blocks": 1},
+        {"progressive": True, "restart_marker_rows": 1},
+    ],
+    ids=str,
+)
+def test_a_jpeg_may_lack_its_end_marker_but_none_of_its_picture(options):
     # The thumbnail's end marker must not pass for the picture's.
-    content = saved("JPEG", progressive=progressive, exif=b"Exif\0\0" + saved("JPEG"))
-    assert decode(content).size == NOISE.size
-    for cut in (content[:-1], content[:-2], content[:-300] + bytes(5000)):
+    content = saved("JPEG", exif=b"Exif\0\0" + saved("JPEG"), **options)
+    for end in (b"", b"\xff", b"\r\n", bytes(5000)):
+        assert decode(content[:-2] + end).tobytes() == decode(content).tobytes()
+    # Between scans and before restart markers, a decoder misses nothing.
+    markers = [found.start() for found in re.finditer(rb"\xff[\xc4\xd0-\xd7\xda]", content)]
+    cuts = [content[:end] for end in [*range(-40, -3), *markers]]
+    for cut in [*cuts, content[:-300] + bytes(5000)]:
         assert refusal(cut).code == refusal(cut, read=describe).code == "truncated_picture"
 
 

@@ -44,9 +44,9 @@ class Reading(BaseModel, frozen=True):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def hot(self) -> bool:
-        """Whether heat is known to be slowing the cores, or is about to."""
-        too_warm = self.temperature_c is not None and self.temperature_c >= HOT_CELSIUS
-        return too_warm or bool(self.soft_temperature_limit)
+        """Whether the board is known to be at the 80 °C where it begins to throttle."""
+        # Not the soft limit, which a Pi 3B+ reaches in ordinary use, at 60 °C.
+        return self.temperature_c is not None and self.temperature_c >= HOT_CELSIUS
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -90,8 +90,8 @@ def check_cooling(reading: Reading) -> Finding:
         return Finding("cooling", "fault", f"{now}, which slows it down.", _COOLER)
     if celsius > COOL_CELSIUS:
         return Finding("cooling", "warning", f"{now}, close to slowing down.", _COOLER)
-    # A weak supply throttles too, and has its own remedy.
-    if "soft_temperature_limit" in past or (past and "under_voltage" not in past):
+    # A weak supply throttles too, and has its own remedy. A Pi 3B+ meets its soft limit at 60 °C.
+    if {"frequency_capped", "throttled"} & {*past} and "under_voltage" not in past:
         return Finding("cooling", "warning", f"{now}, but has overheated since the boot.", _COOLER)
     return Finding("cooling", "ok", f"{now}.")
 

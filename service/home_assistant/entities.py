@@ -39,7 +39,7 @@ _TEMPERATURE = _GIVEN + (
 )
 _THROTTLING = _GIVEN + (
     "{{ 'ON' if given.get('throttled') or given.get('frequency_capped') "
-    "or given.get('soft_temperature_limit') or given.get('under_voltage') "
+    "or given.get('under_voltage') "
     "else 'OFF' if given.get('throttle_bits') is number else 'None' }}"
 )
 _STRAIN = _GIVEN + (

@@ -2,6 +2,8 @@ import logging
 
 import pytest
 
+from device.doctor.board import check_cooling
+from device.doctor.finding import Finding
 from service import monitor
 from service.strain import CALM_SECONDS, HOT, SLOWDOWN, UNDER_POWERED, Strain
 from tests.support.boards import FakeBoard
@@ -36,6 +38,14 @@ def test_heat_is_strain_until_the_board_has_been_cool_for_a_while(board):
         (1000 + CALM_SECONDS, "pi4-stock", cool),
         (2000, "pi4-stock", warm),
     ) == [None, HOT, HOT, HOT, None, None]
+
+
+def test_a_pi_3_at_its_soft_limit_is_not_hot(board):
+    assert judge(board, (0, "pi3-warm", {}), (10, "pi3-warm", {"celsius": 81})) == [None, HOT]
+    board.become("pi3-warm")
+    assert check_cooling(board.sensors().read()) == Finding(
+        "cooling", "ok", "The processor is at 61 °C."
+    )
 
 
 def test_a_dip_between_readings_counts_once(board):

@@ -34,6 +34,7 @@ PI4 = State("Raspberry Pi 4 Model B Rev 1.2", 1500, 48, 0.8625, settings={"arm_b
 PI5 = State("Raspberry Pi 5 Model B Rev 1.0", 2400, 0, 0.8605, settings={"arm_boost": 1})
 
 STATES = {
+    "pi3-warm": State("Raspberry Pi 3 Model B Plus Rev 1.3", 1400, 45, 1.2, 1200, 60.7, 0x80008),
     "pi4-stock": PI4,
     "pi4-boosted": replace(PI4, model="Raspberry Pi 4 Model B Rev 1.4", arm_freq=1800),
     "pi4-overclocked": replace(PI4, arm_freq=2000, volts=1.0125, settings={"over_voltage": 6}),

@@ -41,6 +41,10 @@ class SourceError(ElmcamError):
     """A source gave no picture. The message says why, and holds no password."""
 
 
+class LoginError(SourceError):
+    """A camera refused the login. It may lock the user out if it is asked again soon."""
+
+
 class Source(Protocol):
     """Where frames come from. It holds nothing open before its first use.
 
@@ -74,3 +78,11 @@ class Replay(Protocol):
 
     def peek(self) -> Frame:
         """Return the picture that is showing, or raise `SourceError`. Any thread may call it."""
+
+
+@runtime_checkable
+class Polled(Protocol):
+    """A source with a cheaper read, for the regular looks that nobody waits for."""
+
+    def poll(self) -> Frame:
+        """Like `read`, but the camera may hand over a picture that it took earlier."""

@@ -88,6 +88,17 @@ class PictureRequest:
         )
 
 
+def picture_in(payload: bytes, field: str) -> bytes:
+    """A camera's picture: raw, in base64, or at `field` of JSON, where dots lead further in."""
+    if not is_json(payload):
+        return _from_base64(payload) or payload
+    found: Any = json_object(payload, size=limits.MAX_MESSAGE_BYTES)
+    if found.get("type") != "Buffer":
+        for key in [field] if field in found else field.split("."):
+            found = found.get(key) if isinstance(found, dict) else None
+    return _json_picture(found, field)
+
+
 def given_id(fields: Mapping[str, Any]) -> str | None:
     """The sender's id, if it can be echoed, whether or not it is valid."""
     given = fields.get("id")
@@ -188,10 +199,10 @@ def _merged(outer: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
     return outer | inner
 
 
-def _json_picture(image: object) -> bytes:
+def _json_picture(image: object, field: str = "image") -> bytes:
     if image is None:
         raise RefusedError(
-            "empty_picture", "The JSON has no `image`. Put the picture there, in base64."
+            "empty_picture", f"The JSON has no `{field}`. Put the picture there, in base64."
         )
     if isinstance(image, str):
         if picture := _from_base64(image.encode(errors="replace")):
@@ -204,7 +215,7 @@ def _json_picture(image: object) -> bytes:
             return bytes(image["data"])
         except (TypeError, ValueError):
             pass
-    raise RefusedError("bad_picture", "`image` must hold the picture's bytes in base64.")
+    raise RefusedError("bad_picture", f"`{field}` must hold the picture's bytes in base64.")
 
 
 def _from_base64(payload: bytes) -> bytes | None:

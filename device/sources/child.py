@@ -14,7 +14,7 @@ from PIL import Image
 
 from device.sources.fitting import encode
 from device.sources.settings import SourceSettings
-from service.machine import Clock, Frame, SourceError
+from service.machine import Clock, Frame, LoginError, SourceError
 
 # Importing picamera2 or PyAV from a cold SD card is slow.
 START_SECONDS = 30.0
@@ -58,7 +58,7 @@ class Child:
         except (OSError, ValueError, EOFError):
             raise SourceError("The camera's reader crashed; check the camera.") from None
         if "error" in reply:
-            raise SourceError(reply["error"])
+            raise (LoginError if reply["login"] else SourceError)(reply["error"])
         return reply, pixels
 
     def stop(self) -> None:

@@ -31,7 +31,7 @@ class Kind:
 
 
 _CAMERA = ("width", "rotate", "timeout")
-_WEB = (*_CAMERA, "username", "password", "ca_file", "verify")
+_WEB = (*_CAMERA, "username", "password", "bearer_token", "ca_file", "verify")
 _RTSP = (*_CAMERA, "username", "password", "transport", "keyframes")
 _PI = (*_CAMERA, "warmup", "controls", "python")
 
@@ -40,8 +40,9 @@ KINDS = {
     "http": Kind("web:WebCamera", "http://HOST/PATH", _WEB),
     "https": Kind("web:WebCamera", "https://HOST/PATH", _WEB),
     "rtsp": Kind("rtsp:open_rtsp", "rtsp://HOST/PATH", _RTSP),
+    "rtsps": Kind("rtsp:open_rtsp", "rtsps://HOST/PATH", (*_RTSP, "ca_file", "verify")),
     "v4l2": Kind("usb:open_usb", "v4l2:DEVICE", (*_CAMERA, "warmup")),
-    "mqtt": Kind("topic:Topic", "mqtt:TOPIC", ("max_age",)),
+    "mqtt": Kind("topic:Topic", "mqtt:TOPIC", ("max_age", "field")),
     "folder": Kind("folder:Folder", "folder:PATH", ("dwell",)),
 }
 

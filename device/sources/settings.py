@@ -1,10 +1,19 @@
 """A `[sources.NAME]` table of the settings file."""
 
+import re
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_serializer, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from device.sources.registry import KINDS
 from service.mqtt.client.messages import is_filter
@@ -23,6 +32,7 @@ class SourceSettings(BaseModel):
     timeout: float = Field(10, gt=0, le=600)
     username: str | None = None
     password: SecretStr | None = None
+    bearer_token: SecretStr | None = None
     ca_file: Path | None = None
     verify: bool = True
     transport: Literal["tcp", "udp"] = "tcp"
@@ -31,6 +41,7 @@ class SourceSettings(BaseModel):
     controls: dict[str, Control] = {}
     python: Path = Path("/usr/bin/python3")
     max_age: float = Field(120, gt=0)
+    field: str = Field("image", min_length=1)
     dwell: float | None = Field(None, gt=0, allow_inf_nan=False)
 
     @property
@@ -61,6 +72,17 @@ class SourceSettings(BaseModel):
     def _hide_password(self, _url: str) -> str:
         return self.address
 
+    @field_validator("bearer_token")
+    @classmethod
+    def _bare_token(cls, token: SecretStr | None) -> SecretStr | None:
+        """People paste it with a line break, or with the header's first word."""
+        if token is None:
+            return None
+        found = re.fullmatch(r"\s*(?i:bearer\s+)?([!-~]+)\s*", token.get_secret_value())
+        if not found:
+            raise ValueError("must be one word of ASCII; copy the token again")
+        return SecretStr(found[1])
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         kind = KINDS.get(self.scheme)
@@ -77,6 +99,8 @@ class SourceSettings(BaseModel):
                 f"{', '.join(sorted(senseless))} does not apply to {kind.form}, "
                 f"which takes {', '.join(kind.keys)}"
             )
+        if self.bearer_token and self.login:
+            raise ValueError("give either bearer_token, or a user name and password")
         return self
 
     def _names_something(self) -> bool:

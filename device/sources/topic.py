@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Callable
 
-from device.sources.fitting import MAX_BYTES
 from device.sources.registry import Surroundings
 from device.sources.settings import SourceSettings
+from service import payloads, pictures
+from service.errors import RefusedError
 from service.machine import Frame, SourceError
 from service.mqtt.client.messages import Message
 
@@ -21,12 +22,14 @@ class Topic:
     def __init__(self, settings: SourceSettings, around: Surroundings) -> None:
         self._topic = settings.target
         self._max_age = settings.max_age
+        self._field = settings.field
         self._clock = around.clock
         self._connection = around.mqtt
         self._changed = threading.Condition()
         self._unsubscribe: Callable[[], None] | None = None
         self._unread: Frame | None = None
         self._heard_at: float | None = None
+        self._refusal: str | None = None
 
     def read(self) -> Frame | None:
         with self._changed:
@@ -46,13 +49,21 @@ class Topic:
         with self._changed:
             if self._unsubscribe:
                 self._unsubscribe()
-            self._unsubscribe = self._unread = self._heard_at = None
+            self._unsubscribe = self._unread = self._heard_at = self._refusal = None
 
     def _receive(self, message: Message) -> None:
+        try:
+            data = payloads.picture_in(message.payload, self._field)
+            if len(data) > pictures.MAX_BYTES:
+                raise pictures.too_heavy()
+        except RefusedError as error:
+            # Bridges send other news on the same topic, so this alone is no fault.
+            self._refusal = str(error)
+            return
         # An empty payload is how a retained picture is cleared.
-        if 0 < len(message.payload) <= MAX_BYTES:
+        if data:
             with self._changed:
-                self._unread = Frame.now(message.payload, self._clock)
+                self._unread, self._refusal = Frame.now(data, self._clock), None
                 self._heard_at = self._unread.monotonic
                 self._changed.notify()
 
@@ -63,6 +74,11 @@ class Topic:
             return
         if self._connection.problem:
             raise SourceError(self._connection.problem)
+        if self._refusal:
+            raise SourceError(
+                f"The last message on {self._topic} gave no picture; check the sender, "
+                f"and the source's `field`. {self._refusal}"
+            )
         if self._heard_at is None:
             raise SourceError(f"No picture has come on {self._topic} yet; check the sender.")
         raise SourceError(

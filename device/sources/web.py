@@ -1,9 +1,6 @@
 """`http://…` and `https://…`: a camera's snapshot or its MJPEG stream, whichever it sends."""
 
 import contextlib
-import logging
-import time
-from contextvars import ContextVar
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -12,22 +9,18 @@ import urllib3
 from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
 
 from device.sources.fitting import MAX_BYTES, fit
+from device.sources.http_transport import CameraAdapter, asking_a_camera
 from device.sources.mjpeg import Stream
 from device.sources.registry import Surroundings
 from device.sources.settings import SourceSettings
-from service.machine import Frame, SourceError
-
-# urllib3 logs paths and queries, where some cameras take their password.
-_asking_a_camera = ContextVar("asking_a_camera", default=False)
-for _name in ("urllib3.connection", "urllib3.connectionpool"):
-    logging.getLogger(_name).addFilter(lambda _: not _asking_a_camera.get())
+from service.machine import Frame, LoginError, SourceError
 
 
 class WebCamera:
     pushes = False
 
     def __init__(self, settings: SourceSettings, around: Surroundings) -> None:
-        self.patience = 4 * settings.timeout + 1  # a login takes up to three requests
+        self.patience = 8 * settings.timeout + 1  # a login and two pictures: four requests
         self._settings = settings
         self._clock = around.clock
         parts = urlsplit(settings.url)
@@ -36,21 +29,36 @@ class WebCamera:
         self._session.trust_env = False  # a proxy has no business with the camera's pictures
         self._session.headers.update({"Accept-Encoding": "identity", "Cache-Control": "no-cache"})
         self._session.verify = str(settings.ca_file) if settings.ca_file else settings.verify
+        for scheme in "http://", "https://":
+            self._session.mount(scheme, CameraAdapter(verify=bool(self._session.verify)))
+        if token := settings.bearer_token:
+            self._session.headers["Authorization"] = f"Bearer {token.get_secret_value()}"
+        self._lags = False
         self._response: requests.Response | None = None
         self._stream: Stream | None = None
         self._fitted = (b"", b"")
 
     def read(self) -> Frame:
+        return self._take(may_be_old=False)
+
+    def poll(self) -> Frame:
+        return self._take(may_be_old=True)
+
+    def _take(self, *, may_be_old: bool) -> Frame:
         stamp = Frame.now(b"", self._clock)
         stream = self._stream
         data = stream.next(self._settings.timeout) if stream else self._fetch()
+        # An ESP32 hands over the picture that it took after the request before. Behind a proxy
+        # nothing gives it away, so a read that must be new asks every camera twice.
+        if not stream and (self._lags or not may_be_old):
+            data = self._stream.next(self._settings.timeout) if self._stream else self._fetch()
         # Many cameras renew their snapshot less often than we ask.
         if not data or data != self._fitted[0]:
             self._fitted = (data, fit(data, self._settings))
         return replace(stamp, data=self._fitted[1])
 
     def check(self) -> None:
-        self.read()
+        self.poll()
 
     def close(self) -> None:
         response, self._response, self._stream = self._response, None, None
@@ -64,18 +72,23 @@ class WebCamera:
 
     def _fetch(self) -> bytes:
         where = self._settings.address
-        token = _asking_a_camera.set(True)
+        token = asking_a_camera.set(True)
         try:
             self._response = response = self._get()
+            # ESPHome and Espressif's own example both name their snapshots so.
+            self._lags = "filename=capture.jpg" in response.headers.get("Content-Disposition", "")
             if response.headers.get("Content-Type", "").lower().startswith("multipart/"):
                 self._stream = stream = Stream(response)
                 return stream.next(self._settings.timeout, first=True)
             with response:
                 return self._body(response)
-        except requests.exceptions.SSLError:
-            raise SourceError(
-                f"TLS with {where} failed; give its certificate as ca_file, or set verify = false."
-            ) from None
+        except requests.exceptions.SSLError as error:
+            remedy = "check that this port speaks HTTPS, or try http://"
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                remedy = "give its certificate as ca_file, or set verify = false"
+            elif "NO_CERTIFICATE" in str(error) or "PEM" in str(error):
+                remedy = "check that ca_file is a certificate in PEM form"
+            raise SourceError(f"TLS with {where} failed; {remedy}.") from None
         except (requests.Timeout, urllib3.exceptions.TimeoutError, TimeoutError):
             raise SourceError(f"{where} does not answer in time; check its network.") from None
         except (requests.ConnectionError, urllib3.exceptions.HTTPError):
@@ -87,7 +100,7 @@ class WebCamera:
                 f"Cannot fetch from {where} ({type(error).__name__}); check its url and ca_file."
             ) from None
         finally:
-            _asking_a_camera.reset(token)
+            asking_a_camera.reset(token)
 
     def _get(self) -> requests.Response:
         response = self._session.get(self._url, stream=True, timeout=self._settings.timeout)
@@ -101,18 +114,16 @@ class WebCamera:
         response.close()
         where = self._settings.address
         if response.status_code in (401, 403):
-            raise SourceError(f"{where} refused the login; check the user name and password.")
+            login = "bearer_token" if self._settings.bearer_token else "user name and password"
+            raise LoginError(f"{where} refused the login; check the {login}.")
         raise SourceError(f"{where} answered {response.status_code}; check the path in its url.")
 
     def _body(self, response: requests.Response) -> bytes:
-        deadline = time.monotonic() + self._settings.timeout
         body = bytearray()
         while chunk := response.raw.read1(2**18, decode_content=True):
             body += chunk
             if len(body) > MAX_BYTES:
                 raise SourceError("Its reply is too large; use its snapshot or MJPEG address.")
-            if time.monotonic() > deadline:
-                raise TimeoutError
         return bytes(body)
 
 

@@ -16,7 +16,7 @@ import threading
 from collections.abc import Callable
 
 from service.errors import RefusedError
-from service.machine import SYSTEM_CLOCK, Clock, Frame, Source, SourceError
+from service.machine import SYSTEM_CLOCK, Clock, Frame, LoginError, Polled, Source, SourceError
 from service.watches.recent import RecentFrames
 from service.watches.uses import Availability, Request, Use
 
@@ -28,6 +28,8 @@ HEARTBEAT = 15.0  # the longest that a used source goes unchecked
 LINGER = 10.0  # how long it stays open after its last use, since cameras are slow to start
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 15.0
+# After each refused login in a row. A few quick ones lock some cameras for half an hour.
+LOGIN_PAUSE_MINUTES = 5, 15, 35
 # Each wait for a frame holds a thread that predictions need, so only a few may be long.
 SHORT_WAIT = 3.0
 MOST_LONG_WAITS = 6
@@ -59,6 +61,8 @@ class Feed:
         self._closed = False
         self._hung = False
         self._failures = 0
+        self._refused_logins = 0
+        self._login_problem, self._login_due = "", -math.inf
         self._needed_at = self._read_at = self._tried_at = -math.inf
         self._thread = threading.Thread(target=self._run, name=f"feed-{name}", daemon=True)
 
@@ -171,7 +175,8 @@ class Feed:
             read_due = max(read_due, check_due)
         wait = min(read_due, check_due) - now
         if wait <= 0:
-            self._try(read=now >= read_due, history=max((u.history for u in uses), default=0))
+            history = max((use.history for use in uses), default=0)
+            self._try(read=now >= read_due, awaited=awaited, history=history)
         # Frames that we ask for fall due by the time of their read, and are old once one is owed.
         moment = now if self._source.pushes else self._read_at
         frame = self.latest() if intervals and moment + period >= now else None
@@ -198,7 +203,7 @@ class Feed:
         finally:
             _long_waits.release()
 
-    def _try(self, *, read: bool, history: float) -> None:
+    def _try(self, *, read: bool, awaited: bool, history: float) -> None:
         self._open = True
         began = self._clock.monotonic()
         frame = problem = None
@@ -207,10 +212,17 @@ class Feed:
         if self.alive:
             watchdog.start()
         try:
-            if read:
-                frame = self._source.read()
-            else:
+            if began < self._login_due:
+                raise SourceError(self._login_problem)
+            if not read:
                 self._source.check()
+            elif isinstance(self._source, Polled) and not awaited:
+                frame = self._source.poll()
+            else:
+                frame = self._source.read()
+            self._refused_logins = 0
+        except LoginError as error:
+            problem = self._postpone_login(error)
         except SourceError as error:
             problem = str(error)
         except Exception as error:
@@ -235,11 +247,24 @@ class Feed:
                 if frame:
                     self._read_at = began
                     self._recent.add(frame, history)
-                    for request in self._requests:
+                    for request in self._requests if awaited or self._source.pushes else []:
                         request.offer(frame)
                 if frame or not read:
                     self._become(Availability(online=True))
             self._changed.notify_all()
+
+    def _postpone_login(self, error: LoginError) -> str:
+        # A login that worked a moment ago gets the second try that any failed read has.
+        if self.availability.online and not self._failures:
+            return str(error)
+        minutes = LOGIN_PAUSE_MINUTES[min(self._refused_logins, len(LOGIN_PAUSE_MINUTES) - 1)]
+        self._refused_logins += 1
+        self._login_due = self._clock.monotonic() + 60 * minutes
+        self._login_problem = (
+            f"{error} So that the camera does not lock you out, "
+            f"it is left alone for {minutes} minutes, or until the service restarts."
+        )
+        return self._login_problem
 
     def _give_up(self) -> None:
         """On the watchdog's thread, while the feed's own is stuck in the source."""

@@ -18,11 +18,11 @@ from tests.support.waiting import free_port, listens, wait_until
 PROGRAM = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
 
 
-def make_certificate(folder, name):
+def make_certificate(folder, name, key_type="ec -pkeyopt ec_paramgen_curve:prime256v1"):
     """A self-signed certificate for 127.0.0.1, which is its own authority; and its key."""
     certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
     command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
+        f"openssl req -x509 -newkey {key_type} -nodes -days 2 "
         f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
     )
     subprocess.run(

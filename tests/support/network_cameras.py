@@ -29,11 +29,14 @@ class Camera(socketserver.ThreadingTCPServer):
 
     daemon_threads = allow_reuse_address = True
 
-    def __init__(self, handler, port=0, login=None, certificate=None):
+    def __init__(self, handler, port=0, login=None, certificate=None, cipher=None):
         super().__init__(("127.0.0.1", port), handler)
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)
+            if cipher:
+                context.maximum_version = ssl.TLSVersion.TLSv1_2
+                context.set_ciphers(cipher)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.port = self.server_address[1]
         self.login = login
@@ -60,6 +63,8 @@ class Camera(socketserver.ThreadingTCPServer):
             return None
         self.authorizations.append(authorization)
         scheme, user, password = self.login
+        if scheme == "Bearer":
+            return None if authorization == f"Bearer {password}" else "Bearer"
         if scheme == "Basic":
             right = "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
             return None if authorization == right else 'Basic realm="cam"'
@@ -92,10 +97,13 @@ class Camera(socketserver.ThreadingTCPServer):
 
 
 class HttpCamera(Camera):
-    """Serves `picture` at /snapshot, /stream, /bare (no lengths) and /chunked (as an ESP32)."""
+    """Serves `picture` at /snapshot, /stream, /bare (no lengths) and /chunked (as an ESP32).
+
+    /esphome gives the picture of the request before, and /proxy the same under no name.
+    """
 
     def __init__(self, **options):
-        self.picture = plain(RED)
+        self.picture = self.buffered = plain(RED)
         super().__init__(_Http, **options)
 
 
@@ -112,6 +120,16 @@ class _Http(BaseHTTPRequestHandler):
             picture = camera.picture
             self._begin(200, {"Content-Type": "image/jpeg", "Content-Length": len(picture)})
             self.wfile.write(picture)
+        elif path in ("/esphome", "/proxy"):
+            picture, camera.buffered = camera.buffered, camera.picture
+            name = {"Content-Disposition": "inline; filename=capture.jpg"}
+            self._begin(200, {"Content-Length": len(picture), **(name if path != "/proxy" else {})})
+            self.wfile.write(picture)
+        elif path in ("/drip-header", "/drip-chunk"):
+            chunked = b"Transfer-Encoding: chunked\r\n\r\n1;" if path == "/drip-chunk" else b"X: "
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n" + chunked)
+            for _ in camera.ticks():
+                self.wfile.write(b"x")
         elif path == "/drip":
             self._begin(200, {"Content-Length": 10**6})
             for _ in camera.ticks():

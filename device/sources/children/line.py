@@ -2,7 +2,7 @@
 
 The service sends its options as a line of JSON, and we answer `{}` once the camera is ready.
 For each further line we send `{"width", "height"}` and that many RGB pixels. At a fault we send
-`{"error"}` and end.
+`{"error", "login"}` and end; `login` says whether it was the login that the camera refused.
 """
 
 import contextlib
@@ -18,6 +18,10 @@ Capture = Callable[[], Any]  # returns an array of (height, width, 3) bytes
 
 class CameraError(Exception):
     """A fault with a message for the user."""
+
+
+class LoginError(CameraError):
+    """The camera refused the user name or password."""
 
 
 def serve(open_camera: Callable[[Options], contextlib.AbstractContextManager[Capture]]) -> None:
@@ -44,6 +48,6 @@ def serve(open_camera: Callable[[Options], contextlib.AbstractContextManager[Cap
                 signal.alarm(0)
         except CameraError as error:
             # Before the camera is closed, because that can hang too.
-            send(error=str(error))
+            send(error=str(error), login=isinstance(error, LoginError))
         finally:
             signal.alarm(5)

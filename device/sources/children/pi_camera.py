@@ -8,6 +8,13 @@ from typing import Any
 
 from .line import CameraError, Capture, Options, serve
 
+# libcamera's values for AfMode, AfState and AeExposureMode.
+MANUAL_FOCUS, CONTINUOUS_FOCUS = 0, 2
+SCANNING = 1
+LONG_EXPOSURE = 2
+# With that mode these expose for up to 120 ms in the dark, not 67. Other sensors may lack it.
+LONG_EXPOSURE_SENSORS = ("ov5647", "imx219", "imx477", "imx708")
+
 
 @contextlib.contextmanager
 def open_camera(options: Options) -> Iterator[Capture]:
@@ -35,6 +42,7 @@ def open_camera(options: Options) -> Iterator[Capture]:
                 f"The camera did not start ({error}); check its width and controls."
             ) from None
         time.sleep(options["warmup"])
+        _wait_for_focus(camera, options["timeout"] / 2)
         yield capture
     finally:
         camera.close()
@@ -73,20 +81,40 @@ def _configuration(camera: Any, options: Options) -> Any:
     # Left to itself, libcamera may choose a mode that crops the view. Half size is the binned
     # mode, which sees it all.
     binning = 2 if width <= full_width // 2 else 1
-    controls = {}
-    if "FrameDurationLimits" in camera.camera_controls:
-        # Every frame costs CPU, taken or not: ten a second at most, and down to two in the dark.
-        controls["FrameDurationLimits"] = (100_000, 500_000)
-    for name, value in options["controls"].items():
-        controls[name] = tuple(value) if isinstance(value, list) else value
     return camera.create_still_configuration(
         # libcamera names formats backwards: this one gives R, G, B.
         main={"size": _even(width, height), "format": "BGR888"},
         raw={"size": _even(full_width // binning, full_height // binning)},
         buffer_count=2,
         queue=False,
-        controls=controls,
+        controls=_controls(camera, options["controls"]),
     )
+
+
+def _controls(camera: Any, given: dict[str, Any]) -> dict[str, Any]:
+    offered = camera.camera_controls
+    controls: dict[str, Any] = {}
+    if "FrameDurationLimits" in offered:
+        # Every frame costs CPU, taken or not: ten a second at most. In microseconds.
+        controls["FrameDurationLimits"] = (100_000, max(500_000, given.get("ExposureTime", 0)))
+    if camera.camera_properties["Model"].startswith(LONG_EXPOSURE_SENSORS):
+        controls["AeExposureMode"] = LONG_EXPOSURE
+    if "AfMode" in offered:
+        # libcamera starts in manual focus, at a metre.
+        controls["AfMode"] = MANUAL_FOCUS if "LensPosition" in given else CONTINUOUS_FOCUS
+    for name, value in given.items():
+        # A module with a fixed lens would refuse to start.
+        if "AfMode" in offered or not name.startswith(("Af", "LensPosition")):
+            controls[name] = tuple(value) if isinstance(value, list) else value
+    return controls
+
+
+def _wait_for_focus(camera: Any, timeout: float) -> None:
+    deadline = time.monotonic() + timeout
+    with contextlib.suppress(TimeoutError):
+        while "AfMode" in camera.camera_controls and time.monotonic() < deadline:
+            if camera.capture_metadata(wait=timeout).get("AfState") != SCANNING:
+                return
 
 
 def _even(width: int, height: int) -> tuple[int, int]:

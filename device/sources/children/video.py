@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from .line import CameraError, Capture, Options, serve
+from .line import CameraError, Capture, LoginError, Options, serve
 
 MAX_BYTES = 16 * 2**20
 MAX_PACKETS = 600
@@ -144,9 +144,11 @@ def open_camera(options: Options) -> Iterator[Capture]:
             break
         except av.FFmpegError as error:
             cause, remedy = _cause(error), REMEDIES.get(error.errno or 0, "check its address")
+            if error.errno == errno.EIO and attempt.get("tls_verify") == "1":
+                remedy = "give its certificate as ca_file, or set verify = false"
     if container is None:
         if "401" in cause or "403" in cause:
-            raise CameraError("It refused the login; check the user name and password.")
+            raise LoginError("It refused the login; check the user name and password.")
         raise CameraError(f"Cannot open it ({cause}); {remedy}.")
     if not container.streams.video:
         raise CameraError("Its stream has no video; check its address.")

@@ -76,6 +76,8 @@ class Broker:
         reading = f"{self.ca_file}"
         try:
             context = ssl.create_default_context(cafile=self.ca_file)
+            # From Python 3.13 the default refuses a CA that is made as Mosquitto's manual says.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             if self.cert_file:
                 reading = f"{self.cert_file} with the key in {self.key_file or 'it'}"
                 # Without a password, OpenSSL would ask for one on the terminal.

@@ -1,3 +1,4 @@
+import json
 import sys
 
 import psutil
@@ -38,6 +39,27 @@ def test_turns_clockwise_and_takes_an_odd_width_and_controls(camera, source_for)
     frame = source_for(settings).read()
     assert opened(frame).size == (250, 332)
     assert shows(frame, GREEN, at=(125, 5))
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "expected"),
+    [
+        ("imx708_wide", {}, {"AeExposureMode": 2, "AfMode": 2}),
+        ("imx708", {"LensPosition": 0.5}, {"AeExposureMode": 2, "AfMode": 0, "LensPosition": 0.5}),
+        ("imx219", {"AfMode": 0, "LensPosition": 0.5}, {"AeExposureMode": 2}),
+        ("imx219", {"AeExposureMode": 0}, {"AeExposureMode": 0}),
+        ("imx296", {"ExposureTime": 10**6}, {"ExposureTime": 10**6}),
+    ],
+)
+def test_focus_and_exposure_suit_the_module(camera, source_for, model, given, expected):
+    (camera.folder / "model").write_text(model)
+    scene = Image.new("RGB", (64, 48), BLUE)
+    scene.paste(RED, (0, 0, 8, 48))
+    camera.show(scene)
+    assert shows(source_for(camera.settings(controls=given, width=64)).read(), RED, at=(2, 2))
+    controls = json.loads((camera.folder / "controls").read_text())
+    assert controls.pop("FrameDurationLimits")[1] >= given.get("ExposureTime", 120_000)
+    assert controls == expected
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,8 @@ from device.sources.settings import SourceSettings
         ({"url": "mqtt://me:hunter2@hub"}, "mqtt:TOPIC"),
         ({"url": "folder:"}, "folder:PATH"),
         ({"url": "http://me:hunter2@cam", "dwell": 3}, "dwell does not apply"),
+        ({"url": "http://me:hunter2@cam", "bearer_token": "hunter2"}, "either"),
+        ({"url": "http://cam", "bearer_token": "hunter2\r\nX: y"}, "one word"),
     ],
 )
 def test_names_what_is_wrong(keys, complaint):
@@ -34,6 +36,7 @@ def test_names_what_is_wrong(keys, complaint):
         {"url": "http://cam:81/api.cgi?password=hunter2"},
         {"url": "http://cam:81/user=me&password=hunter2"},
         {"url": "http://cam:81", "username": "me", "password": "hunter2"},
+        {"url": "http://cam:81", "bearer_token": "hunter2"},
     ],
 )
 def test_shows_no_password(keys):

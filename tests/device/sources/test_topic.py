@@ -1,4 +1,7 @@
+import base64
+import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 
@@ -6,6 +9,7 @@ from service.machine import SourceError
 from service.mqtt.client.connection import Connection
 from service.watches.feed import Feed
 from tests.support.clock import FakeClock
+from tests.support.sources import RED, plain
 from tests.support.waiting import wait_until
 
 
@@ -64,3 +68,37 @@ def test_a_trigger_waits_for_a_sender_that_has_been_silent(watched):
 def test_says_when_mqtt_is_off(source_for):
     with pytest.raises(SourceError, match="--mqtt"):
         source_for("mqtt:cam").read()
+
+
+def test_takes_a_picture_in_every_form_that_is_sent(broker, source_for):
+    picture, peer = plain(RED), broker.peer()
+    text = base64.b64encode(picture).decode()
+    forms = [
+        ("image", text),
+        ("image", f"data:image/jpeg;base64,{text}"),
+        ("image", json.dumps({"image": text, "label": 7})),
+        ("image", json.dumps({"type": "Buffer", "data": list(picture)})),
+        ("snapshot", json.dumps({"time": 1, "snapshot": text})),
+        ("after.snapshot", json.dumps({"after": {"snapshot": text}})),
+        ("a.b", json.dumps({"a.b": text})),
+    ]
+    with closing(Connection(broker.address, "device", lasting=False)) as connection:
+        connection.start()
+        for field, payload in forms:
+            source = source_for("mqtt:cam", field=field, around={"mqtt": connection})
+
+            def complains(source=source):
+                peer.publish("cam", b'{"motion": true}')
+                with pytest.raises(SourceError) as caught:
+                    source.read()
+                return "gave no picture" in str(caught.value) and str(caught.value)
+
+            def read(source=source):
+                with suppress(SourceError):
+                    return source.read()
+
+            assert f"no `{field}`" in wait_until(complains)
+            peer.publish("cam", payload.encode())
+            peer.publish("cam", b'{"motion": false}')
+            assert wait_until(read).data == picture
+            source.close()

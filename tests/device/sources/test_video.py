@@ -5,8 +5,9 @@ from PIL import Image
 
 from device.sources.child import ChildSource
 from device.sources.settings import SourceSettings
-from service.machine import SYSTEM_CLOCK, SourceError
+from service.machine import SYSTEM_CLOCK, LoginError, SourceError
 from service.watches.feed import Feed
+from tests.support.mosquitto import make_certificate
 from tests.support.network_cameras import RtspCamera
 from tests.support.sources import BLUE, GREEN, RED, opened, shows
 from tests.support.waiting import wait_until
@@ -41,9 +42,19 @@ def test_a_read_shows_the_scene_as_it_is_now(source_for, stream, keyframes):
 def test_logins(source_for, capfd, scheme):
     with RtspCamera(login=(scheme, "me", "hunter2@/+")) as camera:
         assert shows(source_for(url(camera), username="me", password="hunter2@/+").read(), RED)
-        with pytest.raises(SourceError, match="refused the login") as caught:
+        with pytest.raises(LoginError, match="refused the login") as caught:
             source_for(url(camera, "me:hunter3@")).read()
     assert "hunter" not in f"{caught.value} {capfd.readouterr()}"
+
+
+def test_rtsps_checks_the_certificate(tmp_path, source_for):
+    certificate = make_certificate(tmp_path, "camera", key_type="rsa:2048")
+    with RtspCamera(certificate=certificate, cipher="AES256-GCM-SHA384") as camera:
+        address = url(camera).replace("rtsp", "rtsps")
+        with pytest.raises(SourceError, match="ca_file"):
+            source_for(address).read()
+        assert shows(source_for(address, ca_file=certificate[0]).read(), RED)
+        assert shows(source_for(address, verify=False).read(), RED)
 
 
 def test_a_silent_stream_times_out(source_for):

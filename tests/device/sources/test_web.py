@@ -4,8 +4,10 @@ from urllib.parse import quote
 import pytest
 
 from device.sources.mjpeg import Parts
-from service.machine import SourceError
+from service.errors import RefusedError
+from service.machine import LoginError, SourceError
 from service.watches.feed import Feed
+from tests.support.clock import FakeClock
 from tests.support.mosquitto import make_certificate
 from tests.support.network_cameras import HttpCamera
 from tests.support.sources import BLUE, RED, opened, plain, shows
@@ -86,6 +88,86 @@ def test_https_checks_the_certificate(tmp_path, source_for):
             assert shows(source_for(url, verify=False).read(), RED)
 
 
+def test_a_camera_with_only_an_old_cipher(tmp_path, source_for):
+    certificate = make_certificate(tmp_path, "camera", key_type="rsa:2048")
+    with HttpCamera(certificate=certificate, cipher="AES256-GCM-SHA384") as camera:
+        url = f"https://127.0.0.1:{camera.port}/snapshot"
+        assert shows(source_for(url, ca_file=certificate[0]).read(), RED)
+        with pytest.warns(match="Unverified"):
+            assert shows(source_for(url, verify=False).read(), RED)
+        with pytest.raises(SourceError, match="verify = false"):
+            source_for(url, ca_file=make_certificate(tmp_path, "other")[0]).read()
+        with pytest.raises(SourceError, match="PEM"):
+            source_for(url, ca_file=certificate[1]).read()
+
+
+def test_a_port_without_tls_is_not_blamed_on_the_certificate(camera, source_for):
+    with pytest.raises(SourceError, match=r"speaks HTTPS|in time"):
+        source_for(camera.url.replace("http", "https"), verify=False, timeout=1).read()
+
+
+@pytest.mark.parametrize("token", ["hunter2.a-b", "Bearer hunter2.a-b\n"])
+def test_a_bearer_token(camera, source_for, caplog, token):
+    caplog.set_level(logging.DEBUG)
+    camera.login = ("Bearer", "", "hunter2.a-b")
+    assert shows(source_for(camera.url + "/snapshot", bearer_token=token).read(), RED)
+    # Home Assistant counts a request without the token as a failed login.
+    assert all(camera.authorizations)
+    with pytest.raises(LoginError, match="bearer_token") as caught:
+        source_for(camera.url + "/snapshot", bearer_token="hunter3").read()
+    assert "hunter" not in f"{caught.value} {caplog.text}"
+
+
+@pytest.mark.parametrize("scheme", ["Basic", "Digest"])
+def test_a_wrong_password_is_tried_minutes_apart(camera, source_for, scheme):
+    camera.login, clock = (scheme, "me", "right"), FakeClock()
+    source = source_for(
+        camera.url + "/snapshot", username="me", password="wrong", around={"clock": clock}
+    )
+    feed = Feed("door", source, clock)
+
+    def tries_after(seconds):
+        for _ in range(seconds // 20):
+            with pytest.raises(RefusedError, match=r"refused the login.* \d+ minutes"):
+                feed.fresh()
+            clock.advance(20)
+            feed.step()
+        return sum(map(bool, camera.authorizations))
+
+    assert tries_after(280) == 1
+    feed.use(interval=1)
+    feed.step()
+    assert tries_after(3000) == 3
+    camera.login = (scheme, "me", "wrong")
+    clock.advance(60)
+    feed.step()
+    assert feed.availability.online
+
+
+@pytest.mark.parametrize("path", ["/esphome", "/proxy"])
+def test_a_trigger_gets_no_picture_from_the_request_before(camera, source_for, path):
+    feed = Feed("door", source_for(camera.url + path))
+    for colour in BLUE, RED, BLUE:
+        camera.picture = plain(colour)
+        assert shows(feed.fresh(), colour)
+
+
+def test_regular_looks_ask_twice_only_where_that_is_needed(camera, source_for):
+    camera.picture, camera.login = plain(BLUE), ("Bearer", "", "word")
+    for path, requests in ("/snapshot", 1), ("/esphome", 2):
+        camera.authorizations.clear()
+        feed = Feed("door", source_for(camera.url + path, bearer_token="word"))
+        feed.use(interval=60)
+        feed.step()
+        assert shows(feed.latest(), BLUE)
+        assert len(camera.authorizations) == requests
+
+
+def test_a_snapshot_without_its_end_marker_is_shrunk_too(camera, source_for):
+    camera.picture = plain(BLUE, (2560, 1440))[:-2]
+    assert shows(source_for(camera.url + "/snapshot").read(), BLUE, at=(1279, 719))
+
+
 def test_wide_pictures_are_shrunk_and_turned(camera, source_for):
     camera.picture = plain(BLUE, (2560, 1440))
     assert opened(source_for(camera.url + "/snapshot").read()).size == (1280, 720)
@@ -113,7 +195,7 @@ def test_names_each_fault(camera, source_for, path, picture, advice):
         source_for(camera.url + path).read()
 
 
-@pytest.mark.parametrize("path", ["/snapshot", "/drip"])
+@pytest.mark.parametrize("path", ["/snapshot", "/drip", "/drip-header", "/drip-chunk"])
 def test_a_slow_camera_times_out(camera, source_for, path):
     camera.stalled = path == "/snapshot"
     with pytest.raises(SourceError, match="in time"):

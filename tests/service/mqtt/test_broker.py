@@ -1,7 +1,11 @@
+import socket
+import subprocess
+
 import pytest
 
 from models.errors import ElmcamError
 from service.mqtt.client.broker import Broker
+from tests.support.network_cameras import HttpCamera
 
 
 @pytest.mark.parametrize(
@@ -50,3 +54,20 @@ def test_names_a_certificate_that_cannot_be_used(tmp_path):
         Broker.parse("mqtts://hub", ca_file=tmp_path / "absent.pem")
     with pytest.raises(ElmcamError, match="mqtts://"):
         Broker.parse("mqtt://hub", ca_file=tmp_path / "absent.pem")
+
+
+def test_trusts_a_home_made_authority_that_states_no_key_usage(tmp_path):
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    for command in (
+        f"req -x509 {key} -subj /CN=home -keyout ca.key -out ca.crt",
+        f"req {key} -subj /CN=hub -keyout hub.key -out hub.csr",
+        "x509 -req -in hub.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out hub.crt",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=tmp_path, check=True, capture_output=True)
+    context = Broker.parse("mqtts://hub", ca_file=tmp_path / "ca.crt").tls_context()
+    with (
+        HttpCamera(certificate=(tmp_path / "hub.crt", tmp_path / "hub.key")) as server,
+        socket.create_connection(("127.0.0.1", server.port)) as plain,
+        context.wrap_socket(plain, server_hostname="hub") as secure,
+    ):
+        assert secure.getpeercert()["issuer"] == ((("commonName", "home"),),)

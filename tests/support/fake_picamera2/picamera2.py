@@ -8,10 +8,12 @@ The folder named by FAKE_CAMERA holds the scene (`scene.png`) and, optionally, a
     stuck      a capture hangs whatever its `wait`
     crash      the process dies inside libcamera
 
-A lock on the folder stands for the camera's one owner. `pid` names that owner.
+A lock on the folder stands for the camera's one owner. `pid` names that owner, and `controls`
+holds what it has set. `model` names another sensor; imx708 has a lens that takes a while to focus.
 """
 
 import fcntl
+import json
 import os
 import threading
 from pathlib import Path
@@ -51,7 +53,12 @@ class Picamera2:
             raise RuntimeError("Camera __init__ sequence did not complete.") from None
         (FOLDER / "pid").write_text(str(os.getpid()))
         print("[0:00:01] INFO Camera camera_manager.cpp libcamera", flush=True)
-        self.camera_controls = dict.fromkeys(["FrameDurationLimits", "ExposureTime", "ScalerCrop"])
+        model = (FOLDER / "model").read_text() if (FOLDER / "model").exists() else "imx219"
+        self.camera_properties = {"Model": model}
+        names = ["FrameDurationLimits", "ExposureTime", "ScalerCrop", "AeExposureMode"]
+        names += ["AfMode", "LensPosition"] if model.startswith("imx708") else []
+        self.camera_controls = dict.fromkeys(names)
+        self._frames_to_focus = 0
         self._config = self._exposing = self._queued = None
 
     def create_still_configuration(
@@ -70,6 +77,8 @@ class Picamera2:
         for name in config["controls"].keys() - self.camera_controls:
             raise RuntimeError(f"Control {name} is not advertised by libcamera")
         self._config = config
+        self._frames_to_focus = 5 if config["controls"].get("AfMode") == 2 else 0
+        (FOLDER / "controls").write_text(json.dumps(config["controls"]))
 
     def start(self):
         if self._config is None:
@@ -91,6 +100,10 @@ class Picamera2:
             frame, self._queued = self._queued, frame
         return frame
 
+    def capture_metadata(self, wait=None):
+        self.capture_array(wait=wait)
+        return {"AfState": 1 if self._frames_to_focus else 2}
+
     def cancel_all_and_flush(self):
         pass
 
@@ -103,6 +116,9 @@ class Picamera2:
         scene = Image.open(FOLDER / "scene.png").convert("RGB")
         if self._config["raw"]["size"][0] < 1640:
             scene = scene.crop((scene.width // 4, 0, scene.width * 3 // 4, scene.height))
+        if self._frames_to_focus:
+            self._frames_to_focus -= 1
+            scene = scene.resize((1, 1))
         main = self._config["main"]
         pixels = np.asarray(scene.resize(main["size"], Image.Resampling.NEAREST))
         return {"BGR888": pixels, "RGB888": pixels[..., ::-1]}[main["format"]].copy()

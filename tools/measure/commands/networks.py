@@ -2,6 +2,7 @@ import sys
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -48,7 +49,8 @@ class Originals:
         self._dinov2 = model.from_pretrained(dinov2.repository, revision=dinov2.revision).eval()
 
     def extract(self, picture: Image.Image) -> dict[str, Floats]:
-        torch, blocks = self._torch, {}
+        torch = self._torch
+        blocks: dict[str, Any] = {}
         with torch.no_grad():
             for network, model in (MOBILENET, self._mobilenet), (RESNET, self._resnet):
                 *_, middle, last = model.forward_intermediates(

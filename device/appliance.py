@@ -13,11 +13,12 @@ from threadpoolctl import threadpool_limits
 from device.private_broker import PrivateBroker
 from device.settings import Settings
 from device.sign_in import lasting_url
-from device.sources.registry import open_source
+from device.sources.settings import open_source
 from device.telemetry.sensors import Sensors
 from device.tokens import predict_token, serving_token
 from models.features.registry import FEATURES
 from service.archive.imports import Imports
+from service.cameras.camera import Camera, Cameras
 from service.features.cache import FeatureCache
 from service.features.extractors import Extractors
 from service.health import Health
@@ -50,7 +51,6 @@ from service.tasks.tasks import Tasks
 from service.telemetry import Telemetry
 from service.watches.allowance import Allowance
 from service.watches.metrics import WatchMetrics
-from service.watches.viewer import Viewer
 from service.watches.watches import Watches
 
 
@@ -107,7 +107,7 @@ class Appliance:
         """What is amiss outside the service, for `systemctl status`."""
         found = [self.health.status().name_clash]
         found += [self.mqtt.persistent.problem if self.mqtt else None, self.tasks.resources.strain]
-        found += [viewer.feed.availability.problem for viewer in self.watches.viewers.values()]
+        found += [camera.feed.availability.problem for camera in self.watches.cameras]
         return [remark for remark in found if remark]
 
     def _spare_board(self, reading: BoardReading) -> None:
@@ -166,17 +166,17 @@ class Appliance:
     def _open_watches(self) -> Watches:
         settings, clock = self.settings, self.clock
         mqtt = self.mqtt.clean if self.mqtt else None
-        viewers = [
-            Viewer(name, source.scheme, open_source(source, mqtt=mqtt, clock=clock), clock)
+        cameras = Cameras(
+            Camera(name, source.scheme, open_source(source, mqtt=mqtt, clock=clock), clock)
             for name, source in settings.sources.items()
-        ]
+        )
         allowance = Allowance(
             self.tasks.resources,
             daily_mb=settings.follow_daily_mb,
             per_label=settings.follow_per_label,
             quota_mb=settings.quota_mb,
         )
-        watches = self._parts.enter_context(closing(Watches(self.tasks, viewers, allowance, mqtt)))
+        watches = self._parts.enter_context(closing(Watches(self.tasks, cameras, allowance, mqtt)))
         self.chores.append(watches.tend)
         self.health.watch("watches", watches.alive)
         self.metrics.registry.register(WatchMetrics(watches))

@@ -11,8 +11,7 @@ from device.client import Client
 from device.doctor.finding import Finding
 from device.doctor.running import Running
 from device.settings import Settings
-from device.sources.registry import open_source
-from device.sources.settings import SourceSettings
+from device.sources.settings import SourceSettings, open_source
 from models.errors import ElmcamError
 from service import pictures
 

@@ -1,20 +1,24 @@
-"""A source whose camera is held by one of the programs in `children`."""
+"""The Pi camera, RTSP and USB: sources whose camera is held by a program in `children`."""
 
 import contextlib
 import json
 import socket
 import subprocess
+import sys
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlsplit
 
+import certifi
 from PIL import Image
 
 from device.sources.fitting import encode
 from device.sources.settings import SourceSettings
-from service.machine import Clock, Frame, LoginError, SourceError
+from service.cameras.source import Frame, LoginError, SourceError
+from service.machine import Clock
 
 # Importing picamera2 or PyAV from a cold SD card is slow.
 START_SECONDS = 30.0
@@ -129,3 +133,43 @@ class ChildSource:
         except SourceError:
             self.close()
             raise
+
+
+def open_pi_camera(settings: SourceSettings, clock: Clock) -> ChildSource:
+    """apt pairs picamera2 with the system's Python, libcamera and numpy, so that Python runs it."""
+    options = {"number": int(settings.target), "controls": settings.controls}
+    return ChildSource(
+        settings, clock, python=settings.python, program="pi_camera", options=options
+    )
+
+
+def open_rtsp(settings: SourceSettings, clock: Clock) -> ChildSource:
+    parts = urlsplit(settings.url)
+    if settings.login:
+        login = ":".join(quote(word, safe="") for word in settings.login)
+        parts = parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}")
+    attempt = {
+        "rtsp_transport": settings.transport,
+        "allowed_media_types": "video",
+        # FFmpeg would spend seconds on finding the frame rate, which we do not need.
+        "fpsprobesize": "0",
+        "analyzeduration": "500000",
+    }
+    if settings.scheme == "rtsps":
+        attempt["tls_verify"] = "1" if settings.verify or settings.ca_file else "0"
+        # Absolute, since the child runs in another folder.
+        attempt["ca_file"] = str(Path(settings.ca_file or certifi.where()).absolute())
+    # The warm-up lets the packets that were buffered while opening go by.
+    options = {"url": parts.geturl(), "format": "rtsp", "attempts": [attempt], "warmup": 0.1}
+    return ChildSource(settings, clock, python=sys.executable, program="video", options=options)
+
+
+def open_usb(settings: SourceSettings, clock: Clock) -> ChildSource:
+    target = settings.target.removeprefix("//")
+    path = Path(f"/dev/video{target}" if target.isdecimal() else target).absolute()
+    # The driver moves to the nearest size that it has. MJPEG comes first, since raw video
+    # takes most of a USB 2 bus.
+    size = {"video_size": f"{settings.width}x{settings.width * 9 // 16}"}
+    attempts = [{**size, "input_format": "mjpeg"}, size]
+    options = {"url": str(path), "format": "v4l2", "attempts": attempts}
+    return ChildSource(settings, clock, python=sys.executable, program="video", options=options)

@@ -6,8 +6,8 @@ from PIL import Image, UnidentifiedImageError
 
 from device.sources.settings import SourceSettings
 from service import pictures
+from service.cameras.source import SourceError
 from service.errors import RefusedError
-from service.machine import SourceError
 
 MAX_BYTES = 32 * 2**20
 MAX_PIXELS = 64_000_000

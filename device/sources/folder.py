@@ -7,9 +7,9 @@ import threading
 from pathlib import Path
 
 from device.sources.fitting import MAX_BYTES
-from device.sources.registry import Surroundings
 from device.sources.settings import SourceSettings
-from service.machine import Frame, SourceError
+from service.cameras.source import Frame, SourceError
+from service.machine import Clock
 
 SUFFIXES = tuple(
     f".{kind}"
@@ -23,10 +23,10 @@ class Folder:
     pushes = False
     patience = 30.0  # a network share can hang
 
-    def __init__(self, settings: SourceSettings, around: Surroundings) -> None:
+    def __init__(self, settings: SourceSettings, clock: Clock) -> None:
         self._path = Path(settings.target.removeprefix("//")).expanduser()
         self._dwell = settings.dwell or 0
-        self._clock = around.clock
+        self._clock = clock
         self._shown = ""
         self._until = -math.inf
         self._lock = threading.Lock()

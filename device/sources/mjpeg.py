@@ -9,7 +9,7 @@ import requests
 import urllib3
 
 from device.sources.fitting import MAX_BYTES
-from service.machine import SourceError
+from service.cameras.source import SourceError
 
 _LENGTH = re.compile(rb"(?im)^content-length:\s*(\d{1,12})")
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")

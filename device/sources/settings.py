@@ -1,8 +1,9 @@
-"""A `[sources.NAME]` table of the settings file."""
+"""A `[sources.NAME]` table of the settings file, and the source that it describes."""
 
 import re
 from pathlib import Path
-from typing import Literal, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import (
@@ -16,7 +17,12 @@ from pydantic import (
 )
 
 from device.sources.registry import KINDS
+from service.cameras.source import Source
+from service.machine import SYSTEM_CLOCK, Clock
 from service.mqtt.client.messages import is_filter
+
+if TYPE_CHECKING:
+    from service.mqtt.client.connection import Connection
 
 Control = bool | int | float | list[int] | list[float]
 
@@ -110,6 +116,19 @@ class SourceSettings(BaseModel):
             # mqtt://HOST is a broker's address, where a topic is wanted.
             return is_filter(self.target) and not self.target.startswith("//")
         return bool(self.target) and self.target.isprintable()
+
+
+def open_source(
+    settings: SourceSettings, *, mqtt: "Connection | None" = None, clock: Clock = SYSTEM_CLOCK
+) -> Source:
+    """Make a source. This touches no camera, so a missing one shows at the first read.
+
+    `mqtt` is the service's clean connection, and `clock` must be that of the source's feed.
+    """
+    kind = KINDS[settings.scheme]
+    opener = resolve_name(f"device.sources.{kind.opener}")
+    source: Source = opener(settings, clock, mqtt) if kind.uses_mqtt else opener(settings, clock)
+    return source
 
 
 def _has_host(url: str) -> bool:

@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Callable
 
-from device.sources.registry import Surroundings
 from device.sources.settings import SourceSettings
 from service import payloads, pictures
+from service.cameras.source import Frame, SourceError
 from service.errors import RefusedError
-from service.machine import Frame, SourceError
+from service.machine import Clock
+from service.mqtt.client.connection import Connection
 from service.mqtt.client.messages import Message
 
 WAIT_SECONDS = 0.25
@@ -19,12 +20,12 @@ class Topic:
     pushes = True
     patience = 30.0
 
-    def __init__(self, settings: SourceSettings, around: Surroundings) -> None:
+    def __init__(self, settings: SourceSettings, clock: Clock, mqtt: Connection | None) -> None:
         self._topic = settings.target
         self._max_age = settings.max_age
         self._field = settings.field
-        self._clock = around.clock
-        self._connection = around.mqtt
+        self._clock = clock
+        self._connection = mqtt
         self._changed = threading.Condition()
         self._unsubscribe: Callable[[], None] | None = None
         self._unread: Frame | None = None
@@ -37,7 +38,7 @@ class Topic:
                 self._unsubscribe = self._connection.subscribe(self._topic, self._receive)
             self._changed.wait_for(lambda: self._unread, WAIT_SECONDS)
             frame, self._unread = self._unread, None
-            self._require_life()
+            self._check_sender()
             return frame
 
     def check(self) -> None:
@@ -67,7 +68,7 @@ class Topic:
                 self._heard_at = self._unread.monotonic
                 self._changed.notify()
 
-    def _require_life(self) -> None:
+    def _check_sender(self) -> None:
         if self._connection is None:
             raise SourceError("MQTT is off; start the service with --mqtt.")
         if self._heard_at is not None and self._clock.monotonic() - self._heard_at <= self._max_age:

@@ -11,18 +11,18 @@ from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
 from device.sources.fitting import MAX_BYTES, fit
 from device.sources.http_transport import CameraAdapter, asking_a_camera
 from device.sources.mjpeg import Stream
-from device.sources.registry import Surroundings
 from device.sources.settings import SourceSettings
-from service.machine import Frame, LoginError, SourceError
+from service.cameras.source import Frame, LoginError, SourceError
+from service.machine import Clock
 
 
 class WebCamera:
     pushes = False
 
-    def __init__(self, settings: SourceSettings, around: Surroundings) -> None:
+    def __init__(self, settings: SourceSettings, clock: Clock) -> None:
         self.patience = 8 * settings.timeout + 1  # a login and two pictures: four requests
         self._settings = settings
-        self._clock = around.clock
+        self._clock = clock
         parts = urlsplit(settings.url)
         self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self._session = requests.Session()

@@ -27,7 +27,7 @@ def restore_watch(watches: Watches, entry: WatchEntry, status: ImportStatus) -> 
         else:
             watches.restore({entry.watch: definition})
             outcome.status = "added"
-        if outcome.status != "kept" and definition.source not in watches.viewers:
+        if outcome.status != "kept" and not watches.cameras.find(definition.source):
             status.notes.append(
                 f"Watch {entry.watch} is offline until the settings file has "
                 f"[sources.{definition.source}]."

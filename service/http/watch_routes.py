@@ -4,13 +4,14 @@ import flask
 from pydantic import BaseModel, Field
 
 from service import payloads
+from service.cameras.camera import SourceStatus
 from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.messages import Prediction, Receipt
 from service.payloads import Request
 from service.watches.commands import CaptureFields, TriggerFields, read_fields
 from service.watches.definition import Definition
-from service.watches.status import SourceStatus, WatchStatus
+from service.watches.status import WatchStatus
 from service.watches.watches import Watches
 
 WATCH = "/v1/watches/{watch}"
@@ -34,15 +35,15 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
     @api.route("GET", "/v1/sources", reply=SourceList)
     def list_sources() -> SourceList:
         """List the sources that the settings file names."""
-        return SourceList(sources=[viewer.status() for viewer in watches.viewers.values()])
+        return SourceList(sources=[camera.status() for camera in watches.cameras])
 
     @api.route(
         "GET", "/v1/sources/{source}/image", query=SizeQuery, reply="image/jpeg", queue="camera"
     )
     def get_source_image(source: str) -> flask.Response:
         """Give a source's current frame."""
-        size, viewer = query(SizeQuery).size, watches.viewer(source)
-        return jpeg_response(viewer.jpeg(viewer.present_frame(max_age=0.25), None, size))
+        size, camera = query(SizeQuery).size, watches.cameras.get(source)
+        return jpeg_response(camera.jpeg(camera.current_frame(max_age=0.25), None, size))
 
     @api.route("GET", "/v1/watches", reply=WatchList)
     def list_watches() -> WatchList:

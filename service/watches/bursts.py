@@ -4,7 +4,7 @@ import math
 import secrets
 import threading
 
-from service.machine import Frame
+from service.cameras.source import Frame
 
 LONGEST_GAP = 120.0
 LONGEST_BURST = 900.0

@@ -1,6 +1,6 @@
 """Whether a scene has been unlike the examples for long: the camera moved, or night fell."""
 
-from service.machine import Frame
+from service.cameras.source import Frame
 
 # From here on no verdict is `sure`.
 HIGH_NOVELTY = 0.9

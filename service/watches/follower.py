@@ -5,17 +5,17 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from service.cameras.camera import Camera
+from service.cameras.fingerprint import Fingerprint
+from service.cameras.source import Frame
 from service.errors import RefusedError
-from service.machine import Frame
 from service.mqtt.client.messages import Message
 from service.watches.commons import Commons
 from service.watches.definition import Definition
-from service.watches.glance import Glance
 from service.watches.pupil import Pupil
 from service.watches.sensor import label_of
 from service.watches.settling import Settling
 from service.watches.status import Agreement, Tally
-from service.watches.viewer import Viewer
 
 # Seconds between frames: for a state where the watch has no interval, and at most for late events.
 _STATE_INTERVAL = 1.0
@@ -35,19 +35,19 @@ class _Spell:
     heard_at: float
     began: float
     settling: Settling
-    studied: Glance | None = None
+    studied: Fingerprint | None = None
     studied_at: float = -math.inf
     checked_at: float = -math.inf
 
 
 class Follower:
     def __init__(
-        self, definition: Definition, viewer: Viewer, commons: Commons, pupil: Pupil
+        self, definition: Definition, camera: Camera, commons: Commons, pupil: Pupil
     ) -> None:
         assert definition.follow
         self._follow = follow = definition.follow
         self._region = definition.region
-        self._viewer = viewer
+        self._camera = camera
         self._commons = commons
         self._clock = commons.tasks.resources.clock
         self._pupil = pupil
@@ -60,10 +60,10 @@ class Follower:
         self._stops.append(commons.mqtt.subscribe(follow.topic, self._receive))
         if follow.mode == "state":
             interval = definition.interval or _STATE_INTERVAL
-            self._stops.append(viewer.feed.use(interval=interval, on_frame=self._see))
-        elif follow.delay or viewer.pushes:
+            self._stops.append(camera.feed.subscribe(interval=interval, on_frame=self._see))
+        elif follow.delay or camera.pushes:
             history = follow.delay + 2 * EVENT_TOLERANCE
-            self._stops.append(viewer.feed.use(interval=_EVENT_INTERVAL, history=history))
+            self._stops.append(camera.feed.subscribe(interval=_EVENT_INTERVAL, history=history))
 
     @property
     def checks(self) -> dict[str, list[bool]]:
@@ -119,7 +119,7 @@ class Follower:
 
     def _take_event(self, label: str, now: float) -> None:
         delay = self._follow.delay
-        past = self._viewer.feed.ago(delay, EVENT_TOLERANCE) if delay else None
+        past = self._camera.feed.ago(delay, EVENT_TOLERANCE) if delay else None
 
         def study() -> None:
             if frame := past if delay else self._frame_at(now):
@@ -132,13 +132,13 @@ class Follower:
 
     def _frame_at(self, moment: float) -> Frame | None:
         """For a moment that has just passed. Better no frame than one of another part."""
-        viewer = self._viewer
-        if viewer.pushes:
+        camera = self._camera
+        if camera.pushes:
             # The picture may have come just ahead of its verdict, and not have been read yet.
             time.sleep(max(0.0, moment + _READING - self._clock.monotonic()))
-            return viewer.feed.last_before(moment, EVENT_TOLERANCE)
+            return camera.feed.last_before(moment, EVENT_TOLERANCE)
         try:
-            frame = viewer.present_frame()
+            frame = camera.current_frame()
         except RefusedError:
             return None
         return frame if frame.monotonic - moment <= EVENT_TOLERANCE else None
@@ -149,18 +149,18 @@ class Follower:
         if not spell or frame.monotonic < spell.began or self._silence():
             return
         try:
-            glance = self._viewer.glance(frame, self._region)
+            fingerprint = self._camera.fingerprint(frame, self._region)
         except RefusedError:
             return
-        if settled := spell.settling.observe(glance, frame):
+        if settled := spell.settling.observe(fingerprint, frame):
             self._consider(spell, *settled)
 
-    def _consider(self, spell: _Spell, glance: Glance, frame: Frame) -> None:
+    def _consider(self, spell: _Spell, fingerprint: Fingerprint, frame: Frame) -> None:
         now = frame.monotonic
         # A frame that the budget had no room for gets another chance.
         held_back = self._pupil.note and now - spell.studied_at >= _CHECK_EVERY
-        if held_back or glance.differs(spell.studied):
-            spell.studied, spell.studied_at = glance, now
+        if held_back or fingerprint.differs(spell.studied):
+            spell.studied, spell.studied_at = fingerprint, now
 
             def study() -> None:
                 if check := now - spell.checked_at >= _CHECK_EVERY:

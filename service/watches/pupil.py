@@ -2,9 +2,10 @@
 
 from models.choice.groups import SAME_PICTURE
 from models.features.registry import FEATURES, WIDTHS
+from service.cameras.camera import Camera
+from service.cameras.source import Frame
 from service.crop import Crop
 from service.errors import RefusedError
-from service.machine import Frame
 from service.store.records import Example
 from service.tasks.lesson import Lesson
 from service.watches.bursts import Bursts
@@ -12,7 +13,6 @@ from service.watches.commons import Commons
 from service.watches.definition import Definition
 from service.watches.judge import Judge
 from service.watches.sketches import distances
-from service.watches.viewer import Viewer
 
 CHECKS_PER_LABEL = 100
 
@@ -24,7 +24,7 @@ class Pupil:
         self,
         watch: str,
         definition: Definition,
-        viewer: Viewer,
+        camera: Camera,
         commons: Commons,
         bursts: Bursts,
         checks: dict[str, list[bool]],
@@ -34,7 +34,7 @@ class Pupil:
         self.note: str | None = None
         self._watch = watch
         self._task, self._region = definition.task, definition.region
-        self._viewer = viewer
+        self._camera = camera
         self._commons = commons
         self._bursts = bursts
         self._closed = False
@@ -53,7 +53,7 @@ class Pupil:
 
     def _study(self, frame: Frame, label: str, check: bool) -> None:
         tasks = self._commons.tasks
-        crop = self._viewer.crop(frame, self._region)
+        crop = self._camera.crop(frame, self._region)
         judge = Judge(tasks, self._task)
         judge.ask(lambda: crop)
         prediction = judge.prediction

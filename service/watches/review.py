@@ -5,9 +5,9 @@ from collections import deque
 from dataclasses import replace
 from functools import partial
 
+from service.cameras.source import Frame
 from service.crop import Crop
 from service.errors import RefusedError
-from service.machine import Frame
 from service.messages import Prediction, Receipt
 from service.store import review_rows
 from service.store.review_rows import Doubt

@@ -1,7 +1,7 @@
 """Which frames may be given a sensor's state as their label: never one of a door half way."""
 
-from service.machine import Frame
-from service.watches.glance import Glance
+from service.cameras.fingerprint import Fingerprint
+from service.cameras.source import Frame
 
 # Flicker is worth a new look, but is no reason to wait.
 _LENIENCY = 3.0
@@ -14,25 +14,25 @@ class Settling:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._still: Glance | None = None
+        self._still: Fingerprint | None = None
         self._still_since = 0.0
         self._moving_since: float | None = None
-        self._waiting: tuple[Glance, Frame] | None = None
+        self._waiting: tuple[Fingerprint, Frame] | None = None
 
-    def observe(self, glance: Glance, frame: Frame) -> tuple[Glance, Frame] | None:
+    def observe(self, fingerprint: Fingerprint, frame: Frame) -> tuple[Fingerprint, Frame] | None:
         """This frame if the scene has come to rest, or an earlier one if it never does."""
         now = frame.monotonic
-        if glance.differs(self._still, _LENIENCY):
-            self._still, self._still_since = glance, now
+        if fingerprint.differs(self._still, _LENIENCY):
+            self._still, self._still_since = fingerprint, now
             if self._moving_since is None:
                 self._moving_since = now
         elif now - self._still_since >= self._seconds:
             self._moving_since = self._waiting = None
         if self._moving_since is None:
-            return glance, frame
+            return fingerprint, frame
         # With a tree or a fan in view, a frame is safe if the state held long before and after.
         since = self._waiting[1].monotonic if self._waiting else self._moving_since
         if now - since < max(RESTLESS, self._seconds):
             return None
-        safe, self._waiting = self._waiting, (glance, frame)
+        safe, self._waiting = self._waiting, (fingerprint, frame)
         return safe

@@ -9,13 +9,6 @@ from service.watches.definition import Follow
 UNKNOWN = "unknown"
 
 
-class SourceStatus(BaseModel):
-    source: str
-    kind: str = Field(description="The scheme of its URL")
-    online: bool | None = Field(description="Null while nothing has asked it for a picture")
-    problem: str | None
-
-
 class LastKnown(BaseModel, frozen=True):
     state: str
     time: float = Field(description="When it was last seen, in seconds since 1970")

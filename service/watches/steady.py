@@ -1,6 +1,6 @@
 """A state that changes only after a time of agreement."""
 
-from service.machine import Frame
+from service.cameras.source import Frame
 from service.watches.status import UNKNOWN, LastKnown, Memory
 
 

@@ -2,8 +2,8 @@
 
 import threading
 
+from service.cameras.source import Frame
 from service.errors import RefusedError
-from service.machine import Frame
 
 MAX_TRIGGERS = 1000
 MAX_BYTES = 32 * 2**20

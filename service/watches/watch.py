@@ -6,24 +6,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from service.cameras.camera import Camera
+from service.cameras.feed import Availability
+from service.cameras.fingerprint import Fingerprint
+from service.cameras.source import Frame
 from service.errors import RefusedError
-from service.machine import Frame
 from service.messages import Prediction, Receipt
 from service.tasks.lesson import Lesson
 from service.watches.bursts import Bursts
 from service.watches.commons import Commons
 from service.watches.definition import Definition
 from service.watches.drift import Drift
-from service.watches.feed import Availability
 from service.watches.follower import Follower
-from service.watches.glance import Glance
 from service.watches.judge import Judge
 from service.watches.pupil import Pupil
 from service.watches.status import UNKNOWN, Memory, WatchStatus
 from service.watches.steady import SteadyState
-from service.watches.viewer import Viewer
 
-# A change that is too fine for a glance is found after this many seconds.
+# A change that is too fine for a fingerprint is found after this many seconds.
 REFRESH = 600.0
 # ESP32 boards cut a picture short now and then. This many in a row are an outage.
 MOST_DAMAGED = 3
@@ -37,7 +37,7 @@ class Watch:
         self,
         name: str,
         definition: Definition,
-        viewer: Viewer | None,
+        camera: Camera | None,
         commons: Commons,
         memory: Memory,
         *,
@@ -51,7 +51,7 @@ class Watch:
         self.outdated = False
         # Frames that it has looked at, and those of them that had changed.
         self.looks = self.passes = 0
-        self._viewer = viewer
+        self._camera = camera
         self._commons = commons
         self._checks = memory.checks
         self._judge = Judge(commons.tasks, definition.task)
@@ -59,7 +59,7 @@ class Watch:
         self._follower: Follower | None = None
         self._frame: Frame | None = None
         # The region at its last network pass. Measured from there, slow change adds up.
-        self._judged: Glance | None = None
+        self._judged: Fingerprint | None = None
         self._judged_at = -math.inf
         self._damaged, self._damage = 0, ""
         self._stops: list[Callable[[], None]] = []
@@ -68,15 +68,15 @@ class Watch:
         self._lock = threading.Lock()
 
     def start(self) -> None:
-        if viewer := self._viewer:
+        if camera := self._camera:
             if self.definition.follow:
                 pupil = Pupil(
-                    self.name, self.definition, viewer, self._commons, self.bursts, self._checks
+                    self.name, self.definition, camera, self._commons, self.bursts, self._checks
                 )
-                self._follower = Follower(self.definition, viewer, self._commons, pupil)
+                self._follower = Follower(self.definition, camera, self._commons, pupil)
                 self._stops.append(self._follower.close)
             self._stops.append(
-                viewer.feed.use(
+                camera.feed.subscribe(
                     interval=self.definition.interval,
                     on_frame=self._see,
                     on_availability=self._hear,
@@ -90,12 +90,12 @@ class Watch:
 
     @property
     def availability(self) -> Availability:
-        if self._viewer is None:
+        if self._camera is None:
             return Availability(
                 problem=f"The source {self.definition.source} is not in the settings file. "
                 "Put it back and restart, or give the watch another."
             )
-        source = self._viewer.feed.availability
+        source = self._camera.feed.availability
         if source.online and self._damaged >= MOST_DAMAGED:
             return Availability(problem=self._damage)
         return source
@@ -135,14 +135,14 @@ class Watch:
 
     def picture(self, size: int) -> bytes:
         """The region as it is now, to within a second."""
-        viewer = self._source()
-        return viewer.jpeg(viewer.present_frame(max_age=1), self.definition.region, size)
+        camera = self._source()
+        return camera.jpeg(camera.current_frame(max_age=1), self.definition.region, size)
 
     def trigger(self, trigger_id: str | None = None) -> Prediction:
         """Classify a frame that is taken from now on."""
-        viewer, commons = self._source(), self._commons
-        frame = viewer.feed.fresh()
-        crop = viewer.crop(frame, self.definition.region)
+        camera, commons = self._source(), self._commons
+        frame = camera.feed.fresh()
+        crop = camera.crop(frame, self.definition.region)
         trigger_id = trigger_id or crop.key
         # Before the task is asked, so that even its first example can be captured by id.
         commons.triggers.add(self.name, trigger_id, frame)
@@ -154,13 +154,13 @@ class Watch:
 
     def capture(self, label: str, trigger_id: str | None = None) -> Receipt:
         """Teach the present frame, or a recent trigger's."""
-        viewer, tasks, task = self._source(), self._commons.tasks, self.definition.task
+        camera, tasks, task = self._source(), self._commons.tasks, self.definition.task
         if trigger_id:
             frame = self._commons.triggers.get(self.name, trigger_id)
         else:
-            frame = viewer.present_frame()
+            frame = camera.current_frame()
         lesson = Lesson(
-            crop=viewer.crop(frame, self.definition.region),
+            crop=camera.crop(frame, self.definition.region),
             label=label,
             origin=f"capture:{self.name}",
             id=trigger_id,
@@ -190,7 +190,7 @@ class Watch:
                 self._reconsider()
 
     def _see(self, frame: Frame, *, afresh: bool = False, taught: str | None = None) -> None:
-        viewer, region, judge = self._source(), self.definition.region, self._judge
+        camera, region, judge = self._source(), self.definition.region, self._judge
         with self._changing():
             self._reconsider()
             if frame is self._frame and not afresh:
@@ -200,7 +200,7 @@ class Watch:
                     self.steady.settle(taught, self._frame.time)
                 return
             try:
-                glance = viewer.glance(frame, region)
+                fingerprint = camera.fingerprint(frame, region)
             except RefusedError as error:
                 self._damaged, self._damage = self._damaged + 1, str(error)
                 if self._damaged >= MOST_DAMAGED:
@@ -208,14 +208,14 @@ class Watch:
                 return
             self._frame, self._damaged = frame, 0
             self.looks += 1
-            changed = afresh or glance.differs(self._judged)
+            changed = afresh or fingerprint.differs(self._judged)
             if changed or frame.monotonic - self._judged_at >= REFRESH or not judge.prediction:
-                self._judged, self._judged_at = glance, frame.monotonic
-                judge.ask(lambda: viewer.crop(frame, region), changed=True)
+                self._judged, self._judged_at = fingerprint, frame.monotonic
+                judge.ask(lambda: camera.crop(frame, region), changed=True)
                 self.passes += bool(judge.prediction)
             prediction = judge.prediction
             if changed and prediction and prediction.verdict != "sure" and not taught:
-                crop = viewer.crop(frame, region)
+                crop = camera.crop(frame, region)
                 self._commons.review.offer(self.name, frame, crop, prediction, self.bursts)
             self._drift.observe(prediction.novelty if prediction else None, frame)
             if answer := judge.answer:
@@ -272,12 +272,14 @@ class Watch:
         soon = max(self.definition.hold, _SOONEST_SECOND_LOOK)
         wanted = self.steady.contested and soon < (self.definition.interval or 0)
         if wanted and not self._stop_second_look:
-            self._stop_second_look = self._source().feed.use(interval=soon, on_frame=self._see)
+            self._stop_second_look = self._source().feed.subscribe(
+                interval=soon, on_frame=self._see
+            )
         if self._stop_second_look and (self._closed or not wanted):
             self._stop_second_look()
             self._stop_second_look = None
 
-    def _source(self) -> Viewer:
-        if self._viewer is None:
+    def _source(self) -> Camera:
+        if self._camera is None:
             raise RefusedError("source_offline", str(self.availability.problem))
-        return self._viewer
+        return self._camera

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from service import limits
+from service.cameras.camera import Cameras
 from service.errors import RefusedError
 from service.mqtt.client.connection import Connection
 from service.names import checked_name
@@ -21,7 +22,6 @@ from service.watches.ration import Ration
 from service.watches.review import Review
 from service.watches.status import Memory
 from service.watches.triggers import RecentTriggers
-from service.watches.viewer import Viewer
 from service.watches.watch import Watch
 from service.watches.worker import Worker
 
@@ -37,11 +37,11 @@ class Watches:
     def __init__(
         self,
         tasks: Tasks,
-        viewers: list[Viewer],
+        cameras: Cameras,
         allowance: Allowance,
         mqtt: Connection | None = None,
     ) -> None:
-        self.viewers = {viewer.name: viewer for viewer in viewers}
+        self.cameras = cameras
         # Each is told the name of a watch that is new, changed or deleted. It must not block.
         self.listeners: list[Callable[[str], object]] = []
         self._resources = resources = tasks.resources
@@ -89,22 +89,12 @@ class Watches:
             return watch
         raise RefusedError("no_watch", f"There is no watch {name}. Create it with PUT.")
 
-    def viewer(self, source: str) -> Viewer:
-        if viewer := self.viewers.get(checked_name(source, "source")):
-            return viewer
-        known = f"It has {', '.join(self.viewers)}." if self.viewers else "It has none yet."
-        raise RefusedError(
-            "no_source",
-            f"The settings file has no source {source}. {known} "
-            f"Add [sources.{source}] with a url, and restart the service.",
-        )
-
     def definitions(self) -> dict[str, Definition]:
         return {watch.name: watch.definition for watch in self}
 
     def put(self, name: str, definition: Definition) -> Watch:
         """Create a watch, or replace its definition."""
-        self.viewer(definition.source)
+        self.cameras.get(definition.source)
         self.restore({name: definition})
         return self.get(name)
 
@@ -161,13 +151,11 @@ class Watches:
     def start(self) -> None:
         for worker in self._workers:
             worker.start()
-        for viewer in self.viewers.values():
-            viewer.feed.start()
+        self.cameras.start()
 
     def step(self) -> None:
         self.tend()
-        for viewer in self.viewers.values():
-            viewer.feed.step()
+        self.cameras.step()
         for worker in self._learner, self._judge, self._writer:
             worker.drain()
 
@@ -176,15 +164,15 @@ class Watches:
         strain = self._resources.strain
         if strain != self._strain:
             self._strain = strain
-            for viewer in self.viewers.values():
-                viewer.feed.slowdown = SLOWDOWN if strain else 1.0
+            self.cameras.set_slowdown(SLOWDOWN if strain else 1.0)
             for watch in self:
                 self._announce(watch.name)
 
     def alive(self) -> bool:
         """Whether every thread runs, as they do while cameras are away."""
-        feeds = (viewer.feed.alive for viewer in self.viewers.values())
-        return self._closed or (all(feeds) and all(worker.alive for worker in self._workers))
+        return self._closed or (
+            self.cameras.alive() and all(worker.alive for worker in self._workers)
+        )
 
     def close(self) -> None:
         with self._lock:
@@ -193,22 +181,17 @@ class Watches:
             self._closed = True
         for watch in self:
             watch.close()
-        # Side by side, since each camera may take a moment to let go.
-        closers = [threading.Thread(target=each.feed.close) for each in self.viewers.values()]
-        for closer in closers:
-            closer.start()
+        self.cameras.close()
         for worker in self._workers:
             worker.close()
         with suppress(RefusedError):
             self._store_memories()
-        for closer in closers:
-            closer.join()
 
     def _make(
         self, name: str, definition: Definition, memory: Memory, *, confirmed: bool = False
     ) -> Watch:
-        viewer = self.viewers.get(definition.source)
-        return Watch(name, definition, viewer, self._commons, memory, confirmed=confirmed)
+        camera = self.cameras.find(definition.source)
+        return Watch(name, definition, camera, self._commons, memory, confirmed=confirmed)
 
     def _successor(self, name: str, definition: Definition) -> Watch:
         old = self.find(name)
@@ -229,8 +212,10 @@ class Watches:
 
     def _share_regions(self) -> None:
         definitions = self.definitions().values()
-        for name, viewer in self.viewers.items():
-            viewer.regions = frozenset(each.region for each in definitions if each.source == name)
+        for camera in self.cameras:
+            camera.regions = frozenset(
+                each.region for each in definitions if each.source == camera.name
+            )
 
     def _note_task(self, task: str) -> None:
         for watch in self._watches.values():

@@ -48,8 +48,8 @@ class Home:
 
     def tick(self, seconds=1):
         self.clock.advance(seconds)
-        for viewer in self.service.appliance.watches.viewers.values():
-            viewer.feed.use()()  # wakes it
+        for camera in self.service.appliance.watches.cameras:
+            camera.feed.subscribe()()  # wakes it
         for chore in self.chores:
             chore()
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from platformdirs import user_cache_path
 
 from models.recipe import Recipe
+from service.cameras.camera import Camera, Cameras
 from service.crop import Crop
 from service.features.cache import FeatureCache
 from service.features.extractors import Extractors
@@ -16,7 +17,6 @@ from service.tasks.resources import Resources
 from service.tasks.tasks import Tasks
 from service.watches.allowance import Allowance
 from service.watches.definition import Definition
-from service.watches.viewer import Viewer
 from service.watches.watches import Watches
 from tests.support.clock import FakeClock
 from tests.support.service import SMALL
@@ -117,6 +117,6 @@ class Simulation:
         resources = Resources(self.store, FeatureCache(self.extractors, self.store), self.clock)
         self.tasks = kept(Tasks(resources))
         self.wire = Wire()
-        viewers = [Viewer("cam", "fake", self.source, self.clock)]
+        cameras = Cameras([Camera("cam", "fake", self.source, self.clock)])
         allowance = Allowance(resources, **self.allowance)
-        self.watches = kept(Watches(self.tasks, viewers, allowance, self.wire))
+        self.watches = kept(Watches(self.tasks, cameras, allowance, self.wire))

@@ -5,7 +5,8 @@ import threading
 
 from PIL import Image
 
-from service.machine import SYSTEM_CLOCK, Frame, SourceError
+from service.cameras.source import Frame, SourceError
+from service.machine import SYSTEM_CLOCK
 
 RED, GREEN, BLUE = (200, 30, 30), (30, 200, 30), (30, 30, 200)
 

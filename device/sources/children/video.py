@@ -87,7 +87,7 @@ class Player:
             try:
                 return self._stream.codec_context.decode(packet)
             except av.InvalidDataError:
-                return []  # a damaged packet; the next keyframe mends it
+                return []  # a damaged packet; the next keyframe repairs the picture
 
     def _pixels(self, frame: Any) -> Any:
         width = min(frame.width, self._options["width"])

@@ -1,7 +1,6 @@
 import pytest
 
-from device.sources.registry import open_source
-from device.sources.settings import SourceSettings
+from device.sources.settings import SourceSettings, open_source
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from service.machine import SourceError
+from service.cameras.source import SourceError
 from tests.support.clock import FakeClock
 
 

@@ -5,8 +5,8 @@ import psutil
 import pytest
 from PIL import Image
 
-from service.machine import SourceError
-from service.watches.feed import Feed
+from service.cameras.feed import Feed
+from service.cameras.source import SourceError
 from tests.support.pi_camera import FakePiCamera
 from tests.support.sources import BLUE, GREEN, RED, opened, shows
 from tests.support.waiting import wait_until
@@ -96,7 +96,9 @@ def test_a_hung_camera_is_killed_and_comes_back(camera, source_for, fault, advic
     feed.start()
     try:
         pids, news = [], []
-        feed.use(interval=0.1, on_availability=lambda a: (pids.append(camera.pid), news.append(a)))
+        feed.subscribe(
+            interval=0.1, on_availability=lambda a: (pids.append(camera.pid), news.append(a))
+        )
         assert advice in wait_until(lambda: news)[0].problem
         assert not psutil.pid_exists(pids[0])
         camera.fail(None)

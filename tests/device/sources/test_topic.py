@@ -5,9 +5,9 @@ from contextlib import closing, suppress
 
 import pytest
 
-from service.machine import SourceError
+from service.cameras.feed import Feed
+from service.cameras.source import SourceError
 from service.mqtt.client.connection import Connection
-from service.watches.feed import Feed
 from tests.support.clock import FakeClock
 from tests.support.sources import RED, plain
 from tests.support.waiting import wait_until
@@ -23,7 +23,7 @@ def watched(broker, source_for):
     source = source_for("mqtt:cam", max_age=60, around={"mqtt": connection, "clock": clock})
     feed = Feed("cam", source, clock)
     feed.start()
-    feed.use(interval=10, on_frame=lambda frame: frames.append(frame.data))
+    feed.subscribe(interval=10, on_frame=lambda frame: frames.append(frame.data))
     wait_until(lambda: feed.availability.problem and connection.ready)
     yield feed, peer, clock, frames
     feed.close()
@@ -82,7 +82,7 @@ def test_takes_a_picture_in_every_form_that_is_sent(broker, source_for):
         ("after.snapshot", json.dumps({"after": {"snapshot": text}})),
         ("a.b", json.dumps({"a.b": text})),
     ]
-    with closing(Connection(broker.address, "device", lasting=False)) as connection:
+    with closing(Connection(broker.address, "device")) as connection:
         connection.start()
         for field, payload in forms:
             source = source_for("mqtt:cam", field=field, around={"mqtt": connection})

@@ -5,8 +5,9 @@ from PIL import Image
 
 from device.sources.child import ChildSource
 from device.sources.settings import SourceSettings
-from service.machine import SYSTEM_CLOCK, LoginError, SourceError
-from service.watches.feed import Feed
+from service.cameras.feed import Feed
+from service.cameras.source import LoginError, SourceError
+from service.machine import SYSTEM_CLOCK
 from tests.support.mosquitto import make_certificate
 from tests.support.network_cameras import RtspCamera
 from tests.support.sources import BLUE, GREEN, RED, opened, shows
@@ -68,7 +69,7 @@ def test_a_camera_that_dies_goes_offline_and_comes_back(source_for):
     with RtspCamera() as camera:
         feed = Feed("yard", source_for(url(camera, "me:hunter2@")))
         feed.start()
-        feed.use(interval=0.1)
+        feed.subscribe(interval=0.1)
         wait_until(feed.latest)
     try:
         problem = wait_until(lambda: feed.availability.problem)

@@ -4,9 +4,9 @@ from urllib.parse import quote
 import pytest
 
 from device.sources.mjpeg import Parts
+from service.cameras.feed import Feed
+from service.cameras.source import LoginError, SourceError
 from service.errors import RefusedError
-from service.machine import LoginError, SourceError
-from service.watches.feed import Feed
 from tests.support.clock import FakeClock
 from tests.support.mosquitto import make_certificate
 from tests.support.network_cameras import HttpCamera
@@ -135,7 +135,7 @@ def test_a_wrong_password_is_tried_minutes_apart(camera, source_for, scheme):
         return sum(map(bool, camera.authorizations))
 
     assert tries_after(280) == 1
-    feed.use(interval=1)
+    feed.subscribe(interval=1)
     feed.step()
     assert tries_after(3000) == 3
     camera.login = (scheme, "me", "wrong")
@@ -157,7 +157,7 @@ def test_regular_looks_ask_twice_only_where_that_is_needed(camera, source_for):
     for path, requests in ("/snapshot", 1), ("/esphome", 2):
         camera.authorizations.clear()
         feed = Feed("door", source_for(camera.url + path, bearer_token="word"))
-        feed.use(interval=60)
+        feed.subscribe(interval=60)
         feed.step()
         assert shows(feed.latest(), BLUE)
         assert len(camera.authorizations) == requests
@@ -207,7 +207,7 @@ def test_a_camera_that_dies_goes_offline_and_comes_back(camera, source_for, path
     feed = Feed("door", source_for(camera.url + path))
     feed.start()
     try:
-        feed.use(interval=0.02)
+        feed.subscribe(interval=0.02)
         wait_until(feed.latest)
         camera.close()
         assert "Cannot reach" in wait_until(lambda: feed.availability.problem)

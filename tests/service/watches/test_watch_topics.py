@@ -155,7 +155,7 @@ def test_a_verdict_labels_the_picture_that_was_sent_before_it(service, peer, mon
     monkeypatch.setattr(follower, "EVENT_TOLERANCE", 60)
     follow = {"topic": "plc", "labels": {"NG": "dots"}, "mode": "event"}
     put(service, source="esp", interval=None, follow=follow)
-    feed = service.appliance.watches.viewer("esp").feed
+    feed = service.appliance.watches.cameras.get("esp").feed
     for picture in BARS, drawn("dots"):
         wait_until(lambda p=picture: peer.publish("esp/picture", p) or shows(feed, p))
     peer.publish("plc", "NG")

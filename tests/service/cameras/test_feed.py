@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import pytest
 
+from service.cameras import feed as feeds
+from service.cameras.feed import Availability, Feed
+from service.cameras.recent_frames import RecentFrames
+from service.cameras.source import Frame
 from service.errors import RefusedError
-from service.machine import Frame
-from service.watches import feed as feeds
-from service.watches.feed import Availability, Feed
-from service.watches.recent import RecentFrames
 from tests.support.clock import FakeClock
 from tests.support.sources import FakeSource
 from tests.support.waiting import wait_until
@@ -47,7 +47,7 @@ def live():
 def test_forty_watches_share_each_read(sim):
     seen = [[] for _ in range(40)]
     for frames in seen:
-        sim.feed.use(interval=1, on_frame=frames.append)
+        sim.feed.subscribe(interval=1, on_frame=frames.append)
         sim.run(1 / 8)
     sim.run(55)
     assert sim.source.reads == 60
@@ -56,8 +56,8 @@ def test_forty_watches_share_each_read(sim):
 
 def test_each_user_gets_its_own_rate_and_heat_slows_all(sim):
     fast, slow = [], []
-    sim.feed.use(interval=2, on_frame=fast.append)
-    sim.feed.use(interval=5, on_frame=slow.append)
+    sim.feed.subscribe(interval=2, on_frame=fast.append)
+    sim.feed.subscribe(interval=5, on_frame=slow.append)
     sim.run(100)
     assert (sim.source.reads, len(fast), len(slow)) == (50, 50, 20)
     sim.feed.slowdown = 5
@@ -68,7 +68,7 @@ def test_each_user_gets_its_own_rate_and_heat_slows_all(sim):
 def test_an_unused_source_is_not_opened_and_is_closed_again(sim):
     sim.run(60)
     assert sim.source.attempts == 0
-    stop = sim.feed.use(interval=1)
+    stop = sim.feed.subscribe(interval=1)
     sim.run(5)
     stop()
     sim.run(60)
@@ -79,7 +79,7 @@ def test_an_unused_source_is_not_opened_and_is_closed_again(sim):
 @pytest.mark.parametrize("interval", [None, 3600])
 def test_a_death_is_noticed_between_rare_reads(sim, interval):
     news = []
-    sim.feed.use(interval=interval, on_availability=news.append)
+    sim.feed.subscribe(interval=interval, on_availability=news.append)
     sim.run(60)
     assert sim.source.reads == (1 if interval else 0)
     sim.source.problem = "Unplugged."
@@ -91,7 +91,7 @@ def test_a_death_is_noticed_between_rare_reads(sim, interval):
 
 def test_backs_off_while_offline_and_comes_back(sim, caplog):
     frames = []
-    sim.feed.use(interval=1, on_frame=frames.append)
+    sim.feed.subscribe(interval=1, on_frame=frames.append)
     sim.run(1)
     sim.source.problem = "Unplugged."
     sim.run(600)
@@ -108,7 +108,7 @@ def test_backs_off_while_offline_and_comes_back(sim, caplog):
 
 def test_one_failed_read_is_no_outage(sim):
     news = []
-    sim.feed.use(interval=1, on_availability=news.append)
+    sim.feed.subscribe(interval=1, on_availability=news.append)
     sim.run(1)
     sim.source.problem = "Lost."
     sim.feed.step()
@@ -118,7 +118,7 @@ def test_one_failed_read_is_no_outage(sim):
 
 
 def test_fresh_latest_and_ago(sim):
-    sim.feed.use(interval=1, history=10)
+    sim.feed.subscribe(interval=1, history=10)
     sim.run(30)
     sim.clock.offset += 10**6
     now = sim.clock.monotonic()
@@ -135,8 +135,8 @@ def test_fresh_latest_and_ago(sim):
 
 def test_a_failing_listener_or_library_harms_nobody_and_leaks_nothing(sim, caplog):
     frames = []
-    sim.feed.use(interval=1, on_frame=lambda frame: 1 / 0)
-    sim.feed.use(interval=1, on_frame=frames.append)
+    sim.feed.subscribe(interval=1, on_frame=lambda frame: 1 / 0)
+    sim.feed.subscribe(interval=1, on_frame=frames.append)
     sim.run(3)
     assert len(frames) == 3
     sim.source.read = lambda: int("http://me:hunter2@camera")
@@ -169,7 +169,7 @@ def test_a_hung_source_is_broken_off_and_recovers(live):
     feed, source = live
     source.hang, source.patience = True, 0.05
     news = []
-    feed.use(interval=0.01, on_availability=news.append)
+    feed.subscribe(interval=0.01, on_availability=news.append)
     assert "stopped answering" in wait_until(lambda: news)[0].problem
     source.hang = False
     wait_until(lambda: news[-1] == ONLINE)

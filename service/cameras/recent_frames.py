@@ -1,6 +1,6 @@
 """A source's last few frames."""
 
-from service.machine import Frame
+from service.cameras.source import Frame
 
 MAX_FRAMES = 240
 MAX_BYTES = 32 * 2**20
@@ -35,7 +35,3 @@ class RecentFrames:
                     default=0,
                 )
             ]
-
-    def nearest(self, moment: float, tolerance: float) -> Frame | None:
-        near = [frame for frame in self.frames if abs(frame.monotonic - moment) <= tolerance]
-        return min(near, key=lambda frame: abs(frame.monotonic - moment), default=None)

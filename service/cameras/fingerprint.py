@@ -19,13 +19,13 @@ _LOCAL_CHANGE = 6.0
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
+class Fingerprint:
     cells: Floats
     # What noise alone makes of the difference between two frames, in one cell.
     noise: float
 
     @classmethod
-    def of(cls, shrunk: Image.Image, region: Region | None) -> "Glance":
+    def of(cls, shrunk: Image.Image, region: Region | None) -> "Fingerprint":
         left, top, right, bottom = region or (0, 0, 1, 1)
         part = shrunk.crop(
             (
@@ -40,7 +40,7 @@ class Glance:
         cells = np.asarray(part.resize(size, Image.Resampling.BOX), np.float32)
         return cls(cells, _PIXEL_NOISE * math.sqrt(2 / pixels))
 
-    def differs(self, other: "Glance | None", leniency: float = 1.0) -> bool:
+    def differs(self, other: "Fingerprint | None", leniency: float = 1.0) -> bool:
         """Whether all of it has changed a little, or a small part of it much."""
         if other is None or other.cells.shape != self.cells.shape:
             return True

@@ -1,0 +1,1 @@
+"""The sources by name, the feed that reads each, and the decoding of their frames."""

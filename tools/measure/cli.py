@@ -12,6 +12,7 @@ COMMANDS = (
     "flood",
     "frigate",
     "growth",
+    "home-assistant",
     "hpelm",
     "idle",
     "knock",

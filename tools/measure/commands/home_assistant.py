@@ -1,0 +1,161 @@
+import io
+import json
+import re
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from PIL import Image
+
+from measure.mqtt import mosquitto
+from measure.pictures import stripes
+from measure.run import Run, measurement, require, wait_until
+from measure.service import CHECKOUT, free_port
+
+# The first of each label's drawn pictures.
+SCENES = {"closed": 0, "open": 1}
+HOLD_SECONDS = 3
+DOOR = "sensor.garage"
+ENTITIES = {
+    DOOR,
+    "sensor.garage_confidence",
+    "image.garage_picture",
+    "button.garage_teach_closed",
+    "button.garage_teach_open",
+    "sensor.elmcam_measured_temperature",
+    "binary_sensor.elmcam_measured_throttling",
+}
+
+
+class HomeAssistant:
+    """What the child process has reported so far."""
+
+    def __init__(self, child: subprocess.Popen[str]) -> None:
+        self._child = child
+        self._events: list[dict[str, Any]] = []
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def events(self, kind: str) -> list[dict[str, Any]]:
+        require(self._child.poll() is None, "Home Assistant has stopped")
+        return [event for event in self._events if event["kind"] == kind]
+
+    def states(self) -> dict[str, str]:
+        latest = {event["entity"]: event["state"] for event in self.events("state")}
+        return {k: v for k, v in latest.items() if v and not k.startswith("automation.")}
+
+    def history(self) -> list[dict[str, Any]]:
+        return [event for event in self.events("state") if event["entity"] == DOOR]
+
+    def wait_for(self, state: str, entity: str = DOOR) -> None:
+        wait_until(lambda: self.states().get(entity) == state, f"{entity} becoming {state}")
+
+    def wait_for_notification(self) -> None:
+        before = len(self.events("notification"))
+        wait_until(lambda: self.events("notification")[before:], "the guide's automation")
+
+    def press(self, button: str) -> None:
+        print(button, file=self._child.stdin, flush=True)
+
+    def _read(self) -> None:
+        for line in self._child.stdout or ():
+            self._events.append(json.loads(line))
+
+
+@contextmanager
+def running(python: Path, folder: Path, mqtt_port: int) -> Iterator[HomeAssistant]:
+    guide = (CHECKOUT / "docs" / "garage.md").read_text()
+    automation = re.findall(r"```yaml\n(.*?)```", guide, re.DOTALL)[0].replace("10:00", "00:02")
+    (folder / "configuration.yaml").touch()
+    script = Path(__file__).parents[1] / "home_assistant_child.py"
+    command = [python, "-I", script, folder, free_port(), mqtt_port, automation]
+    with subprocess.Popen(
+        list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as child:
+        try:
+            assistant = HomeAssistant(child)
+            wait_until(lambda: assistant.events("ready"), "Home Assistant's start", 600)
+            yield assistant
+        finally:
+            child.kill()
+
+
+def scene_in(jpeg: bytes) -> str:
+    def pixels(data: bytes) -> np.ndarray:
+        return np.asarray(Image.open(io.BytesIO(data)).resize((64, 64)), float)
+
+    return min(SCENES, key=lambda s: abs(pixels(stripes(SCENES[s])[0]) - pixels(jpeg)).sum())
+
+
+@measurement
+@click.option("--python", type=Path, required=True, help="One that has Home Assistant installed.")
+def home_assistant(run: Run, python: Path) -> None:
+    """The garage guide in a real Home Assistant: its entities, restarts and its automation."""
+    (frames := run.folder / "frames").mkdir()
+
+    def show(scene: str) -> None:
+        (run.folder / "next").write_bytes(stripes(SCENES[scene])[0])
+        (run.folder / "next").replace(frames / "now.jpg")
+
+    show("closed")
+    with mosquitto(run.folder) as port, running(python, run.folder, port) as assistant:
+        service = run.service(mqtt=f"mqtt://127.0.0.1:{port}", threads=1, download_weights=False)
+        service.add_source("camera", url=f"folder:{frames}")
+        with service:
+            service.create("garage", features="edges", hidden=256)
+            for label, first in SCENES.items():
+                for number in range(first, 30, 3):
+                    service.teach("garage", stripes(number)[0], label)
+            watch = {"task": "garage", "source": "camera", "interval": 0.2, "hold": HOLD_SECONDS}
+            service.call("PUT", "/v1/watches/garage", watch)
+            wait_until(lambda: len(assistant.states()) >= len(ENTITIES), "discovery")
+            require(assistant.states().keys() == ENTITIES, f"the ids are {[*assistant.states()]}")
+            wait_until(lambda: "unavailable" not in assistant.states().values(), "availability")
+            assistant.wait_for("closed")
+            require(assistant.states()["sensor.garage_confidence"].isdigit(), "no confidence")
+
+            old_states = 0
+            for ending in signal.SIGTERM, signal.SIGKILL:
+                show("open")
+                assistant.wait_for_notification()
+                service.process.send_signal(ending)
+                wait_until(lambda: {*assistant.states().values()} == {"unavailable"}, "the end")
+                service.process.wait()
+                show("closed")
+                before = len(assistant.history())
+                service.start()
+                assistant.wait_for("closed")
+                old_states += any(e["state"] == "open" for e in assistant.history()[before:])
+            notifications = len(assistant.events("notification"))
+
+            before = len(assistant.history())
+            service.call("PUT", "/v1/watches/garage", watch | {"hold": 0})
+            for scene in ["open", "closed"] * 10:
+                show(scene)
+                assistant.wait_for(scene)
+            changes = [event for event in assistant.history()[before:] if event["state"] in SCENES]
+            late = sum(scene_in(bytes.fromhex(e["picture"])) != e["state"] for e in changes)
+
+            (frames / "now.jpg").write_bytes(stripes(30)[0])
+            time.sleep(1)
+            assistant.press("button.garage_teach_closed")
+            wait_until(lambda: service.settled("garage")["examples"] == 21, "the teach button")
+            service.call("DELETE", "/v1/watches/garage")
+            wait_until(lambda: len(assistant.states()) == 2, "removing the entities")
+            warnings = [event["text"] for event in assistant.events("warning")]
+
+    faults = {
+        "restarts, of a stop and a kill, that showed the old state": old_states,
+        "notifications of a door that was closed": notifications - 2,
+        "changes of state, of 20, that came before their picture": late,
+        "warnings about MQTT or templates": len(warnings),
+    }
+    for what, count in faults.items():
+        run.show(what, count, most=0)
+    require(run.checkout != CHECKOUT or not any(faults.values()), f"there were faults {warnings}")

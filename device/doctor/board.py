@@ -9,8 +9,8 @@ import psutil
 from device.doctor.finding import Finding
 from device.systemd import UNIT_FILE
 from device.telemetry.firmware import PAST, conditions
+from service.store.integrity import REMEDY
 from service.store.permissions import nearest_existing, write_problem
-from service.store.soundness import REMEDY
 from service.store.store import LEAST_FREE
 from service.strain import COOL_CELSIUS
 from service.telemetry import Board, Reading

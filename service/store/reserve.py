@@ -1,4 +1,4 @@
-"""Disk space that is set by, since even forgetting must write before it can free anything."""
+"""Disk space that is held back, since even forgetting must write before it can free anything."""
 
 import os
 import shutil
@@ -20,14 +20,14 @@ class Reserve:
         self._wanted = max(_LEAST, self._path.stat().st_size if self._path.exists() else 0)
         self._lock = threading.RLock()
 
-    def cover(self, picture_bytes: int) -> None:
+    def grow_for(self, picture_bytes: int) -> None:
         """Hold enough to forget such a picture, whose pages are blanked and then filled again."""
         with self._lock:
             self._wanted = max(self._wanted, _LEAST + 2 * picture_bytes)
             self._take()
 
     @contextmanager
-    def lent(self) -> Iterator[bool]:
+    def released(self) -> Iterator[bool]:
         """Let go of the space for a while if the disk is short of it, and say whether it is."""
         if shutil.disk_usage(self._path.parent).free >= self._wanted:
             yield False

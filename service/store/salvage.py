@@ -14,12 +14,11 @@ from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from models.errors import ElmcamError
-from models.recipe import STORED, Recipe
-from models.settings import Settings
+from models.recipe import Recipe
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import names, pictures
 from service.crop import SKETCH_SIDE, Crop
-from service.store import schema, soundness, watch_rows
+from service.store import integrity, schema, watch_rows
 from service.store.records import TaskRecord
 from service.store.store import FILE_NAME, LEAST_FREE, PAGE_BYTES, locked, open_writer
 from service.store.transaction import Transaction
@@ -54,7 +53,7 @@ def salvage(folder: Path) -> Salvaged:
                 _copy(source, new)
                 schema.migrate(new, version)
                 kept = Path(tempfile.mkdtemp(prefix=time.strftime("damaged-%Y%m%d-"), dir=folder))
-                result = _mend(source, Transaction(new), kept)
+                result = _repair(source, Transaction(new), kept)
             _swap(path, work / FILE_NAME, kept)
         finally:
             shutil.rmtree(work)
@@ -84,25 +83,18 @@ def _open_damaged(path: Path, work: Path) -> tuple[sqlite3.Connection, int]:
         try:
             return _open_leniently(path)
         except (sqlite3.Error, ValueError) as error:
-            if isinstance(error, sqlite3.Error) and soundness.code_of(error) == sqlite3.SQLITE_BUSY:
-                raise soundness.unusable(path, error) from None
-    # The list of tables is lost. Every database has its tables in the same places, so a copy
-    # can be given the list of a new one.
+            if isinstance(error, sqlite3.Error) and integrity.code_of(error) == sqlite3.SQLITE_BUSY:
+                raise integrity.unusable(path, error) from None
     _check_space(path)
-    copy, blank = work / "copy.db", work / "blank.db"
+    copy = work / "copy.db"
     shutil.copyfile(path, copy)
     with suppress(FileNotFoundError):
         shutil.copyfile(f"{path}-wal", f"{copy}-wal")
-    with closing(open_writer(blank)) as connection:
-        schema.migrate(connection, 0)
-        roots = {page for (page,) in connection.execute("SELECT rootpage FROM sqlite_schema")}
-    pages = bytearray(blank.read_bytes())
-    pages[28:32] = bytes(4)  # With no page count in the header, the file's length counts.
-    with copy.open("r+b") as file:
-        for start in range(0, len(pages), PAGE_BYTES):
-            if start // PAGE_BYTES + 1 not in roots:
-                os.pwrite(file.fileno(), pages[start : start + PAGE_BYTES], start)
+    # Closing moves the log into the copy, where no first page of the log's can hide the new one.
+    with suppress(sqlite3.Error), closing(sqlite3.connect(copy)) as connection:
+        connection.execute("PRAGMA user_version")
     try:
+        _restore_schema(copy)
         return _open_leniently(copy)
     except (sqlite3.Error, ValueError) as error:
         raise ElmcamError(
@@ -110,12 +102,60 @@ def _open_damaged(path: Path, work: Path) -> tuple[sqlite3.Connection, int]:
         ) from None
 
 
+def _restore_schema(path: Path) -> None:
+    """Give a file that has lost its first page a new list of tables, and its format's number.
+
+    All databases of one format have their tables' root pages in the same places.
+    """
+    formats = {version: _schema_rows(version) for version in range(len(schema.MIGRATIONS), 0, -1)}
+    # SQLite's pointer map, the second page, has five bytes for each later page. These mean a root.
+    with path.open("rb") as file:
+        pointers = os.pread(file.fileno(), PAGE_BYTES, PAGE_BYTES)
+    marked = {
+        at // 5 + 3 for at in range(0, PAGE_BYTES, 5) if pointers[at : at + 5] == b"\1\0\0\0\0"
+    }
+    matching = [v for v, rows in formats.items() if {row[3] for row in rows} - {0} == marked]
+    # If that page is lost too, it is the newest format whose own tables are there and whole.
+    for version in matching[:1] or formats:
+        _write_schema(path, version, formats[version])
+        if matching or version == 1:
+            return
+        added = {row[2] for row in formats[version]} - {row[2] for row in formats[version - 1]}
+        with closing(_open_leniently(path)[0]) as connection, suppress(sqlite3.Error, ValueError):
+            integrity.check_tables(connection, added)
+            return
+
+
+def _schema_rows(version: int) -> list[tuple[Any, ...]]:
+    with closing(sqlite3.connect(":memory:")) as blank:
+        blank.execute("PRAGMA auto_vacuum = FULL")
+        schema.migrate(blank, 0, version)
+        statement = "SELECT type, name, tbl_name, rootpage, sql FROM sqlite_schema"
+        return blank.execute(statement).fetchall()
+
+
+def _write_schema(path: Path, version: int, rows: list[tuple[Any, ...]]) -> None:
+    with closing(sqlite3.connect(":memory:")) as empty:
+        empty.executescript(
+            f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA application_id = {schema.APPLICATION_ID};"
+            f"PRAGMA user_version = {version};"
+        )
+        first_page = bytearray(empty.serialize())
+    first_page[28:32] = bytes(4)  # With no page count in the header, the file's length counts.
+    with path.open("r+b") as file:
+        file.write(first_page)
+    # The header now knows no free pages, so a long list grows past the end, and over no data.
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("PRAGMA writable_schema = ON")
+        connection.executemany("INSERT INTO sqlite_schema VALUES (?, ?, ?, ?, ?)", rows)
+
+
 def _open_leniently(path: Path) -> tuple[sqlite3.Connection, int]:
-    connection = soundness.connect(path, "ro")
+    connection = integrity.connect(path, "ro")
     try:
         # This makes SQLite accept a file that has been cut short.
         connection.execute("PRAGMA writable_schema = ON")
-        version = soundness.known_version(path, connection)
+        version = integrity.known_version(path, connection)
         connection.execute("EXPLAIN SELECT * FROM tasks, examples, pictures")
     except BaseException:
         connection.close()
@@ -125,7 +165,7 @@ def _open_leniently(path: Path) -> tuple[sqlite3.Connection, int]:
 
 def _copy(source: sqlite3.Connection, new: sqlite3.Connection) -> None:
     new.execute("BEGIN")
-    for table in soundness.table_names(new):
+    for table in integrity.table_names(new):
         if not table.startswith("sqlite_"):
             for row in _rows(source, table):
                 with suppress(sqlite3.IntegrityError):
@@ -161,13 +201,13 @@ def _until_damage(source: sqlite3.Connection, statement: str) -> Iterator[tuple[
         yield from source.execute(statement)
 
 
-def _mend(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salvaged:
+def _repair(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salvaged:
     """Drop what is garbled or has lost what it needs, and say what is left."""
     # In the damaged file this reads an index, which may have outlived the rows.
     ids = "SELECT task, id FROM examples"
     known = {*_until_damage(source, ids), *change.sql(ids)}
     _drop_garbled_examples(change)
-    without_recipe, watches = _mend_tasks(change), _drop_garbled_watches(change)
+    without_recipe, watches = _repair_tasks(change), _drop_garbled_watches(change)
     _drop_orphans(change)
     lost: dict[str, list[str]] = {}
     for task, name in sorted(known - set(change.sql(ids)), key=str):
@@ -183,7 +223,7 @@ def _mend(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salvag
 
 
 def _drop_garbled_examples(change: Transaction) -> None:
-    for table in "pictures", "review_pictures":
+    for table in _picture_tables(change):
         for number, digest, data in change.sql(f"SELECT rowid, digest, data FROM {table}"):
             if not isinstance(data, bytes) or Crop(data).digest != digest:
                 change.sql(f"DELETE FROM {table} WHERE rowid = ?", number)
@@ -200,14 +240,12 @@ def _drop_garbled_examples(change: Transaction) -> None:
     change.sql("DELETE FROM examples WHERE picture NOT IN (SELECT digest FROM pictures)")
 
 
-def _mend_tasks(change: Transaction) -> list[str]:
+def _repair_tasks(change: Transaction) -> list[str]:
     """Returns those that have examples but lost their recipe."""
     for name, recipe, settings in change.sql("SELECT name, recipe, settings FROM tasks").fetchall():
         try:
             names.checked_name(name), change.fitted(name)
-            Recipe.model_validate_json(recipe, context=STORED)
-            if settings:
-                Settings.model_validate_json(settings)
+            integrity.check_task(recipe, settings)
         except (*_UNREADABLE, SafetensorError):
             change.sql("DELETE FROM tasks WHERE name = ?", name)
     orphaned = "SELECT DISTINCT task FROM examples WHERE task NOT IN (SELECT name FROM tasks)"
@@ -221,22 +259,57 @@ def _drop_garbled_watches(change: Transaction) -> list[str]:
     """Returns the names of the others."""
     for name, definition, memory in watch_rows.read(change):
         try:
-            soundness.check_watch(definition, memory)
+            integrity.check_watch(definition, memory)
         except _UNREADABLE:
             watch_rows.delete(change, name)
     return [name for name, _, _ in watch_rows.read(change)]
 
 
+def _picture_tables(change: Transaction) -> list[str]:
+    statement = (
+        "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+        " AND c.name IN ('digest', 'data') GROUP BY t.name HAVING count(*) = 2"
+    )
+    return [table for (table,) in change.sql(statement)]
+
+
+def _foreign_keys(change: Transaction) -> list[tuple[str, str, str, str]]:
+    """Each one's table and columns, and then its parent's. So no format's tables are named here."""
+    return change.sql(
+        "SELECT t.name, group_concat('\"' || k.[from] || '\"'), k.[table],"
+        " group_concat('\"' || coalesce(k.[to], p.name) || '\"')"
+        " FROM sqlite_schema t, pragma_foreign_key_list(t.name) k"
+        " LEFT JOIN pragma_table_info(k.[table]) p ON p.pk = k.seq + 1"
+        " WHERE t.type = 'table' GROUP BY t.name, k.id"
+    ).fetchall()
+
+
+def _unused(change: Transaction, table: str) -> str:
+    """The SQL for those rows of a table of pictures to which nothing refers."""
+    tests = [
+        f'(digest IN (SELECT {columns} FROM "{child}")) IS NOT 1'
+        for child, columns, parent, _ in _foreign_keys(change)
+        if parent == table
+    ]
+    return f'FROM "{table}" WHERE {" AND ".join(tests) or 0}'
+
+
 def _drop_orphans(change: Transaction) -> None:
-    for _, number, *_ in change.sql("PRAGMA foreign_key_check(review)").fetchall():
-        change.sql("DELETE FROM review WHERE rowid = ?", number)
-    change.sql("DELETE FROM review_pictures WHERE digest NOT IN (SELECT picture FROM review)")
+    deletions = [
+        f'DELETE FROM "{child}" WHERE ({columns}) NOT IN (SELECT {keys} FROM "{parent}")'
+        f" AND {columns.replace(',', ' || ')} NOT NULL"
+        for child, columns, parent, keys in _foreign_keys(change)
+    ]
+    # A row that goes may leave others without their parent.
+    while sum(change.sql(deletion).rowcount for deletion in deletions):
+        pass
+    for table in set(_picture_tables(change)) - {"pictures"}:
+        change.sql(f"DELETE {_unused(change, table)}")
     change.sql("DELETE FROM blocks WHERE crop NOT IN (SELECT crop FROM examples)")
-    change.sql("DELETE FROM overruled WHERE task NOT IN (SELECT name FROM tasks)")
 
 
 def _write_out_unlabelled(change: Transaction, folder: Path) -> int:
-    unused = "FROM pictures WHERE digest NOT IN (SELECT picture FROM examples)"
+    unused = _unused(change, "pictures")
     for digest, data in change.sql(f"SELECT digest, data {unused}"):
         folder.mkdir(exist_ok=True)
         suffix = pictures.describe(data).media_type.partition("/")[2]

@@ -13,7 +13,7 @@ from typing import Literal
 from models.errors import ElmcamError
 from service import pictures
 from service.errors import RefusedError
-from service.store import reserve, schema, soundness
+from service.store import integrity, reserve, schema
 from service.store.permissions import write_problem
 from service.store.transaction import Transaction
 from service.store.view import View
@@ -46,7 +46,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def open_writer(path: Path) -> sqlite3.Connection:
-    connection = soundness.connect(path, "rwc")
+    connection = integrity.connect(path, "rwc")
     connection.executescript(
         f"PRAGMA page_size = {PAGE_BYTES};"
         "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
@@ -70,26 +70,26 @@ class Store:
             opened.enter_context(locked(folder))
             self._reserve = reserve.Reserve(folder)
             is_new = self._is_new()
-            with ExitStack() as lending:
+            with ExitStack() as releasing:
                 if not is_new:
-                    lending.enter_context(self._reserve.lent())
-                version = 0 if is_new else soundness.checked_version(self._path)
+                    releasing.enter_context(self._reserve.released())
+                version = 0 if is_new else integrity.checked_version(self._path)
                 try:
                     self._writer = opened.enter_context(closing(open_writer(self._path)))
                     schema.migrate(self._writer, version)
                 except sqlite3.OperationalError as error:
-                    raise soundness.unusable(self._path, error) from None
+                    raise integrity.unusable(self._path, error) from None
                 # A crash may have come between a forget and the wiping of its picture.
                 self._wipe_log()
                 self._measure()
-            self._reserve.cover(0)
+            self._reserve.grow_for(0)
             self._opened = opened.pop_all()
 
     @contextmanager
     def reading(self) -> Iterator[View]:
         """A steady view, which holds up no writer."""
         try:
-            with self.noting_damage(), closing(soundness.connect(self._path, "ro")) as connection:
+            with self.noting_damage(), closing(integrity.connect(self._path, "ro")) as connection:
                 connection.executescript("BEGIN; SELECT 1 FROM tasks LIMIT 1;")
                 yield View(connection)
         finally:
@@ -112,7 +112,7 @@ class Store:
 
         On a full disk it may use the reserve, so whatever is large must pass `check_room` first.
         """
-        with self._writing, self._reserve.lent() as short:
+        with self._writing, self._reserve.released() as short:
             self._check_writable()
             transaction = Transaction(self._writer)
             try:
@@ -120,7 +120,7 @@ class Store:
                     self._writer.execute("BEGIN IMMEDIATE")
                     yield transaction
             except sqlite3.OperationalError as error:
-                if soundness.code_of(error) not in soundness.WRITE_FAILURES:
+                if integrity.code_of(error) not in integrity.WRITE_FAILURES:
                     raise
                 # What did get written would otherwise keep the last of the space.
                 self._wipe_log()
@@ -140,11 +140,11 @@ class Store:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            if soundness.code_of(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if integrity.code_of(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise
-            known, self._damage = self._damage, f"The database is damaged. {soundness.REMEDY}"
+            known, self._damage = self._damage, f"The database is damaged. {integrity.REMEDY}"
             if not known:
-                log.error("%s", soundness.damaged(self._path, error))
+                log.error("%s", integrity.damaged(self._path, error))
             raise RefusedError("storage_damaged", self._damage) from error
 
     def size(self) -> int:
@@ -156,7 +156,7 @@ class Store:
         self._check_writable()
         if refusal := self._lack_of_room(needed + leaving):
             raise RefusedError("storage_full", refusal)
-        self._reserve.cover(min(needed, pictures.MAX_BYTES))
+        self._reserve.grow_for(min(needed, pictures.MAX_BYTES))
 
     def condition(self) -> Condition:
         """Whether there is room for a usual example, and the database is whole."""
@@ -175,7 +175,7 @@ class Store:
             return True
         size = self._path.stat().st_size
         if used.exists() and not size:
-            raise soundness.damaged(self._path, "it is empty")
+            raise integrity.damaged(self._path, "it is empty")
         # Only the writing of the very first page has such a journal, which a kill can leave.
         return size <= PAGE_BYTES and (self.folder / f"{FILE_NAME}-journal").exists()
 

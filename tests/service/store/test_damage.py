@@ -5,12 +5,14 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
 import requests
 
 from models.errors import ElmcamError
+from service.store import schema
 from service.store.salvage import salvage
 from service.store.store import PAGE_BYTES, Store
 from service.tasks import training
@@ -93,6 +95,87 @@ def test_a_damaged_database_is_refused_unchanged_and_then_salvaged(stopped, dama
     assert saved | set(result.lost.get("door", ())) == {name for name, _, _ in LESSONS}
     assert stopped.predict("door", PROBE)["label"] == "ring"
     assert stopped.teach("door", PROBE, "ring")["status"] == "learned"
+
+
+# A later format: more tables and columns, and a statement that must run once and only once.
+LATER = """
+    ALTER TABLE tasks ADD COLUMN later TEXT NOT NULL DEFAULT '';
+    ALTER TABLE examples ADD COLUMN later REAL;
+    UPDATE tasks SET later = later || 'migrated';
+    CREATE TABLE later_pictures (digest TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
+    CREATE TABLE later (
+        watch TEXT NOT NULL REFERENCES watches,
+        time REAL NOT NULL,
+        picture TEXT REFERENCES later_pictures (digest),
+        PRIMARY KEY (watch, time)
+    ) WITHOUT ROWID;
+"""
+FORMAT_1 = Path(__file__).parents[2] / "formats/1/state/elmcam.db"
+EARLY_DAMAGE = {
+    "header": DAMAGE["header"][0],
+    "first page": DAMAGE["first page"][0],
+    "two pages": lambda path: overwrite(path, 0, bytes(2 * PAGE_BYTES)),
+    "an index": DAMAGE["an index"][0],
+}
+
+
+@pytest.fixture
+def older(tmp_path, monkeypatch):
+    """A database of format 1, under a release that has one more format than this one."""
+    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, LATER))
+    return Path(shutil.copy(FORMAT_1, tmp_path))
+
+
+@pytest.mark.parametrize("migrated", [False, True], ids=["format 1", "newest format"])
+@pytest.mark.parametrize("damage", EARLY_DAMAGE.values(), ids=EARLY_DAMAGE)
+def test_every_format_is_salvaged_whole(older, damage, migrated):
+    tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    (whole := older.parent / "whole").mkdir()
+    shutil.copy(older, whole)
+    for folder in whole, *[older.parent] * migrated:
+        Store(folder).close()
+        if migrated:
+            sql(folder / older.name, "INSERT INTO later VALUES ('whole', 1, NULL)")
+    damage(older)
+    assert salvage(older.parent).lost == {}
+    for (table,) in sql(whole / older.name, tables):
+        rows = f"SELECT * FROM {table}"
+        assert sql(older, rows) == sql(whole / older.name, rows), table
+    Store(older.parent).close()
+
+
+def test_an_older_format_is_checked_before_it_is_migrated(older):
+    sql(older, "UPDATE tasks SET recipe = '{' WHERE name = 'yard'")
+    with pytest.raises(ElmcamError, match="is damaged"):
+        Store(older.parent)
+    assert sql(older, "PRAGMA user_version") == [(1,)]
+    assert salvage(older.parent).tasks_without_recipe == ["yard"]
+
+
+def test_a_later_formats_rows_go_with_what_they_need(older):
+    Store(older.parent).close()
+    [(digest, data), (other, _)] = sql(older, "SELECT digest, hex(data) FROM pictures LIMIT 2")
+    sql(older, f"INSERT INTO later_pictures VALUES ('{digest}', x'{data}'), ('{other}', x'00')")
+    rows = f"('whole', 1, NULL), ('whole', 2, '{other}'), ('lost', 3, '{digest}')"
+    sql(older, f"INSERT INTO later VALUES {rows}")
+    salvage(older.parent)
+    assert sql(older, "SELECT time FROM later") == [(1,)]
+    assert sql(older, "SELECT * FROM later_pictures") == []
+
+
+@pytest.mark.parametrize("text", [b"SQLite format 3", b"CREATE TABLE examples"])
+def test_a_lost_schema_costs_nothing_that_is_in_the_log(stopped, tmp_path, text):
+    crashed = tmp_path / "crashed"
+    with closing(sqlite3.connect(stopped.database)) as connection:
+        connection.executescript("UPDATE examples SET label = 'late' WHERE id = 'ring-3'")
+        if b"CREATE" in text:  # The file grows, so the log has a first page too.
+            connection.executescript("INSERT INTO remembered VALUES ('x', hex(zeroblob(9000)))")
+        shutil.copytree(stopped.state, crashed)
+    wipe_page_with(crashed / "elmcam.db", text)
+    salvage(crashed)
+    assert sql(crashed / "elmcam.db", "SELECT id FROM examples WHERE label = 'late'") == [
+        ("ring-3",)
+    ]
 
 
 def test_pictures_that_lost_their_labels_are_written_out(stopped):

@@ -5,9 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 from models.errors import ElmcamError
+from models.recipe import STORED, Recipe
+from models.settings import Settings
 from service.errors import RefusedError
-from service.store import schema, watch_rows
-from service.store.view import View
+from service.store import schema
 from service.watches.definition import Definition
 from service.watches.status import Memory
 
@@ -45,11 +46,13 @@ def checked_version(path: Path) -> int:
     try:
         with closing(connect(path, "ro")) as connection:
             version = known_version(path, connection)
-            _check_tables(connection)
-            if version == len(schema.MIGRATIONS):
-                (view := View(connection)).tasks()
-                for _, definition, memory in watch_rows.read(view):
-                    check_watch(definition, memory)
+            check_tables(connection, set(table_names(connection)).difference(_BULK))
+            # Every format has these columns, so an older one is checked before it is migrated.
+            if version:
+                for task in connection.execute("SELECT recipe, settings FROM tasks"):
+                    check_task(*task)
+                for watch in connection.execute("SELECT definition, memory FROM watches"):
+                    check_watch(*watch)
             return version
     except sqlite3.Error as error:
         if code_of(error) in _ACCESS_FAILURES:
@@ -75,6 +78,12 @@ def known_version(path: Path, connection: sqlite3.Connection) -> int:
     return int(version)
 
 
+def check_task(recipe: str, settings: str | None) -> None:
+    Recipe.model_validate_json(recipe, context=STORED)
+    if settings:
+        Settings.model_validate_json(settings)
+
+
 def check_watch(definition: str, memory: str) -> None:
     Definition.model_validate_json(definition)
     Memory.model_validate_json(memory)
@@ -93,9 +102,8 @@ def table_names(connection: sqlite3.Connection) -> list[str]:
     ]
 
 
-def _check_tables(connection: sqlite3.Connection) -> None:
-    for table in table_names(connection):
-        if table not in _BULK:
-            (finding,) = connection.execute(f'PRAGMA integrity_check("{table}")').fetchone()
-            if finding != "ok":
-                raise ValueError(finding)
+def check_tables(connection: sqlite3.Connection, tables: set[str]) -> None:
+    for table in sorted(tables):
+        (finding,) = connection.execute(f'PRAGMA integrity_check("{table}")').fetchone()
+        if finding != "ok":
+            raise ValueError(finding)

@@ -1,6 +1,7 @@
 """scipy's BLAS and LAPACK, called without the interpreter lock.
 
 scipy's Python wrappers hold the lock, so one long factorisation would stall every prediction.
+The routines come from the table that scipy keeps for Cython, so pyproject.toml caps its version.
 """
 
 import ctypes

@@ -32,6 +32,7 @@ from service.http.example_routes import add_example_routes
 from service.http.page_routes import add_page_routes
 from service.http.review_routes import add_review_routes
 from service.http.server import HttpServer, listen
+from service.http.sessions import Sessions
 from service.http.system_routes import add_system_routes
 from service.http.task_routes import add_task_routes
 from service.http.watch_routes import add_watch_routes
@@ -207,7 +208,7 @@ class Appliance:
         self.health.watch("mqtt", commands.alive)
 
     def _open_http(self, listener: socket.socket) -> None:
-        guard = Guard(self.token, predict_token(self.settings))
+        guard = Guard(Sessions(self.token, self.store), self.token, predict_token(self.settings))
         api = Api()
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
@@ -218,7 +219,7 @@ class Appliance:
         self.chores.append(imports.tend)
         add_archive_routes(api, self.tasks, imports)
         add_page_routes(api, guard)
-        add_system_routes(api, self.health, self.metrics, self.monitor)
+        add_system_routes(api, self.health, self.metrics, self.monitor, self.mqtt)
         server = HttpServer(api, guard, self.metrics, listener)
         self._parts.callback(server.close)
         self.health.watch("http", server.alive)

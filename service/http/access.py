@@ -1,6 +1,5 @@
 """Who may call a route."""
 
-import hashlib
 import hmac
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from werkzeug.http import parse_cookie
 from service import limits
 from service.errors import RefusedError
 from service.http.api import Access
+from service.http.sessions import Sessions
 from service.loopback import is_loopback
 
 COOKIE = "elmcam_session"
@@ -20,12 +20,9 @@ _TOKEN_IN_BODY = "/v1/vision/"
 
 @dataclass(frozen=True)
 class Guard:
+    sessions: Sessions
     token: str | None = field(default=None, repr=False)
     predict_token: str | None = field(default=None, repr=False)
-
-    def session(self) -> str:
-        """The signed-in browser's cookie. It stands for the token without revealing it."""
-        return hmac.new((self.token or "").encode(), b"session", hashlib.sha256).hexdigest()
 
     def is_anonymous(self, authorization: str, cookies: str) -> bool:
         """Whether a token is set, and these headers hold neither a token nor a sign-in."""
@@ -33,7 +30,7 @@ class Guard:
         return bool(self.token) and not (
             matches(offered, self.token)
             or matches(offered, self.predict_token)
-            or matches(parse_cookie(cookies).get(COOKIE), self.session())
+            or self.sessions.is_valid(parse_cookie(cookies).get(COOKIE))
         )
 
     def check(self, needed: Access) -> None:

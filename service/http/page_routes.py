@@ -72,7 +72,7 @@ def add_page_routes(api: Api, guard: Guard) -> None:
         response = json_response(Session(signed_in=True))
         response.set_cookie(
             COOKIE,
-            guard.session(),
+            guard.sessions.begin(),
             max_age=_SESSION_SECONDS,
             httponly=True,
             # Not strict, so that a link from a dashboard arrives signed in. No GET changes a thing.
@@ -89,7 +89,8 @@ def add_page_routes(api: Api, guard: Guard) -> None:
 
     @api.route("DELETE", "/v1/session", reply=Session)
     def sign_out() -> flask.Response:
-        """Remove the browser's cookie."""
+        """End the browser's session, also for any copy of its cookie."""
+        guard.sessions.end(flask.request.cookies.get(COOKIE))
         response = json_response(Session(signed_in=False))
         response.delete_cookie(COOKIE, httponly=True, samesite="Lax")
         return response

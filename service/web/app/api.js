@@ -19,7 +19,7 @@ export const watchPath = (watch) => `v1/watches/${watch}`;
 
 export const get = (path, query, seconds) => call("GET", path, { query, seconds });
 export const getPicture = (path, query) => call("GET", path, { query, as: "blob", seconds: 45 });
-// Their `options` may have a `signal`, which breaks the request off, and `headers`.
+// Their `options` may have a `signal` or `seconds`, which break the request off, and `headers`.
 export const post = (path, body, query, options) => call("POST", path, { body, query, ...options });
 export const put = (path, body, options) => call("PUT", path, { body, ...options });
 export const patch = (path, body, options) => call("PATCH", path, { body, ...options });

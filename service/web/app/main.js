@@ -10,9 +10,18 @@ import { TABS, taskView } from "../views/task.js";
 import { put, taskPath } from "./api.js";
 import { showPlace } from "./header.js";
 import { poll } from "./poll.js";
-import { follow, refresh, state } from "./state.js";
+import { follow, refresh, refreshMqtt, state } from "./state.js";
 
 const HEARTBEAT_SECONDS = 3;
+const MQTT_SECONDS = 10;
+const AWAY = {
+  device: ["bad", "The device does not answer.", "This page carries on by itself when it is back."],
+  broker: [
+    "warn",
+    "The MQTT broker is not connected.",
+    "Until it is, Home Assistant and other programs hear nothing.",
+  ],
+};
 const main = document.getElementById("main");
 let shown = { key: null, ending: new AbortController() };
 
@@ -62,20 +71,13 @@ function show() {
 
 function showConnection() {
   document.body.classList.toggle("offline", !state.online);
-  redraw(
-    document.getElementById("connection"),
-    state.online,
-    (online) =>
-      !online &&
-      notice(
-        "bad",
-        "The device does not answer.",
-        "This page carries on by itself when it is back.",
-      ),
-  );
+  const { root, connected } = state.mqtt;
+  const trouble = !state.online ? AWAY.device : root && !connected && AWAY.broker;
+  redraw(document.getElementById("connection"), trouble, () => trouble && notice(...trouble));
 }
 
 addEventListener("hashchange", show);
 follow(show);
 follow(showConnection);
 poll(refresh, HEARTBEAT_SECONDS);
+poll(refreshMqtt, MQTT_SECONDS);

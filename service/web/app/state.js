@@ -8,7 +8,14 @@ const changes = new EventTarget();
 let asked = 0;
 let heard = 0;
 
-export const state = { loaded: false, online: true, tasks: new Map(), watches: [], sources: [] };
+export const state = {
+  loaded: false,
+  online: true,
+  tasks: new Map(),
+  watches: [],
+  sources: [],
+  mqtt: {},
+};
 
 /** Call `listener` now, and after every refresh until `signal` aborts. */
 export function follow(listener, signal) {
@@ -35,6 +42,12 @@ export async function refresh() {
   }
   announce();
   if (returned) wakeAll();
+}
+
+/** It changes seldom, and so is not part of every refresh. */
+export async function refreshMqtt() {
+  state.mqtt = await get("v1/mqtt", {}, PATIENCE_SECONDS);
+  announce();
 }
 
 /** It asks by itself, as nothing is polled in a hidden tab. */

@@ -9,8 +9,8 @@ import { showWhy } from "./why.js";
 
 // A screen reader hears an answer only once it has held this long.
 const STEADY_MS = 1200;
-// A longer one is set smaller, on two lines.
-const SHORT_TITLE = 10;
+// A long label is set smaller, and the longest take the room of the words below them too.
+const lookOf = ({ length }) => (length > 24 ? ".long.longest" : length > 10 ? ".long" : "");
 
 export function answer(live) {
   const [shown, spoken] = [h(".answer"), h("p.unseen", { role: "status" })];
@@ -24,10 +24,7 @@ export function answer(live) {
         step && h("p.step", `Step ${step} of 2`),
         h(
           ".row",
-          h(
-            verdict ? `h2.said${title.length > SHORT_TITLE ? ".long" : ""}` : "h2",
-            h("bdi", title),
-          ),
+          h(verdict ? `h2.said${lookOf(title)}` : "h2", h("bdi", title)),
           verdict && verdictBadge(verdict),
         ),
         verdict && button("Why?", () => showWhy(live), { look: ".why" }),

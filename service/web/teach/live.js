@@ -10,6 +10,7 @@ import { sourceInput, stillInput } from "./inputs.js";
 
 // A still picture is judged again when the task changes, so this is only for retries.
 const STILL_SECONDS = 5;
+const PATIENCE_SECONDS = 60;
 const TICK_MS = 500;
 // A picture is overdue after twice the wait for the last one, within these bounds.
 const [LEAST_WAIT_MS, MOST_WAIT_MS] = [1200, 10_000];
@@ -162,8 +163,14 @@ export class Live extends EventTarget {
     return teach(this.task, picture, { label, group, region });
   }
 
-  predict(picture, explain) {
-    return post(`${taskPath(this.task)}/predict`, picture, { region: this.region, explain });
+  /** The answer that is on view, with its reasons. */
+  explain() {
+    const { picture, region } = this.#judged;
+    return this.#predict(picture, { region, explain: true });
+  }
+
+  #predict(picture, fields) {
+    return post(`${taskPath(this.task)}/predict`, picture, fields, { seconds: PATIENCE_SECONDS });
   }
 
   get #place() {
@@ -193,14 +200,15 @@ export class Live extends EventTarget {
     Object.assign(this, { picture, problem }, problem && { prediction: null });
     this.#changed();
     const { examples, revision, sensitivity, model } = this.status ?? {};
-    const question = JSON.stringify([this.region, revision, sensitivity, model]);
+    const { region } = this;
+    const question = JSON.stringify([region, revision, sensitivity, model]);
     const settled = this.prediction || (this.refusal && !this.refusal.passing);
     const answered =
       settled && this.#judged?.picture === picture && this.#judged.question === question;
     if (!picture || !examples || answered) return;
-    const [prediction, refusal] = await outcome(this.predict(picture));
+    const [prediction, refusal] = await outcome(this.#predict(picture, { region }));
     if (isStale()) return;
-    this.#judged = { picture, question };
+    this.#judged = { picture, region, question };
     Object.assign(this, { prediction, refusal });
     this.#changed();
   }

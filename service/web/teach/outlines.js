@@ -20,7 +20,8 @@ export function watchOutlines(open) {
       box.classList.toggle("whole", !region);
       box.style.setProperty("--colour", colourOf(task, online ? state : ""));
       box.title = words;
-      setText(tag, words);
+      box.setAttribute("aria-label", words);
+      setText(tag, watch);
     }
     return { element: box, update };
   }

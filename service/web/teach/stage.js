@@ -69,7 +69,10 @@ export function stage(live) {
       ...watchesOf(live.task).map(({ watch }) => ["watch", watch]),
       ...state.sources.map(({ source }) => ["source", source]),
     ];
-    redraw(choices, [choice, offered], () => chips(live, offered));
+    redraw(choices, [choice, offered], () => {
+      requestAnimationFrame(() => revealChosen(choices));
+      return chips(live, offered);
+    });
     redraw(
       cover,
       [visible, Boolean(choice), Boolean(picture), problem?.message],
@@ -87,6 +90,13 @@ export function stage(live) {
     redraw(tools, facts, () => visible && toolsOf(live, saved, drawRegion));
   });
   return element;
+}
+
+/** Sideways only, as the page itself must not jump. */
+function revealChosen(row) {
+  const chip = row.querySelector("[aria-pressed=true]")?.getBoundingClientRect();
+  const { left, right } = row.getBoundingClientRect();
+  if (chip && (chip.left < left || chip.right > right)) row.scrollLeft += chip.left - left;
 }
 
 async function pickPhoto(live, capture) {

@@ -10,10 +10,8 @@ import { showExample } from "../views/example.js";
 
 export async function showWhy(live) {
   const { task } = live;
-  const { label, confidence, verdict, novelty, explanation } = await live.predict(
-    live.picture,
-    true,
-  );
+  const { label, confidence, verdict, novelty, explanation } = await live.explain();
+  if (verdict === "unknown") return void dialog("Why Unknown?", () => whyUnknown(task, novelty));
   const strongest = explanation[0]?.push;
   const reason =
     (close) =>
@@ -47,3 +45,17 @@ export async function showWhy(live) {
   ];
   dialog(`Why ${quoted(label)}?`, draw, ".wide").then((id) => id && showExample(task, id));
 }
+
+const whyUnknown = (task, novelty) => [
+  h("p", "This picture is unlike every example, so no label is given."),
+  h(
+    "p",
+    "If it belongs to a label, teach it. If the camera has moved, teach a few pictures as it is now.",
+  ),
+  h(
+    "p.small.muted",
+    `Novelty is ${number(novelty, 2)}, and the limit is 1. A lower `,
+    h("a", { href: `#/tasks/${task}/settings` }, "sensitivity"),
+    " lets more pictures through.",
+  ),
+];

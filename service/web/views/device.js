@@ -26,7 +26,7 @@ export function deviceView(signal) {
   ];
   async function load() {
     const { reading, health } = await checkDevice();
-    redraw(service, health, () => health && serviceFacts(health));
+    redraw(service, [health, state.mqtt], () => health && serviceFacts(health));
     redraw(board, reading, boardHealth);
   }
   poll(load, SECONDS, signal);
@@ -91,7 +91,9 @@ const serviceFacts = ({ healthy, faults, mqtt, storage, name_clash }) =>
         ? h("span.problem", prose(name_clash))
         : mqtt
           ? h("span.badge.sure", "Connected")
-          : h("span.badge", "Not connected"),
+          : state.mqtt.root
+            ? h("span.problem", state.mqtt.problem ?? "Not connected")
+            : h("span.badge", "Off"),
     ],
   ]);
 

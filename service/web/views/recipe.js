@@ -4,20 +4,68 @@ import { get, post, taskPath } from "../app/api.js";
 import { FIELD_NAMES } from "../app/messages.js";
 import { poll } from "../app/poll.js";
 import { follow, refresh, state } from "../app/state.js";
-import { field, form, select } from "../parts/controls.js";
+import { button, field, form, select } from "../parts/controls.js";
 import { h, redraw } from "../parts/dom.js";
 import { facts, waiting } from "../parts/marks.js";
 import { toast } from "../parts/toast.js";
-import { counted, percent } from "../parts/wording.js";
+import { counted, number, percent } from "../parts/wording.js";
 
 const RETRY_SECONDS = 5;
-const FEATURES = {
-  auto: "Tries ResNet-18 and edges, and keeps the mix that suits this task.",
-  accurate: "Adds DINOv2. Best at telling kinds of object apart, and several times slower.",
-  edges: "Shapes and digits in a fixed view. The quickest, with nothing to download.",
-  pixels: "The bare pixels, as a baseline.",
-  patches: "Small filters that are fitted to your pictures.",
-  cnn: "Trains a small network on your pictures. Slow, and needs TensorFlow.",
+// Each value's name, and what it is for.
+const CHOICES = {
+  features: {
+    auto: [
+      "Automatic",
+      "Tries a trained network and edges, and keeps the mix that suits this task.",
+    ],
+    accurate: [
+      "Accurate",
+      "Adds a larger network. Best at telling kinds of object apart, and slower.",
+    ],
+    edges: ["Edges", "Shapes and digits in a fixed view. The quickest, with nothing to download."],
+    pixels: ["Pixels", "The bare pixels, as a baseline."],
+    patches: ["Patches", "Small filters that are fitted to your pictures."],
+    cnn: ["CNN", "Trains a small network on your pictures. Slow, and needs TensorFlow."],
+  },
+  learner: {
+    elm: [
+      "One layer (ELM)",
+      "Learns and forgets each picture at once. Right for nearly every task.",
+    ],
+    telm: ["Two layers (TELM)", "Fits a second layer. A new picture counts only after a refit."],
+    "deep-elm": [
+      "A stack (Deep ELM)",
+      "Several in a row. The slowest, and a new picture counts only after a refit.",
+    ],
+  },
+  input_weights: {
+    random: ["Random", "Each unit looks at everything."],
+    ciw: ["From examples (CIW)", "Each unit is made from one label's examples. Needs refits."],
+    rf: ["Random patches (RF)", "Each unit looks at one rectangle. Only for Pixels."],
+    "rf-ciw": [
+      "Patches of examples (RF-CIW)",
+      "Both at once, and the best for digits. Only for Pixels, and needs refits.",
+    ],
+  },
+  activation: {
+    relu: ["ReLU", "How a unit responds. This one passes what is above zero."],
+    sigmoid: ["Sigmoid", "How a unit responds. This one is a gentle S-curve."],
+    tanh: ["Tanh", "How a unit responds. This one is a steeper S-curve."],
+  },
+};
+const NUMBERS = {
+  hidden: "More can tell more apart, and take more memory. With 0 there is no layer.",
+  layers: "How many stand in the stack. The default is 3.",
+  ridge: "More makes it less swayed by single pictures. By default it is chosen for you.",
+  pixel_scale: "The value of a white pixel.",
+  epochs: "How often the network goes through the examples. The default is 10.",
+  seed: "Another number draws other random weights.",
+};
+// A key that is not here always applies.
+const APPLIES = {
+  layers: ({ learner }) => learner === "deep-elm",
+  epochs: ({ features }) => features === "cnn",
+  pixel_scale: ({ features }) => ["pixels", "patches", "cnn"].includes(features),
 };
 // The keys whose defaults or sense depend on another's value, and so are cleared when it changes.
 const DEPENDENT = { features: ["hidden", "epochs", "pixel_scale"], learner: ["hidden", "layers"] };
@@ -48,62 +96,96 @@ export function recipeCard(task, signal) {
 }
 
 function recipeForm(task, recipe) {
-  const { features, ...keys } = (schema["Recipe-Input"] ?? schema.Recipe).properties;
-  const controls = Object.fromEntries(
-    Object.entries(keys).map(([key, rules]) => [key, control(rules, recipe[key])]),
-  );
-  const clearAfter = (key) => () => DEPENDENT[key].forEach((other) => (controls[other].value = ""));
-  controls.learner.addEventListener("change", clearAfter("learner"));
-  const radios = features.enum.map((value) =>
-    h(
-      "label.option",
-      h("input", {
-        type: "radio",
-        name: "features",
-        value,
-        checked: value === recipe.features,
-        onchange: clearAfter("features"),
-      }),
-      h("strong", value),
-      h("span.small.muted", FEATURES[value]),
-    ),
-  );
+  const { properties } = schema["Recipe-Input"] ?? schema.Recipe;
+  // The schema is in alphabetical order, and the recipe has the features first.
+  const fields = Object.keys(recipe).map((key) => {
+    const rules = properties[key];
+    const make = key === "features" ? radios : rules.enum ? menu : numberField;
+    return { key, rules, ...make(key, rules) };
+  });
+  const read = () => Object.fromEntries(fields.map(({ key, get }) => [key, get()]));
+
+  function show(values) {
+    for (const { key, set, element } of fields) {
+      set(values[key] ?? null);
+      element.hidden = APPLIES[key]?.(values) === false;
+    }
+  }
+
+  function changed(key) {
+    const cleared = (DEPENDENT[key] ?? []).map((other) => [other, null]);
+    show({ ...read(), ...Object.fromEntries(cleared) });
+  }
+
+  function reset() {
+    show(Object.fromEntries(fields.map(({ key, rules }) => [key, rules.enum && rules.default])));
+    toast("These are the defaults. Save and retrain to use them.");
+  }
 
   async function retrain() {
-    const given = Object.entries(controls).filter(([, { value }]) => value !== "");
-    const wanted = Object.fromEntries(
-      given.map(([key, { type, value }]) => [key, type === "number" ? Number(value) : value]),
-    );
-    wanted.features = element.elements.features.value;
-    const receipt = await post(`${taskPath(task)}/retrain`, { recipe: wanted }).finally(refresh);
+    const receipt = await post(`${taskPath(task)}/retrain`, { recipe: read() }).finally(refresh);
     toast(`Retrained ${task} on ${counted(receipt.examples, "example")}.`);
   }
 
-  const advanced = Object.entries(controls).map(([key, input]) =>
-    field(FIELD_NAMES[key] ?? key, input),
-  );
-  const element = form(
+  for (const { key, rules, element } of fields)
+    if (rules.enum) element.addEventListener("change", () => changed(key));
+  show(recipe);
+  const [features, ...advanced] = fields.map(({ element }) => element);
+  return form(
     retrain,
-    [
-      h("fieldset.options", h("legend.unseen", "Features"), radios),
-      h("details", h("summary", "Learner and its settings"), h(".fields", advanced)),
-    ],
-    [h("button.button.primary", "Save and retrain")],
+    [features, h("details", h("summary", "Learner and its settings"), h(".fields.wide", advanced))],
+    [h("button.button.primary", "Save and retrain"), button("Reset to defaults", reset)],
   );
-  return element;
 }
 
-function control(rules, value) {
-  if (rules.enum) return select(rules.enum, value);
-  const { type, minimum, maximum } = rules.anyOf?.[0] ?? rules;
-  return h("input", {
-    type: "number",
-    value,
-    min: minimum,
-    max: maximum,
-    step: type === "integer" ? 1 : "any",
-    placeholder: "default",
+// Each kind of field gives `{element, get(), set(value)}`. Null stands for the default.
+
+function wordsFor(key, rules, value) {
+  const [name, about] = CHOICES[key]?.[value] ?? [value, rules.description ?? ""];
+  return [value === rules.default ? `${name}, the default` : name, about];
+}
+
+function radios(key, rules) {
+  const inputs = rules.enum.map((value) => h("input", { type: "radio", name: key, value }));
+  const options = inputs.map((input) => {
+    const [name, about] = wordsFor(key, rules, input.value);
+    return h("label.option", input, h("strong", name), h("span.small.muted", about));
   });
+  return {
+    element: h("fieldset.options", h("legend.unseen", FIELD_NAMES[key]), options),
+    get: () => inputs.find(({ checked }) => checked)?.value,
+    set: (value) => inputs.forEach((input) => (input.checked = input.value === value)),
+  };
+}
+
+function menu(key, rules) {
+  const input = select(rules.enum.map((value) => [value, wordsFor(key, rules, value)[0]]));
+  const about = h("span");
+  function set(value) {
+    input.value = value;
+    about.textContent = wordsFor(key, rules, value)[1];
+  }
+  return {
+    element: field(FIELD_NAMES[key] ?? rules.title, input, about),
+    get: () => input.value,
+    set,
+  };
+}
+
+function numberField(key, rules) {
+  const { type, minimum: min, maximum: max } = rules.anyOf?.[0] ?? rules;
+  const step = type === "integer" ? 1 : "any";
+  const input = h("input", { type: "number", min, max, step, placeholder: "Default" });
+  const usual = rules.default == null ? "" : ` The default is ${number(rules.default)}.`;
+  return {
+    element: field(
+      FIELD_NAMES[key] ?? rules.title,
+      input,
+      `${NUMBERS[key] ?? rules.description}${usual}`,
+    ),
+    get: () => (input.value === "" ? null : Number(input.value)),
+    set: (value) => (input.value = value),
+  };
 }
 
 function choices({ mix, ridge, examples }) {

@@ -11,6 +11,8 @@ import { complain, dropUndos, toast } from "../parts/toast.js";
 import { counted } from "../parts/wording.js";
 import { recipeCard } from "./recipe.js";
 
+const PATIENCE_SECONDS = 15;
+
 export function settingsView(task, signal) {
   return h(
     ".columns",
@@ -30,12 +32,13 @@ function sensitivity(task, signal) {
   });
   const words = h("output.badge");
   let saving = Promise.resolve();
+  let unsaved = 0;
 
   function describe() {
     const value = Number(slider.value);
     const name =
       value === 0 ? "never" : value < 0.5 ? "less often" : value === 0.5 ? "usual" : "more often";
-    setText(words, `${value.toFixed(2)}, ${name}`);
+    setText(words, unsaved ? "Saving…" : `${value.toFixed(2)}, ${name}`);
     slider.setAttribute("aria-valuetext", words.textContent);
   }
 
@@ -43,19 +46,30 @@ function sensitivity(task, signal) {
   function save() {
     const sent = { sensitivity: Number(slider.value) };
     const send = () =>
-      put(taskPath(task), sent).then(
+      put(taskPath(task), sent, { seconds: PATIENCE_SECONDS }).then(
         () => toast(`Sensitivity is now ${sent.sensitivity}.`),
         complain,
       );
-    saving = saving.then(send).then(refresh);
+    unsaved++;
+    describe();
+    saving = saving
+      .then(send)
+      .then(refresh)
+      .then(() => {
+        unsaved--;
+        show();
+      });
   }
 
-  follow(() => {
-    if (!slider.matches(":focus, :active")) slider.value = state.tasks.get(task)?.sensitivity;
+  /** The device's value, which after a refusal is the old one. */
+  function show() {
+    if (!unsaved && !slider.matches(":active")) slider.value = state.tasks.get(task)?.sensitivity;
     describe();
-  }, signal);
+  }
+
+  follow(show, signal);
   const hint =
-    "Raise it if strange pictures get a label. Lower it if ordinary ones are called unknown.";
+    "Raise it if strange pictures get a label. Lower it if ordinary ones are called unknown. The default is 0.5.";
   return h(
     "section.card.stack",
     h(".row.apart", h("h2", "Sensitivity"), words),

@@ -1,30 +1,28 @@
 // The part of a watch's form that lets another sensor label its frames.
 
 import { Refusal } from "../app/api.js";
-import { field, select, textInput } from "../parts/controls.js";
+import { labelsOf } from "../app/labels.js";
+import { button, field, iconButton, select, textInput } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
+import { pickLabel } from "../parts/label-picker.js";
+import { quoted } from "../parts/wording.js";
 
 const MODES = [
-  ["state", "A state"],
-  ["event", "An event"],
+  ["state", "A state, such as open"],
+  ["event", "An event, such as a pass"],
 ];
+// No label can have a line break.
+const ANOTHER = "\n";
 
-export const secondsInput = (value) =>
-  h("input", { type: "number", inputmode: "decimal", min: 0, step: "any", value });
+export const secondsInput = (value, min = 0) =>
+  h("input", { type: "number", inputmode: "decimal", min, step: "any", value });
 export const numberOf = (input) => (input.value === "" ? null : Number(input.value));
 
 /** `read()` gives the watch's `follow`, which is null while there is no topic. */
-export function followFields(follow) {
+export function followFields(task, follow) {
   const topic = textInput({ value: follow?.topic, placeholder: "zigbee2mqtt/door" });
   const place = textInput({ value: follow?.field, placeholder: "contact" });
-  const lines = Object.entries(follow?.labels ?? {})
-    .map((pair) => pair.join(" = "))
-    .join("\n");
-  const labels = h(
-    "textarea",
-    { rows: 2, placeholder: "true = closed\nfalse = open", autocapitalize: "none" },
-    lines,
-  );
+  const pairs = pairList(task, follow ? Object.entries(follow.labels) : [[], []]);
   const mode = select(MODES, follow?.mode);
   const [delay, age] = [secondsInput(follow?.delay), secondsInput(follow?.max_age)];
   const element = h(
@@ -33,13 +31,14 @@ export function followFields(follow) {
     h("summary", "Learn from another sensor"),
     h(
       ".stack",
+      h("p.small.muted", "What the sensor says becomes the label of what the camera sees."),
       h(".fields", field("MQTT topic", topic), field("JSON field, if any", place)),
-      field("Payloads and their labels", labels, "One on each line, as payload = label."),
+      pairs.element,
+      field("A message is", mode),
       h(
         ".fields",
-        field("A message is", mode),
-        field("Delay (s)", delay),
-        field("Valid for (s)", age),
+        field("Delay (s)", delay, "How long a state takes to settle, or how late an event is."),
+        field("Valid for (s)", age, "How long a state holds with no new message."),
       ),
     ),
   );
@@ -49,7 +48,7 @@ export function followFields(follow) {
     return {
       topic: topic.value.trim(),
       field: place.value.trim(),
-      labels: follow && labels.value === lines ? follow.labels : parsed(labels.value),
+      labels: pairs.read(),
       mode: mode.value,
       delay: numberOf(delay),
       max_age: numberOf(age),
@@ -58,15 +57,64 @@ export function followFields(follow) {
   return { element, read };
 }
 
-function parsed(text) {
-  const pairs = text
-    .split("\n")
-    .filter((line) => line.trim())
-    .map((line) => {
-      // The spaced form first, so that a payload may hold an equals sign.
-      const found = /^(.*?) = (.+)$/.exec(line) ?? /^(.*?)=(.+)$/.exec(line);
-      if (!found) throw new Refusal("bad_request", `Write “${line}” as payload = label.`);
-      return [found[1].trim(), found[2].trim()];
-    });
-  return Object.fromEntries(pairs);
+/** Rows of a message and the label that it stands for. */
+function pairList(task, pairs) {
+  const list = h(".stack.tight", pairs.map(row));
+
+  function row([message = "", label = ""]) {
+    const typed = textInput({ "aria-label": "Message", placeholder: "ON", value: message });
+    const element = h(
+      ".pair",
+      typed,
+      labelSelect(task, label),
+      iconButton("close", "Remove this message", () => element.remove()),
+    );
+    return element;
+  }
+
+  function read() {
+    const labels = new Map();
+    for (const pair of list.children) {
+      const [message, label] = ["input", "select"].map((tag) =>
+        pair.querySelector(tag).value.trim(),
+      );
+      if (message && !label)
+        throw new Refusal("bad_label", `Choose what ${quoted(message)} means.`);
+      if (label && labels.has(message))
+        throw new Refusal("bad_request", `The message ${quoted(message)} is there twice.`);
+      if (label) labels.set(message, label);
+    }
+    if (!labels.size)
+      throw new Refusal("bad_request", "Type a message of the sensor's, and choose what it means.");
+    return Object.fromEntries(labels);
+  }
+
+  const add = button("Add a message", () => list.append(row([])), {
+    drawing: "plus",
+    look: ".quiet",
+  });
+  const element = h(
+    "fieldset.stack.tight",
+    h("legend", "Messages and labels"),
+    list,
+    h(".row", add),
+  );
+  return { element, read };
+}
+
+function labelSelect(task, chosen) {
+  const known = new Set([...labelsOf(task).map(({ label }) => label), chosen].filter(Boolean));
+  const element = select([["", "means…"], ...known, [ANOTHER, "A new label…"]], chosen);
+  element.setAttribute("aria-label", "Its label");
+  element.addEventListener("change", async () => {
+    if (element.value === ANOTHER) {
+      const label = (await pickLabel(task, "This message means")) ?? chosen;
+      if (label && !known.has(label))
+        element.lastChild.before(h("option", { value: label }, label));
+      known.add(label);
+      element.value = label;
+    }
+    chosen = element.value;
+  });
+  return element;
 }

@@ -1,15 +1,18 @@
 // Making, changing and deleting a watch.
 
-import { put, Refusal, remove, watchPath } from "../app/api.js";
+import { get, put, Refusal, remove, watchPath } from "../app/api.js";
+import { FIELD_NAMES } from "../app/messages.js";
 import { refresh, state } from "../app/state.js";
 import { button, field, form, select, textInput } from "../parts/controls.js";
 import { dialog } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
 import { toast } from "../parts/toast.js";
-import { asName } from "../parts/wording.js";
+import { asName, quoted } from "../parts/wording.js";
 import { followFields, numberOf, secondsInput } from "./follow.js";
 
 const USUAL_INTERVAL = 2;
+const SHORTEST_INTERVAL = 0.01;
+const WHOLE = [0, 0, 1, 1];
 const SIDES = ["Left", "Top", "Right", "Bottom"];
 
 const isTaken = (name) => state.watches.some(({ watch }) => watch === name);
@@ -18,6 +21,16 @@ function freeName(task) {
   let name = task;
   for (let count = 2; isTaken(name); count++) name = `${task.slice(0, 60)}-${count}`;
   return name;
+}
+
+const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+/** Change these keys alone, of the watch as it is now. `check(latest)` may refuse. */
+export async function changeWatch(watch, changes, check = () => {}) {
+  const latest = await get(watchPath(watch), {}, 30);
+  check(latest);
+  await put(watchPath(watch), { ...latest, ...changes });
+  await refresh();
 }
 
 /** Without `watch`, a new one is made. Resolves to its name once it is saved. */
@@ -32,9 +45,9 @@ export function editWatch({
 }) {
   const name = textInput({ value: freeName(task), required: true, autofocus: true });
   const sources = select([...new Set([source, ...state.sources.map((one) => one.source)])], source);
-  const [every, steady] = [secondsInput(interval), secondsInput(hold)];
+  const [every, steady] = [secondsInput(interval, SHORTEST_INTERVAL), secondsInput(hold)];
   // Unrounded, since any change of region resets the watch's state.
-  const sides = (region ?? [0, 0, 1, 1]).map((side) =>
+  const sides = (region ?? WHOLE).map((side) =>
     h("input", {
       type: "number",
       min: 0,
@@ -48,23 +61,47 @@ export function editWatch({
     input.value === input.defaultValue && region
       ? region[place]
       : Number((input.value / 100).toFixed(4));
-  const following = followFields(follow);
+  const following = followFields(task, follow);
+  const read = () => ({
+    source: sources.value,
+    region: sides.map(sideOf),
+    interval: numberOf(every),
+    hold: numberOf(steady),
+    follow: following.read(),
+  });
+  let seen = state.watches.find((other) => other.watch === watch);
+  const untouched = { ...read(), region: seen?.region ?? WHOLE };
+
+  async function create() {
+    const wanted = asName(name.value);
+    if (!wanted) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
+    const definition = { task, ...read() };
+    await refresh();
+    if (isTaken(wanted)) throw new Refusal("bad_name", `There is a watch ${wanted} already.`);
+    await put(watchPath(wanted), definition);
+    await refresh();
+    return wanted;
+  }
+
+  async function change() {
+    const changes = Object.entries(read()).filter(([key, value]) => !isSame(value, untouched[key]));
+    await changeWatch(watch, Object.fromEntries(changes), (latest) => {
+      const clashes = changes.filter(
+        ([key, value]) => ![seen[key], value].some((one) => isSame(one, latest[key])),
+      );
+      seen = latest;
+      if (!clashes.length) return;
+      const names = clashes.map(([key]) => quoted(FIELD_NAMES[key] ?? key)).join(" and ");
+      throw new Refusal(
+        "changed",
+        `${names} changed elsewhere while this was open. Save again to use yours.`,
+      );
+    });
+    return watch;
+  }
 
   async function save() {
-    const saved = watch ?? asName(name.value);
-    if (!saved) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
-    if (!watch && isTaken(saved))
-      throw new Refusal("bad_name", `There is a watch ${saved} already.`);
-    const definition = {
-      task,
-      source: sources.value,
-      region: sides.map(sideOf),
-      interval: numberOf(every),
-      hold: numberOf(steady),
-      follow: following.read(),
-    };
-    await put(watchPath(saved), definition);
-    await refresh();
+    const saved = await (watch ? change() : create());
     toast(`Saved the watch ${saved}.`);
     return saved;
   }

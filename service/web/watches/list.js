@@ -2,14 +2,15 @@
 
 import { getPicture, watchPath } from "../app/api.js";
 import { poll } from "../app/poll.js";
-import { follow } from "../app/state.js";
-import { iconButton } from "../parts/controls.js";
+import { follow, state as device } from "../app/state.js";
+import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { labelMark } from "../parts/marks.js";
 import { showBlob } from "../parts/pictures.js";
+import { toast } from "../parts/toast.js";
 import { counted, moment, percent, prose, quoted } from "../parts/wording.js";
-import { editWatch } from "./form.js";
+import { changeWatch, editWatch } from "./form.js";
 
 const CHECK_SECONDS = 2;
 // A picture may wake a camera, so it is fetched only this often, or when the state changes.
@@ -63,12 +64,20 @@ function card(status, compact) {
     link.href = `#/tasks/${status.task}/teach/${watch}`;
     element.classList.toggle("away", !status.online);
     const known = status.state === "unknown" && status.last_known;
-    redraw(about, { ...status, prediction: null, last_known: known }, describe);
+    redraw(
+      about,
+      { ...status, prediction: null, last_known: known, root: device.mqtt.root },
+      describe,
+    );
   }
   return { element, update };
 }
 
 function describe({
+  watch,
+  root,
+  live,
+  follow: sensor,
   task,
   source,
   interval,
@@ -86,9 +95,6 @@ function describe({
     known && `Last known: ${quoted(known.state)}, at ${moment(known.time)}.`,
     problem,
     slowed && `Slowed: ${slowed}`,
-    agreement?.checks > 0 &&
-      `Agrees with its sensor in ${percent(agreement.share)} of ${counted(agreement.checks, "check")}.`,
-    agreement?.note,
   ];
   return [
     h(
@@ -97,10 +103,37 @@ function describe({
         ? h("span.badge.unknown", icon("unknown"), "Unknown")
         : labelMark(task, state),
       !online && h("span.badge.bad", "Offline"),
+      online && !live && h("span.badge", "Not confirmed yet"),
       drift && h("span.badge.unsure", icon("warning"), "View changed"),
       since && h("span.small.muted", `since ${moment(since)}`),
     ),
     h("p.small.muted", `Looks at ${source} ${pace}.`),
     remarks.filter(Boolean).map((remark) => h("p.small.muted", prose(remark))),
+    root && h("p.small.muted.topic", "Topic ", h("code", `${root}/watches/${watch}/state`)),
+    sensor && following(watch, sensor, agreement),
   ];
+}
+
+function following(watch, sensor, agreement) {
+  const { checks, share, taught, note } = agreement ?? {};
+  async function stop() {
+    await changeWatch(watch, { follow: null });
+    const undo = () =>
+      changeWatch(watch, { follow: sensor }).then(() => `${watch} follows its sensor again.`);
+    toast(`${watch} no longer follows its sensor. What it has learned stays.`, { undo });
+  }
+  const remarks = [
+    taught != null && `It has learned ${counted(taught, "picture")} from it.`,
+    checks > 0 && `They agree in ${percent(share)} of ${counted(checks, "check")}.`,
+    note,
+  ];
+  return h(
+    ".stack.tight.foot",
+    h(
+      ".row.apart.joined",
+      h("p.small", "Follows ", h("code", sensor.topic)),
+      button("Stop", stop, { "aria-label": `Stop following, for ${watch}` }),
+    ),
+    h("p.small.muted", prose(remarks.filter(Boolean).join(" "))),
+  );
 }

@@ -1,3 +1,4 @@
+import hmac
 import re
 from pathlib import Path
 
@@ -48,6 +49,22 @@ def test_the_cookie_stands_for_the_token_and_hides_from_scripts(guarded):
     assert TOKEN not in cookie
     assert requests.get(f"{guarded.url}/v1/tasks", cookies=reply.cookies).ok
     assert "main.js" in requests.get(guarded.url, cookies=reply.cookies).text
+
+
+def test_signing_out_ends_every_copy_of_that_cookie_alone(guarded, monkeypatch):
+    def ask(method, cookies):
+        return requests.request(method, f"{guarded.url}/v1/session", cookies=cookies).status_code
+
+    first_release = {"elmcam_session": hmac.new(TOKEN.encode(), b"session", "sha256").hexdigest()}
+    mine, other, third = (sign_in(guarded, TOKEN).cookies.get_dict() for _ in range(3))
+    assert [ask("DELETE", cookies) for cookies in (mine, first_release, mine)] == [200, 200, 401]
+    guarded.restart()
+    assert [ask("GET", cookies) for cookies in (mine, first_release, other)] == [401, 401, 200]
+    # The list of them is bounded, and none comes back when it is full.
+    monkeypatch.setattr("service.http.sessions.MOST_ENDED", 2)
+    assert ask("DELETE", other) == 200
+    assert {ask("GET", cookies) for cookies in (mine, first_release, other, third)} == {401}
+    assert ask("GET", sign_in(guarded, TOKEN).cookies) == 200
 
 
 def test_the_cookie_is_secure_behind_a_proxy_with_https(guarded):

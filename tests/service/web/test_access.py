@@ -31,9 +31,13 @@ def test_signing_in_and_out(guarded, visiting):
     page.keyboard.press("Enter")
     expect(visit.button("Sign out")).to_be_visible()
     assert page.evaluate("document.cookie") == ""
+    copy = visit.context.cookies()
     visit.button("Sign out").click()
     expect(visit.button("Sign in")).to_be_visible()
     assert visit.context.cookies() == []
+    visit.context.add_cookies(copy)
+    page.reload()
+    expect(visit.button("Sign in")).to_be_visible()
     page.goto("about:blank")
 
     # The installer's address, to a browser that is not signed in and then to one that is.

@@ -6,6 +6,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
+from models.recipe import Recipe
 from tests.support.browser import photo
 from tests.support.page import stored
 from tests.support.pictures import lessons
@@ -23,7 +24,7 @@ def test_settings_change_a_task_and_a_backup_outlives_it(visit, service):
     page.get_by_label("Input weights").select_option("rf")
     visit.button("Save and retrain").click()
     expect(page.locator("form .problem")).to_contain_text("need pixels features")
-    page.get_by_role("radio", name=re.compile("^pixels")).check()
+    page.get_by_role("radio", name=re.compile("^Pixels")).check()
     page.get_by_label("Hidden units").fill("64")
     visit.button("Save and retrain").click()
     visit.told("Retrained shapes on 6 examples")
@@ -46,3 +47,26 @@ def test_settings_change_a_task_and_a_backup_outlives_it(visit, service):
     visit.told("Added 6 examples to shapes")
     assert stored(service, "shapes") == before
     assert service.task("shapes")["recipe"] == task["recipe"]
+
+
+def test_settings_explain_reset_and_show_only_what_is_saved(visit, service):
+    service.create("shapes", SMALL | {"learner": "telm"})
+    page = visit.open("tasks/shapes/settings")
+    page.route("**/v1/tasks/shapes", lambda route: route.abort(), times=1)
+    page.get_by_role("slider").press("ArrowRight")
+    visit.told("does not answer")
+    expect(page.get_by_role("slider")).to_have_value("0.5")
+
+    folded = page.get_by_text("Learner and its settings")
+    folded.click()
+    expect(page.get_by_label("Learner")).to_have_accessible_description(re.compile("second layer"))
+    page.get_by_label("Hidden units").fill("-1")
+    folded.click()
+    visit.button("Save and retrain").click()
+    expect(page.get_by_label("Hidden units")).to_be_focused()
+    visit.button("Reset to defaults").click()
+    visit.button("Save and retrain").click()
+    visit.told("Retrained")
+    assert service.task("shapes")["recipe"] == Recipe().model_dump()
+    page.reload()
+    expect(page.get_by_role("radio", name=re.compile("the default"))).to_be_checked()

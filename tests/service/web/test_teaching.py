@@ -86,6 +86,11 @@ def test_a_phone_on_plain_http_takes_photos_and_sees_each_verdict(service, visit
 
     visit.choose_files("Take a photo", photo("b.jpg", NOISE))
     expect(page.locator(".answer .row")).to_have_text("Something newUnknown")
+    visit.button("Why?").click()
+    expect(page.get_by_role("dialog", name="Why Unknown?")).to_contain_text("unlike every example")
+    visit.button("Close").click()
+    visit.choose_files("Take a photo", photo("cut.jpg", NOISE[:900]))
+    expect(page.locator(".answer")).to_contain_text("This picture is cut short. Copy or save")
     visit.choose_files("Take a photo", photo("c.jpg", b"Only words"))
     expect(page.locator(".answer")).to_contain_text("This is not a picture")
     visit.choose_files("Take a photo", photo("d.jpg", drawn("bars", 50)))

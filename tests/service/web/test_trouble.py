@@ -4,8 +4,9 @@ from playwright.sync_api import expect
 
 from tests.support.boards import FakeBoard
 from tests.support.browser import photo
+from tests.support.network_cameras import HttpCamera
 from tests.support.pictures import drawn, lessons
-from tests.support.service import Service
+from tests.support.service import ROOT, Service
 from tests.support.waiting import wait_until
 
 
@@ -80,3 +81,31 @@ def test_a_hidden_tab_asks_for_nothing(service, visiting):
         assert asked_in_ten_minutes() == 0
     visit.set_hidden(False)
     wait_until(lambda: page.evaluate("asked"))
+
+
+def test_a_camera_that_hangs_and_a_broker_that_is_away(visiting, tmp_path, broker):
+    with HttpCamera() as camera:
+        camera.picture = drawn("ring", 50)
+        sources = {"door": {"url": f"http://127.0.0.1:{camera.server_address[1]}/snapshot"}}
+        with Service(tmp_path, sources=sources, mqtt=broker.url) as service:
+            service.create("gate", lessons=lessons(2))
+            service.call("PUT", "/v1/watches/gate", json={"task": "gate", "source": "door"})
+            visit = visiting(service)
+            page = visit.open("tasks/gate")
+            expect(page.locator(".topic code")).to_have_text(f"{ROOT}/watches/gate/state")
+            expect(page.locator(".said")).to_have_text("ring")
+
+            camera.stalled = True
+            # These words come only while the service itself is still waiting.
+            expect(page.locator(".answer")).to_contain_text("The camera has sent no new picture")
+            expect(page.locator(".age")).to_contain_text("s old")
+            expect(page.locator(".answer .badge, .label.best")).to_have_count(0)
+            camera.stalled = False
+            expect(page.locator(".said")).to_have_text("ring")
+
+            expect(page.locator("#connection")).to_be_empty()
+            broker.stop()
+            wait_until(lambda: not service.call("GET", "/v1/mqtt")["connected"])
+            visit.look_again()
+            expect(page.locator("#connection")).to_contain_text("broker is not connected")
+            page.close()

@@ -1,7 +1,5 @@
 """Regions, and the watches that are made of them."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
@@ -33,13 +31,22 @@ def test_a_region_is_drawn_by_mouse_or_keys_and_becomes_a_watch(visit, service):
     visit.button("Watch this").click()
     page.get_by_text("Learn from another sensor").click()
     page.get_by_label("MQTT topic").fill("door/contact")
-    page.get_by_label("Payloads and their labels").fill("on = ring\noff")
+    messages, meanings = page.get_by_label("Message", exact=True), page.get_by_label("Its label")
+    messages.first.fill("on")
+    meanings.first.select_option("ring")
+    messages.last.fill("off")
     visit.button("Save watch").click()
-    expect(page.get_by_role("dialog")).to_contain_text("Write “off” as payload = label")
-    page.get_by_label("Payloads and their labels").fill("on = ring\noff=bars")
+    expect(page.get_by_role("dialog")).to_contain_text("Choose what “off” means")
+    meanings.last.select_option(label="A new label…")
+    page.get_by_role("dialog").last.get_by_label("New label").fill("dots")
+    visit.button("Use").click()
+    page.get_by_label("Valid for").fill("0")
+    visit.button("Save watch").click()
+    expect(page.get_by_role("dialog")).to_contain_text("“Valid for”: use more than 0.")
+    page.get_by_label("Valid for").fill("")
     first = saved()
     assert (first["source"], first["interval"], first["region"]) == ("yard", 2, drawn_region)
-    assert first["follow"]["labels"] == {"on": "ring", "off": "bars"}
+    assert first["follow"]["labels"] == {"on": "ring", "off": "dots"}
 
     expect(visit.button("Edit watch")).to_be_visible()
     for name in "Clear region", "Region":
@@ -51,6 +58,10 @@ def test_a_region_is_drawn_by_mouse_or_keys_and_becomes_a_watch(visit, service):
     second = saved()
     assert (second["region"], second["interval"]) == ([0.23, 0.25, 0.73, 0.77], None)
     assert second["follow"] == first["follow"]
+
+    visit.button("Stop following, for gate").click()
+    visit.told("no longer follows")
+    assert service.call("GET", "/v1/watches/gate")["follow"] is None
 
     visit.button("Edit gate").click()
     visit.button("Delete watch").click()
@@ -92,7 +103,7 @@ def test_a_sources_watches_are_drawn_and_a_new_box_is_a_new_watch(visit, service
         watch = {"task": "bin" if name == "bin" else "gate", "source": "yard", "region": region}
         service.call("PUT", f"/v1/watches/{name}", json=watch)
     page = visit.open("tasks/gate/teach/gate")
-    expect(page.locator(".outline")).to_have_text([re.compile("^bin: "), re.compile("^left: ")])
+    expect(page.locator(".outline")).to_have_text(["bin", "left"])
     expect(visit.button("Edit watch")).to_be_visible()
 
     visit.drag((0.6, 0.1), (0.9, 0.4))
@@ -139,3 +150,30 @@ def test_a_watch_stays_on_view_when_the_last_task_is_deleted(visit, service):
     visit.button("Delete").click()
     visit.told("Deleted gate")
     expect(page.get_by_role("link", name="door")).to_be_visible()
+
+
+def test_an_open_form_keeps_what_a_second_browser_has_changed(visit, service, visiting):
+    service.create("gate")
+    service.call("PUT", "/v1/watches/gate", json={"task": "gate", "source": "yard", "interval": 9})
+    other = visiting(service)
+    for each in visit, other:
+        each.open()
+        each.button("Edit gate").click()
+    other.page.get_by_label("Look every").fill("7")
+    other.page.get_by_label("Hold").fill("5")
+    other.button("Save watch").click()
+    other.told("Saved")
+    visit.page.get_by_label("Hold").fill("3")
+    visit.button("Save watch").click()
+    expect(visit.page.get_by_role("dialog")).to_contain_text("“Hold” changed elsewhere")
+    assert service.call("GET", "/v1/watches/gate")["hold"] == 5
+    visit.button("Save watch").click()
+    visit.told("Saved")
+    assert service.call("GET", "/v1/watches/gate").items() >= {("interval", 7), ("hold", 3)}
+
+    visit.button("Edit gate").click()
+    service.call("DELETE", "/v1/watches/gate")
+    visit.button("Save watch").click()
+    expect(visit.page.get_by_role("dialog")).to_contain_text("This watch is gone")
+    assert regions(service) == {}
+    visit.button("Close").click()

@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import certifi
 import requests
 import urllib3
 from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
@@ -28,9 +29,11 @@ class WebCamera:
         self._session = requests.Session()
         self._session.trust_env = False  # a proxy has no business with the camera's pictures
         self._session.headers.update({"Accept-Encoding": "identity", "Cache-Control": "no-cache"})
-        self._session.verify = str(settings.ca_file) if settings.ca_file else settings.verify
+        verify = settings.verify or bool(settings.ca_file)
+        # By its path, since some versions of requests load none into a context that is ours.
+        self._session.verify = str(settings.ca_file or certifi.where()) if verify else False
         for scheme in "http://", "https://":
-            self._session.mount(scheme, CameraAdapter(verify=bool(self._session.verify)))
+            self._session.mount(scheme, CameraAdapter(verify=verify))
         if token := settings.bearer_token:
             self._session.headers["Authorization"] = f"Bearer {token.get_secret_value()}"
         self._lags = False
@@ -84,7 +87,9 @@ class WebCamera:
                 return self._body(response)
         except requests.exceptions.SSLError as error:
             remedy = "check that this port speaks HTTPS, or try http://"
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            if "mismatch" in str(error):
+                remedy = "its certificate is for another name: use that, or set verify = false"
+            elif "CERTIFICATE_VERIFY_FAILED" in str(error):
                 remedy = "give its certificate as ca_file, or set verify = false"
             elif "NO_CERTIFICATE" in str(error) or "PEM" in str(error):
                 remedy = "check that ca_file is a certificate in PEM form"

@@ -145,7 +145,7 @@ def open_camera(options: Options) -> Iterator[Capture]:
         except av.FFmpegError as error:
             cause, remedy = _cause(error), REMEDIES.get(error.errno or 0, "check its address")
             if error.errno == errno.EIO and attempt.get("tls_verify") == "1":
-                remedy = "give its certificate as ca_file, or set verify = false"
+                remedy = "use the name in its certificate and give ca_file, or set verify = false"
     if container is None:
         if "401" in cause or "403" in cause:
             raise LoginError("It refused the login; check the user name and password.")

@@ -84,6 +84,8 @@ def test_https_checks_the_certificate(tmp_path, source_for):
         with pytest.raises(SourceError, match="ca_file"):
             source_for(url).read()
         assert shows(source_for(url, ca_file=certificate[0]).read(), RED)
+        with pytest.raises(SourceError, match="another name"):
+            source_for(url.replace("127.0.0.1", "localhost"), ca_file=certificate[0]).read()
         with pytest.warns(match="Unverified"):
             assert shows(source_for(url, verify=False).read(), RED)
 

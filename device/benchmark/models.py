@@ -1,13 +1,9 @@
-"""From a configuration to a classifier, made of the same classes that tasks use."""
+"""Each model's best sizes, and what training it is expected to take."""
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from device.benchmark.configuration import WITH_CNN, Configuration, Model
-
-if TYPE_CHECKING:
-    from device.benchmark.classifier import Classifier
 
 _TUNED: tuple[Configuration, ...] = (
     Configuration(model="cnn", hidden=128, epochs=4),
@@ -38,13 +34,6 @@ class Cost:
 
     flops: float
     peak_bytes: float
-
-
-def build(configuration: Configuration, seed: int) -> "Classifier":
-    """An untrained classifier."""
-    from device.benchmark.classifier import Classifier
-
-    return Classifier(configuration, seed)
 
 
 def tuned(model: Model) -> Configuration:

@@ -103,11 +103,11 @@ def benchmark(
             raise click.UsageError(f"Put options after `{context.invoked_subcommand}`.")
         return
     from device.benchmark.data.locate import Places
+    from device.benchmark.driver import Benchmark, Options
     from device.benchmark.reports.terminal import show
-    from device.benchmark.session import Request, Session
     from device.telemetry.sensors import Sensors
 
-    request = Request(
+    options = Options(
         name=suite or model or "quick",
         suite=_choose(suite, model, sizes),
         places=Places(given=data, mirror=mirror),
@@ -116,15 +116,16 @@ def benchmark(
         row_minutes=row_minutes,
         train_limit=train_limit,
         memory_limit_mb=memory_limit,
+        cool_to=cool_to,
     )
-    session = Session(request, context.ensure_object(Sensors))
+    planned = Benchmark(options, context.ensure_object(Sensors))
     if estimate and as_json:
-        plan = {"machine": session.bench.machine.model_dump(), "runs": session.estimates()}
+        plan = {"machine": planned.runner.machine.model_dump(), "runs": planned.estimates()}
         click.echo(json.dumps(plan))
     elif estimate:
-        show([session.estimate_table()])
+        show([planned.estimate_table()])
     else:
-        results = session.run(out, cool_to)
+        results = planned.run(out)
         _print(results, as_json)
         statuses = {run.status for run in results.runs}
         if "failed" in statuses or statuses == {"skipped"}:

@@ -17,6 +17,6 @@ def demo(http: str | None, leave: bool) -> None:
     stop = stop_on_signals()
     logging.basicConfig(level=logging.ERROR, format="%(levelname)s: %(message)s")
 
-    from device.demo.stage import perform
+    from device.demo.run import run_demo
 
-    perform(http, stay=not leave, stop=stop, say=click.echo)
+    run_demo(http, stay=not leave, stop=stop, say=click.echo)

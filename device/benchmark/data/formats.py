@@ -2,10 +2,12 @@
 
 import gzip
 import math
+import multiprocessing
 import struct
 import tarfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +16,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from device.benchmark.data.matlab import read_arrays
 from device.benchmark.errors import DamagedFileError
 from models.arrays import Indices, Pixels
 
@@ -71,20 +72,34 @@ def read_cifar_archive(path: Path) -> tuple[Split, Split]:
 
 def read_svhn(path: Path) -> Split:
     """SVHN's cropped digits, turned grey as in the Deep ELM slides."""
-    with _blaming(path):
-        arrays = read_arrays(path.read_bytes(), _MOST_BYTES)
-        colour, labels = np.asarray(arrays.get("X")), np.asarray(arrays.get("y")).ravel()
-        if colour.dtype != np.uint8 or colour.ndim != 4 or colour.shape[2] != 3:
-            raise ValueError("X is not bytes of shape (height, width, 3, count)")
-        if labels.dtype.kind not in "iuf" or not np.isin(labels, range(1, 11)).all():
-            raise ValueError("y is not labels from 1 to 10")
-        # ITU-R 601 luma in 256ths, which needs no array of floats.
-        grey = np.full_like(colour[:, :, 0], 128, dtype=np.uint16)
-        for channel, weight in enumerate((77, 150, 29)):
-            grey += colour[:, :, channel] * np.uint16(weight)
-        images = (grey >> 8).astype(np.uint8).transpose(2, 0, 1)[..., None]
-        # The digit 0 has the label 10.
-        return _split(images, labels % 10)
+    # In a child process, since a damaged file can crash scipy's reader.
+    with _blaming(path), ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        try:
+            return child.submit(_svhn_split, path).result()
+        except BrokenExecutor:
+            raise ValueError("its reader crashed, or ran out of memory") from None
+
+
+def _svhn_split(path: Path) -> Split:
+    from scipy.io import loadmat
+
+    with path.open("rb") as file:
+        try:
+            arrays = loadmat(file, variable_names=("X", "y"))
+        except Exception as error:  # Damage raises errors of many kinds.
+            raise ValueError(str(error) or type(error).__name__) from None
+    colour, labels = np.asarray(arrays.get("X")), np.asarray(arrays.get("y")).ravel()
+    if colour.dtype != np.uint8 or colour.ndim != 4 or colour.shape[2] != 3:
+        raise ValueError("X is not bytes of shape (height, width, 3, count)")
+    if labels.dtype.kind not in "iuf" or not np.isin(labels, range(1, 11)).all():
+        raise ValueError("y is not labels from 1 to 10")
+    # ITU-R 601 luma in 256ths, which needs no array of floats.
+    grey = np.full_like(colour[:, :, 0], 128, dtype=np.uint16)
+    for channel, weight in enumerate((77, 150, 29)):
+        grey += colour[:, :, channel] * np.uint16(weight)
+    images = (grey >> 8).astype(np.uint8).transpose(2, 0, 1)[..., None]
+    # The digit 0 has the label 10.
+    return _split(images, labels % 10)
 
 
 def _idx_array(path: Path, dimensions: int) -> Pixels:

@@ -2,21 +2,20 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from device.benchmark.classifier import Classifier
 from device.benchmark.data.formats import LABELS, Split
 from device.benchmark.errors import BenchmarkError
-from device.benchmark.models import build
 from device.benchmark.results import Depth, Figures, Step, Trial
 
 
 def in_one_batch(trial: Trial, train: Split, test: Split, say: Callable[[str], None]) -> Figures:
     say("training")
     start = time.perf_counter()
-    model: Any = build(trial.configuration, trial.seed)
+    model = Classifier(trial.configuration, trial.seed)
     model.fit(train.images, train.labels)
     train_seconds = _since(start)
 
@@ -47,7 +46,7 @@ def in_one_batch(trial: Trial, train: Split, test: Split, say: Callable[[str], N
 def continually(trial: Trial, train: Split, test: Split, say: Callable[[str], None]) -> Figures:
     if len(np.unique(train.labels)) < LABELS or len(np.unique(test.labels)) < LABELS:
         raise BenchmarkError("Some labels have no pictures: use more of the data set.")
-    model: Any = build(trial.configuration, trial.seed)
+    model = Classifier(trial.configuration, trial.seed)
     steps = []
     for first in range(0, LABELS, 2):
         pair = first, first + 1
@@ -78,7 +77,7 @@ def continually(trial: Trial, train: Split, test: Split, say: Callable[[str], No
         return figures
 
     say("training in one batch, to compare")
-    model = build(trial.configuration, trial.seed)
+    model = Classifier(trial.configuration, trial.seed)
     model.fit(train.images, train.labels)
     at_once = model.predict(test.images)
     return figures.model_copy(

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from device.benchmark.data import folders
 from device.benchmark.data.catalogue import DATASETS
-from device.benchmark.running.job import JOB, OUTCOME, STAGE, Job, Outcome
-from device.benchmark.running.memory import own_peak
+from device.benchmark.running.child import JOB, OUTCOME, STAGE, Job, Outcome, own_peak
 from device.benchmark.running.sgemm import sgemm_gflops
 from models.errors import ElmcamError
 

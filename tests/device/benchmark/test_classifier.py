@@ -6,8 +6,9 @@ from typing import get_args
 import numpy as np
 import pytest
 
+from device.benchmark.classifier import Classifier
 from device.benchmark.configuration import Configuration, Model
-from device.benchmark.models import build, cost, tuned
+from device.benchmark.models import cost, tuned
 from models import ModelError
 
 
@@ -31,7 +32,7 @@ def digits(data):
 )
 def test_a_model_learns_digits(digits, settings, floor):
     x, y = digits
-    model = build(Configuration(**settings), 0).fit(x[:1500], y[:1500])
+    model = Classifier(Configuration(**settings), 0).fit(x[:1500], y[:1500])
     assert np.mean(model.predict(x[1500:]) == y[1500:]) > floor
 
 
@@ -39,14 +40,14 @@ def test_the_penalty_leaves_a_sigmoid_layer_its_bend():
     """No straight line tells these four pictures apart."""
     x, y = 255 * np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.uint8), np.array([0, 1, 1, 0])
     x = np.pad(x, ((0, 0), (0, 14))).reshape(4, 4, 4, 1)
-    model = build(Configuration(model="elm", hidden=256), 0).fit(x.repeat(50, 0), y.repeat(50))
+    model = Classifier(Configuration(model="elm", hidden=256), 0).fit(x.repeat(50, 0), y.repeat(50))
     assert model._learner.scores(x / 255)[range(4), y].min() > 0.7
 
 
 def test_a_deep_elm_gains_with_depth(digits):
     x, y = digits
     stack = Configuration(model="deep-elm", hidden=128, layers=4, input_weights="rf")
-    model = build(stack, 0).fit(x[:1500], y[:1500])
+    model = Classifier(stack, 0).fit(x[:1500], y[:1500])
     first, *_, last = (model.predict_by_depth(x[1500:]) == y[1500:]).mean(axis=1)
     assert last > first + 0.02
     assert sorted(model.seconds_by_depth) == list(model.seconds_by_depth)
@@ -54,7 +55,7 @@ def test_a_deep_elm_gains_with_depth(digits):
 
 def test_an_elm_taught_two_digits_at_a_time_ends_where_a_batch_does(digits):
     x, y = digits
-    batch, steps = (build(Configuration(model="elm", hidden=256), 0) for _ in range(2))
+    batch, steps = (Classifier(Configuration(model="elm", hidden=256), 0) for _ in range(2))
     for pair in range(5):
         steps.partial_fit(x[y // 2 == pair], y[y // 2 == pair])
     # Rounding may tip a tie.
@@ -63,7 +64,7 @@ def test_an_elm_taught_two_digits_at_a_time_ends_where_a_batch_does(digits):
 
 def test_a_model_that_must_refit_refuses_steps(digits):
     with pytest.raises(ModelError, match="in steps"):
-        build(Configuration(model="telm", hidden=8), 0).partial_fit(*digits)
+        Classifier(Configuration(model="telm", hidden=8), 0).partial_fit(*digits)
 
 
 @pytest.mark.parametrize("model", get_args(Model))

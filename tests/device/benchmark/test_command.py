@@ -27,7 +27,7 @@ def run(tmp_path, board, monkeypatch):
     # Drawing is slow, and test_reports.py covers it.
     monkeypatch.setattr("device.benchmark.reports.page.charts", lambda results, rows: [])
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("device.benchmark.running.bench.sgemm_gflops", lambda: 20.0)
+    monkeypatch.setattr("device.benchmark.running.runner.sgemm_gflops", lambda: 20.0)
     write_idx(tmp_path / "mnist")
 
     def run(arguments, data="mnist"):

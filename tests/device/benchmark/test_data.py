@@ -1,4 +1,5 @@
 import hashlib
+import os
 import random
 import shutil
 import threading
@@ -83,6 +84,12 @@ def test_a_mat_file_of_another_layout_is_refused(tmp_path, arrays):
     savemat(write_svhn(tmp_path) / "test_32x32.mat", arrays)
     with pytest.raises(DamagedFileError, match="test_32x32"):
         folders.read(SVHN, tmp_path)
+
+
+def test_a_mat_file_that_crashes_its_reader_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("scipy.io.loadmat", lambda *_, **__: os._exit(139))
+    with pytest.raises(DamagedFileError, match=r"train_32x32\.mat is damaged"):
+        folders.read(SVHN, write_svhn(tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,8 @@ from device.benchmark.data.catalogue import DATASETS
 from device.benchmark.errors import BenchmarkError
 from device.benchmark.models import tuned
 from device.benchmark.results import Trial
-from device.benchmark.running.child import run_in_child
+from device.benchmark.running.child import Job, TreeMemory, run_in_child
 from device.benchmark.running.conditions import OtherLoad, cool_down, running_services
-from device.benchmark.running.job import Job
-from device.benchmark.running.memory import TreeMemory
 from device.commands import benchmark as command
 from tests.support.boards import FakeBoard
 from tests.support.datasets import write_idx
@@ -51,7 +49,7 @@ def test_memory_counts_brief_spikes_and_children_but_not_twice(spikes, peak):
     with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         memory = TreeMemory(process.pid)
-        memory.look()
+        memory.sample()
     assert peak < memory.peak_bytes / 1e6 < peak + 60
 
 

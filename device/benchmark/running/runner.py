@@ -1,4 +1,4 @@
-"""One machine with its data sets at hand: it estimates runs and makes them."""
+"""Estimates a trial on this machine, and runs it."""
 
 import importlib.metadata
 import importlib.util
@@ -15,9 +15,8 @@ from device.benchmark.data.folders import Contents
 from device.benchmark.errors import BenchmarkError
 from device.benchmark.models import cost
 from device.benchmark.results import Machine, Run, Trial
-from device.benchmark.running.child import run_in_child
+from device.benchmark.running.child import Job, Outcome, run_in_child
 from device.benchmark.running.conditions import OtherLoad
-from device.benchmark.running.job import Job, Outcome
 from device.benchmark.running.sgemm import sgemm_gflops
 from device.telemetry.sampler import Sampler, Summary, summarise
 from device.telemetry.sensors import megabytes
@@ -28,7 +27,7 @@ _OVERHEAD_FLOPS = 3e11
 _NO_TENSORFLOW = "It needs TensorFlow: install the `cnn` extra, as `make install` does."
 
 
-class Bench:
+class TrialRunner:
     def __init__(self, sensors: Telemetry, folders: dict[DatasetName, Path]) -> None:
         self.sensors = sensors
         self._folders = folders
@@ -90,7 +89,7 @@ def _can_run(trial: Trial) -> bool:
 
 
 def _describe(name: DatasetName, folder: Path) -> Contents:
-    # A child keeps this process small, and alive if a damaged file crashes scipy's parser.
+    # A child keeps this process small.
     outcome = run_in_child(Job(dataset=name, folder=folder))
     if not outcome.contents:
         raise BenchmarkError(f"{DATASETS[name].title} in {folder} cannot be read. {outcome.error}")

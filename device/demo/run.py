@@ -22,7 +22,7 @@ NAME = "demo"
 _CAMERA_TOPIC = "demo/driveway"
 
 
-def perform(
+def run_demo(
     http: str | None,
     *,
     stay: bool,

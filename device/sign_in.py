@@ -13,7 +13,7 @@ from service.loopback import is_loopback
 _EVERYWHERE = "0.0.0.0", "::"
 
 
-def invitation(listening_on: tuple[str, int], token: str) -> str:
+def sign_in_code(listening_on: tuple[str, int], token: str) -> str:
     import segno
 
     # After the #, the token reaches no log: browsers do not send that part.

@@ -25,7 +25,7 @@ class Notifier:
     def ready(self) -> None:
         self._send("READY=1")
 
-    def vouch(self, health: Health, remarks: list[str]) -> None:
+    def report_health(self, health: Health, remarks: list[str]) -> None:
         """Feed the watchdog, unless a part has stopped: then systemd restarts the service."""
         faults = health.status().faults
         if faults and faults != self._faults:

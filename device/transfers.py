@@ -66,7 +66,7 @@ def send(client: Client, path: Path, options: dict[str, Any]) -> dict[str, Any]:
     route = f"/v1/imports/{status['id']}"
     try:
         with meter("Sending", "MB") as show:
-            for piece in _even(pieces):
+            for piece in _rechunked(pieces):
                 status = client.call(
                     "PUT", route, params={"offset": status["received"]}, data=piece
                 )
@@ -115,7 +115,7 @@ def _zipped(folder: Path, files: list[Path]) -> Iterator[bytes]:
     yield stream.end()
 
 
-def _even(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _rechunked(pieces: Iterable[bytes]) -> Iterator[bytes]:
     waiting = bytearray()
     for piece in pieces:
         waiting += piece

@@ -14,7 +14,7 @@ from service.names import checked_name
 if TYPE_CHECKING:
     from device.client import Client
 
-_FATES = {
+_OUTCOMES = {
     "added": "added",
     "duplicate": "there already",
     "renamed": "added under new ids, as theirs have other pictures here",
@@ -22,7 +22,7 @@ _FATES = {
     "kept": "left with the other label that they have here (--relabel takes the archive's)",
     "refused": "refused",
 }
-_WATCH_FATES = {
+_WATCH_OUTCOMES = {
     "added": "added",
     "duplicate": "there already",
     "kept": "left as it is here, which differs from the archive's",
@@ -75,7 +75,7 @@ def import_(client: "Client", paths: tuple[Path, ...], as_json: bool, **options:
     statuses = []
     for path in paths:
         statuses.append(status := transfers.send(client, path, options))
-        _tell(status, results=not as_json)
+        _print_status(status, results=not as_json)
         if status["error"]:
             break
     if as_json:
@@ -83,17 +83,17 @@ def import_(client: "Client", paths: tuple[Path, ...], as_json: bool, **options:
     sys.exit(any(status["error"] or status["problems"] for status in statuses))
 
 
-def _tell(status: dict[str, Any], *, results: bool) -> None:
+def _print_status(status: dict[str, Any], *, results: bool) -> None:
     for line in status["notes"]:
         note(shown(line))
     for problem in status["problems"]:
         note(shown(f"Error: {problem['file']}: {problem['message']}"))
     for task in status["tasks"] if results else ():
-        fates = [f"{task[fate]} {said}" for fate, said in _FATES.items() if task[fate]]
+        counts = [f"{task[outcome]} {said}" for outcome, said in _OUTCOMES.items() if task[outcome]]
         restored = "; it answers as it did when exported" * task["restored"]
-        click.echo(f"{task['task']}: {', '.join(fates) or 'no examples'}{restored}")
+        click.echo(f"{task['task']}: {', '.join(counts) or 'no examples'}{restored}")
     for watch in status["watches"] if results else ():
-        click.echo(f"watch {watch['watch']}: {_WATCH_FATES[watch['status']]}")
+        click.echo(f"watch {watch['watch']}: {_WATCH_OUTCOMES[watch['status']]}")
     if status["error"]:
         note(shown(f"Error: {status['error']['message']}"))
         if status["done"]:

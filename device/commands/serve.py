@@ -46,7 +46,9 @@ def serve(config: Path | None, **flags: object) -> None:
         with suppress(OSError):
             click.echo(addresses(appliance))
         # As a chore, so that the watchdog also notices when the chores are stuck.
-        appliance.chores.append(lambda: notifier.vouch(appliance.health, appliance.remarks()))
+        appliance.chores.append(
+            lambda: notifier.report_health(appliance.health, appliance.remarks())
+        )
         notifier.ready()
         appliance.run(stop)
         notifier.stopping()
@@ -59,7 +61,7 @@ def serve(config: Path | None, **flags: object) -> None:
 def token(config: Path | None, state: Path | None, qr: bool) -> None:
     """Show the token that the service asks for."""
     from device.settings import load
-    from device.sign_in import invitation
+    from device.sign_in import sign_in_code
     from device.tokens import known_token
 
     settings = load(config, state=state)
@@ -69,7 +71,7 @@ def token(config: Path | None, state: Path | None, qr: bool) -> None:
             "The service makes one when it first listens beyond loopback. "
             "If it was installed for another user, use sudo."
         )
-    click.echo(invitation(settings.http_address, found) if qr else found)
+    click.echo(sign_in_code(settings.http_address, found) if qr else found)
 
 
 def stop_on_signals() -> threading.Event:

@@ -3,8 +3,7 @@
 import io
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import IO, Any
 
 import flask
@@ -45,13 +44,14 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
     )
     long_requests = threading.BoundedSemaphore(limits.MAX_LONG_REQUESTS)
 
-    @contextmanager
-    def admitted(route: Route) -> Iterator[None]:
+    def call(route: Route, parameters: dict[str, str]) -> Any:
         guard.check(route.access)
+        if route.method == "DELETE":
+            check_deletion(route)
         if route.long and not long_requests.acquire(blocking=False):
             raise RefusedError("busy", "Several long jobs are under way. Try again when one ends.")
         try:
-            yield
+            return route.handler(**parameters)
         finally:
             if route.long:
                 long_requests.release()
@@ -60,10 +60,7 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
         def view(**parameters: str) -> flask.Response:
             began, outcome = time.perf_counter(), "ok"
             try:
-                with admitted(route):
-                    if route.method == "DELETE":
-                        check_deletion(route)
-                    reply = route.handler(**parameters)
+                reply = call(route, parameters)
                 response = json_response(reply) if isinstance(reply, BaseModel) else reply
             except Exception as error:
                 refusal = _as_refusal(error)

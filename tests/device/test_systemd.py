@@ -34,10 +34,10 @@ def manager(request, tmp_path_factory, monkeypatch):
 def test_the_watchdog_is_fed_only_in_health(manager):
     notifier, health, works = Notifier(), Health(), [True]
     health.watch("http", lambda: works[0])
-    notifier.vouch(health, ["No camera.\nREADY=1"])
+    notifier.report_health(health, ["No camera.\nREADY=1"])
     assert manager.recv(999) == b"WATCHDOG=1\nSTATUS=Serving. No camera. READY=1"
     works[0] = False
-    notifier.vouch(health, [])
+    notifier.report_health(health, [])
     assert manager.recv(999) == b"STATUS=Stopped working: http."
 
 

@@ -106,7 +106,7 @@ def _fetch_weights(system: System, settings: "Settings") -> None:
 
 
 def _invite(system: System, settings: "Settings", choices: Choices) -> None:
-    from device.sign_in import invitation, lan_address
+    from device.sign_in import lan_address, sign_in_code
     from device.tokens import known_token
 
     if password := LanBroker(system).guest_password:
@@ -115,7 +115,7 @@ def _invite(system: System, settings: "Settings", choices: Choices) -> None:
         say(f"  Username  {lan_broker.GUEST}\n  Password  {password}")
     say("\nelmcam is installed. To sign in and teach it, scan this code or open the address.")
     say("Anyone who has the address has the token. `device token --qr` shows it again.\n")
-    say(invitation(settings.http_address, str(known_token(settings))))
+    say(sign_in_code(settings.http_address, str(known_token(settings))))
     home = choices.admin and system.home_of(choices.admin)
     if home and (own := Path(home, ".config/elmcam/elmcam.toml")).exists():
         say(f"\nYour `device` commands read {own}. Remove it, so that they reach this service.")

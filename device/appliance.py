@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +18,7 @@ from device.sources.settings import open_source
 from device.telemetry.sensors import Sensors
 from device.tokens import predict_token, serving_token
 from models.features.registry import FEATURES
+from service import limits
 from service.archive.imports import Imports
 from service.cameras.camera import Camera, Cameras
 from service.features.cache import FeatureCache
@@ -36,9 +38,10 @@ from service.http.sessions import Sessions
 from service.http.system_routes import add_system_routes
 from service.http.task_routes import add_task_routes
 from service.http.watch_routes import add_watch_routes
+from service.jobs import JobQueue
 from service.machine import SYSTEM_CLOCK, Clock
 from service.metrics import Metrics
-from service.monitor import BoardReading, Monitor
+from service.monitor import Monitor
 from service.mqtt.client.broker import Broker
 from service.mqtt.client.device import DeviceClient, is_online
 from service.mqtt.topics.commands import Commands
@@ -47,10 +50,12 @@ from service.mqtt.topics.telemetry import TelemetryTopic
 from service.mqtt.topics.watch_states import WatchStates
 from service.mqtt.topics.watches import add_watch_commands
 from service.store.store import Store
-from service.tasks.resources import Resources
 from service.tasks.tasks import Tasks
+from service.teaching.budget import StorageBudget
+from service.teaching.review import ReviewQueue
+from service.teaching.sensor import SensorFollower
+from service.teaching.teacher import SensorTeacher
 from service.telemetry import Telemetry
-from service.watches.allowance import Allowance
 from service.watches.metrics import WatchMetrics
 from service.watches.watches import Watches
 
@@ -78,18 +83,17 @@ class Appliance:
             self.token = serving_token(settings)
             self.broker = self._open_broker()
             self.name = self._remembered_name()
-            self.tasks = self._open_tasks()
-            self.metrics = Metrics(self.tasks)
             self.monitor = parts.enter_context(closing(Monitor(self.telemetry, clock)))
-            self.monitor.listeners.append(self._spare_board)
             self.monitor.start()
+            self.tasks = self._open_tasks()
+            self.metrics = Metrics(self.tasks, self.store)
             self.mqtt = None
             if self.broker:
                 self.mqtt = parts.enter_context(closing(DeviceClient(self.broker, self.name)))
             self.watches = self._open_watches()
             if self.mqtt:
                 self._open_mqtt(self.mqtt)
-            self.watches.start()
+            self.watches.cameras.start()
             self._open_http(listener)
             self.health.watch("monitor", self.monitor.alive)
             # These close first, so that requests that wait for a refit or a frame are let go.
@@ -107,12 +111,9 @@ class Appliance:
     def remarks(self) -> list[str]:
         """What is amiss outside the service, for `systemctl status`."""
         found = [self.health.status().name_clash]
-        found += [self.mqtt.persistent.problem if self.mqtt else None, self.tasks.resources.strain]
+        found += [self.mqtt.persistent.problem if self.mqtt else None, self.monitor.strain()]
         found += [camera.feed.availability.problem for camera in self.watches.cameras]
         return [remark for remark in found if remark]
-
-    def _spare_board(self, reading: BoardReading) -> None:
-        self.tasks.resources.strain = reading.strain
 
     def _remembered_name(self) -> str:
         """Topics and Home Assistant's entities hang on it, so it outlasts a new host name."""
@@ -149,7 +150,9 @@ class Appliance:
             threads=threads,
         )
         self._parts.callback(extractors.close)
-        tasks = Tasks(Resources(self.store, FeatureCache(extractors, self.store), self.clock))
+        tasks = Tasks(
+            self.store, FeatureCache(extractors, self.store), self.clock, self.monitor.strain
+        )
 
         def start_up() -> None:
             tasks.warm_up()
@@ -161,7 +164,7 @@ class Appliance:
         self._parts.callback(tasks.close)
         if not any(tasks):
             extractors.prefetch(FEATURES["auto"])
-        self.chores.append(tasks.tend)
+        self.chores.append(tasks.refit_if_needed)
         return tasks
 
     def _open_watches(self) -> Watches:
@@ -171,22 +174,30 @@ class Appliance:
             Camera(name, source.scheme, open_source(source, mqtt=mqtt, clock=clock), clock)
             for name, source in settings.sources.items()
         )
-        allowance = Allowance(
-            self.tasks.resources,
+        budget = StorageBudget(
+            self.store,
+            clock,
             daily_mb=settings.follow_daily_mb,
             per_label=settings.follow_per_label,
             quota_mb=settings.quota_mb,
         )
-        watches = self._parts.enter_context(closing(Watches(self.tasks, cameras, allowance, mqtt)))
-        self.chores.append(watches.tend)
-        self.health.watch("watches", watches.alive)
+        # A thread for each of its lanes. Each waiting job may hold a frame.
+        jobs = JobQueue("watches", threads=3, most_jobs=limits.MAX_WAITING_FRAMES)
+        teacher = SensorTeacher(self.tasks, budget)
+        follow = partial(SensorFollower, mqtt=mqtt, teacher=teacher, clock=clock, jobs=jobs)
+        watches = Watches(self.store, self.tasks, cameras, clock, follow=follow, jobs=jobs)
+        self._parts.callback(watches.close)
+        self.review = ReviewQueue(self.store, self.tasks, budget, clock, jobs)
+        watches.events.subscribe(self.review.note_watch)
+        self.chores.append(lambda: watches.set_strain(self.monitor.strain()))
+        self.health.watch("watches", lambda: cameras.alive() and jobs.alive)
         self.metrics.registry.register(WatchMetrics(watches))
         return watches
 
     def _open_mqtt(self, client: DeviceClient) -> None:
         settings, clock, tasks, watches = self.settings, self.clock, self.tasks, self.watches
         folder, prefix = settings.state / "deliveries", settings.home_assistant_prefix
-        commands = Commands(client, self.metrics, folder, tasks.come_to_rest, prefix)
+        commands = Commands(client, self.metrics, folder, tasks.wait_until_idle, prefix)
         self._parts.callback(commands.close)
         add_task_commands(commands, tasks)
         add_watch_commands(commands, watches)
@@ -213,11 +224,12 @@ class Appliance:
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
         add_watch_routes(api, self.watches)
-        add_review_routes(api, self.watches.review)
+        add_review_routes(api, self.review)
         add_deepstack_routes(api, self.tasks)
-        imports = self._parts.enter_context(closing(Imports(self.tasks, self.watches)))
-        self.chores.append(imports.tend)
-        add_archive_routes(api, self.tasks, imports)
+        imports = Imports(self.tasks, self.watches, self.store.folder, self.clock)
+        self._parts.callback(imports.close)
+        self.chores.append(imports.cancel_stalled)
+        add_archive_routes(api, self.store, self.tasks, imports, self.clock)
         add_page_routes(api, guard)
         add_system_routes(api, self.health, self.metrics, self.monitor, self.mqtt)
         server = HttpServer(api, guard, self.metrics, listener)

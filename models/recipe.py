@@ -60,7 +60,7 @@ class Recipe(BaseModel):
         """Whether a change is exact without a refit."""
         recipe = self.supported
         fitted = recipe.features in FITTED or INPUT_WEIGHTS[recipe.input_weights].fitted
-        return recipe.learner == "elm" and not fitted
+        return LEARNERS[recipe.learner].incremental and not fitted
 
     @model_validator(mode="before")
     @classmethod
@@ -68,12 +68,12 @@ class Recipe(BaseModel):
         if not isinstance(given, dict):
             return given
         defaults: dict[str, Any] = {}
-        if given.get("features") == "accurate" and given.get("learner") in (None, "elm"):
+        learner = LEARNERS.get(str(given.get("learner") or cls.model_fields["learner"].default))
+        if given.get("features") == "accurate" and learner and learner.incremental:
             defaults["hidden"] = 0
         if given.get("features") == "cnn":
             defaults["epochs"] = 10
-        if given.get("learner") == "deep-elm":
-            defaults["layers"] = 3
+        defaults["layers"] = getattr(learner, "layers", None)
         known = cls.model_fields
         return defaults | {k: v for k, v in given.items() if v is not None or k not in known}
 
@@ -91,10 +91,11 @@ class Recipe(BaseModel):
             return self
         if INPUT_WEIGHTS[self.input_weights].needs_image and self.features != "pixels":
             raise ValueError(f"`{self.input_weights}` input weights need `pixels` features")
-        if not self.hidden and (self.learner != "elm" or self.input_weights != "random"):
+        learner = LEARNERS[self.learner]
+        if not self.hidden and (not learner.incremental or self.input_weights != "random"):
             raise ValueError("`hidden` can be 0 only for `elm` with `random` input weights")
-        if self.layers not in (None, 1) and self.learner != "deep-elm":
-            raise ValueError("`layers` needs the `deep-elm` learner")
+        if self.layers not in (None, 1) and not hasattr(learner, "layers"):
+            raise ValueError("`layers` needs a learner that has layers, such as `deep-elm`")
         if self.epochs is not None and self.features != "cnn":
             raise ValueError("`epochs` needs `cnn` features")
         if self.pixel_scale != 1 and not self.uses_pixels:

@@ -1,6 +1,6 @@
 """What a task has chosen for itself. The laws hold under one set of these."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from pydantic import BaseModel, Field
 
@@ -42,16 +42,3 @@ class Settings(BaseModel, frozen=True):
             block in available and self.versions.get(block) == version_of(block)
             for block in self.mix
         )
-
-    def is_outgrown(self, counts: Mapping[str, int], changes: int) -> bool:
-        """Whether to choose again. The steps grow with the task, so the total cost is linear."""
-        if 4 * changes > self.examples or counts.keys() != self.label_weights.keys():
-            return True
-        ideal = balanced_weights(counts)
-        return any(not 0.6 < ideal[k] / weight < 1.7 for k, weight in self.label_weights.items())
-
-
-def balanced_weights(counts: Mapping[str, int]) -> dict[str, float]:
-    """Every label counts as much as the rarest, whose examples weigh 1."""
-    rarest = min(counts.values())
-    return {label: rarest / counts[label] for label in sorted(counts)}

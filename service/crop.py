@@ -1,11 +1,13 @@
 """A picture as it was sent, and the region of it that matters."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
+import numpy as np
 from PIL import Image
 
+from models.arrays import Floats
 from service import pictures
 from service.pictures import Place
 
@@ -44,3 +46,11 @@ class Crop:
 
 def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def sketch_distances(sketch: bytes, others: Sequence[bytes]) -> Floats:
+    """The root mean square difference from each of the others, in grey levels."""
+    rows = np.frombuffer(b"".join(others), np.uint8).reshape(len(others), len(sketch))
+    change = rows.astype(np.float32) - np.frombuffer(sketch, np.uint8)
+    result: Floats = np.sqrt(np.mean(change**2, axis=1))
+    return result

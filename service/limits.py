@@ -18,6 +18,8 @@ MAX_JSON_PARTS = 2048
 MAX_JSON_VALUES = 4_000_000
 MAX_QUEUED_BYTES = 64 * 2**20
 MAX_QUEUED_MESSAGES = 2000
+# That wait to be taught from a sensor, or to join the review queue.
+MAX_WAITING_FRAMES = 64
 # HTTP's connections, and what clients can make them hold.
 MAX_CONNECTIONS = 256
 MAX_IDLE_SECONDS = 120

@@ -1,12 +1,14 @@
-"""What the service answers, over HTTP and MQTT alike."""
+"""What a task is taught and what it answers, over HTTP and MQTT alike."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from models.kinds.kind import Answer
 from models.recipe import Recipe
 from models.settings import Settings
-from models.trust.verdict import Verdict
+from service.crop import Crop
 from service.errors import RefusedError
 from service.pictures import Region, within_frame
 
@@ -17,6 +19,21 @@ Status = Literal[
 ]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    """A request to teach one picture. Its label, id and group have been checked already."""
+
+    crop: Crop
+    label: str
+    origin: str
+    id: str | None = None
+    group: str | None = None
+    # When it was taken; by default, now.
+    time: float | None = None
+    # A broker may send it again long after, when it must not undo a later change.
+    may_be_replayed: bool = False
+
+
 class Reason(BaseModel):
     """A stored example, and how much it added to the winning label's score."""
 
@@ -25,14 +42,9 @@ class Reason(BaseModel):
     push: float
 
 
-class Prediction(BaseModel):
+class Prediction(Answer):
     task: str
     id: str | None = Field(None, description="The request's, or else the picture's hash")
-    label: str = Field(description="The best guess, whatever the verdict")
-    confidence: float
-    scores: dict[str, float] = Field(description="Label → probability")
-    verdict: Verdict
-    novelty: float | None = Field(description="Above 1, the picture is unlike the examples")
     revision: int
     explanation: list[Reason] | None = Field(None, description="With `explain`")
 

@@ -6,12 +6,13 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from service.store.store import Store
 from service.tasks.tasks import Tasks
 
 
 class Metrics(Collector):
-    def __init__(self, tasks: Tasks) -> None:
-        self._tasks = tasks
+    def __init__(self, tasks: Tasks, store: Store) -> None:
+        self._tasks, self._store = tasks, store
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -30,10 +31,10 @@ class Metrics(Collector):
         revision = GaugeMetricFamily("elmcam_revision", "Changes so far", labels=["task"])
         failed = GaugeMetricFamily("elmcam_refit_failed", "1 after a failed refit", labels=["task"])
         for task in self._tasks:
-            for label, count in task.state.counts.items():
+            for label, count in task.counts.items():
                 examples.add_metric([task.name, label], count)
-            revision.add_metric([task.name], task.state.record.revision)
-            failed.add_metric([task.name], task.state.error is not None)
+            revision.add_metric([task.name], task.record.revision)
+            failed.add_metric([task.name], task.error is not None)
         yield from (examples, revision, failed)
-        size = self._tasks.resources.store.size()
+        size = self._store.size()
         yield GaugeMetricFamily("elmcam_store_bytes", "The size of the database", value=size)

@@ -2,10 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Callable
 
 from pydantic import Field
 
+from service.events import Events
 from service.machine import Clock
 from service.strain import SLOWDOWN, Strain
 from service.telemetry import Board, Reading, Telemetry
@@ -25,8 +25,7 @@ class Monitor:
     """Reads on a thread of its own, so that firmware that hangs holds up nothing else."""
 
     def __init__(self, telemetry: Telemetry, clock: Clock) -> None:
-        # Each is given every reading, on the monitor's thread.
-        self.listeners: list[Callable[[BoardReading], object]] = []
+        self.readings = Events[BoardReading]()
         self.latest: BoardReading | None = None
         self._telemetry = telemetry
         self._clock = clock
@@ -47,20 +46,19 @@ class Monitor:
 
     def read(self) -> BoardReading:
         """A fresh reading, with the strain as it was last judged."""
-        return self._report(self._telemetry.read(), self._last_strain())
+        return self._report(self._telemetry.read(), self.strain())
 
     def step(self) -> None:
-        reading, before = self._telemetry.read(), self._last_strain()
+        reading, before = self._telemetry.read(), self.strain()
         strain = self._strain.judge(reading, self._clock.monotonic())
         if strain and strain != before:
             log.warning("Slowing the watches, and putting off background refits. %s", strain)
         elif before and not strain:
             log.info("The board has recovered. Watches and refits are back at full speed.")
         self.latest = report = self._report(reading, strain)
-        for listener in self.listeners:
-            listener(report)
+        self.readings.publish(report)
 
-    def _last_strain(self) -> str | None:
+    def strain(self) -> str | None:
         return self.latest.strain if self.latest else None
 
     def _report(self, reading: Reading, strain: str | None) -> BoardReading:

@@ -1,4 +1,4 @@
-"""The names, labels, ids and regions that users give, checked and put in one spelling.
+"""The names, labels, ids, regions and topics that users give, checked and put in one spelling.
 
 Stores and archives are read by these rules too, so a rule may be loosened but never tightened.
 """
@@ -21,6 +21,13 @@ RESERVED_LABELS = ("unknown", "unavailable")
 _JOINERS = str.maketrans("", "", "\u200c\u200d")
 # What comes along unseen with copied text: soft hyphens, and marks of byte order and direction.
 _UNSEEN = str.maketrans("", "", "\ufeff\u00ad\u200b\u2060\u200e\u200f\u202a\u202b\u202c")
+# Brokers hang up on control characters and Unicode's non-characters.
+_NOT_IN_TOPICS = re.compile(
+    "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef"
+    + "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
+    + "]"
+)
+_MAX_LEVELS = 200  # Mosquitto's limit
 
 
 def checked_name(name: str, kind: str = "task") -> str:
@@ -90,3 +97,20 @@ def checked_region(given: object) -> "Region | None":
         )
     region = left, top, right, bottom
     return None if region == (0, 0, 1, 1) else region
+
+
+def is_filter(text: str) -> bool:
+    """Whether a broker would accept a subscription to this."""
+    levels = text.split("/")
+    return (
+        not _NOT_IN_TOPICS.search(text)
+        and 0 < len(text.encode()) < 2**16
+        and len(levels) <= _MAX_LEVELS
+        and all(level == "+" or "+" not in level for level in levels)
+        and ("#" not in text or (levels[-1] == "#" and text.count("#") == 1))
+    )
+
+
+def is_topic(text: str) -> bool:
+    """Whether a broker would accept a message on this."""
+    return is_filter(text) and "+" not in text and "#" not in text

@@ -12,7 +12,7 @@ from models.recipe import Recipe
 from service import limits, names, pictures
 from service.crop import Crop
 from service.errors import RefusedError
-from service.tasks.lesson import Lesson
+from service.messages import Lesson
 from service.validation import explain
 
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{|(\xff\xfe|\xfe\xff)[\s\x00]*\{")

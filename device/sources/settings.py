@@ -19,7 +19,7 @@ from pydantic import (
 from device.sources.registry import KINDS
 from service.cameras.source import Source
 from service.machine import SYSTEM_CLOCK, Clock
-from service.mqtt.client.messages import is_filter
+from service.names import is_filter
 
 if TYPE_CHECKING:
     from service.mqtt.client.connection import Connection

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,6 +32,9 @@ class Learner(ABC):
     batch_size: how many rows are in memory at once.
     """
 
+    # Whether it learns and forgets single examples exactly, so that a task needs no refit.
+    incremental: ClassVar[bool] = False
+
     hidden: int = 2048
     activation: str = "relu"
     input_weights: str = "random"
@@ -54,6 +57,11 @@ class Learner(ABC):
             raise ModelError("`batch_size` must be at least 1.")
         if not all(0 < value < math.inf for value in (self.ridge, *self.label_weights.values())):
             raise ModelError("`ridge` and `label_weights` must be above zero.")
+
+    @classmethod
+    def fit_bytes(cls, units: int, layers: int, inputs: int, examples: int) -> int:
+        """The memory of a fit and of the model before it, without the first layer's weights."""
+        return 8 * units**2
 
     @abstractmethod
     def fit(self, x: Rows, y: ArrayLike) -> Self:

@@ -58,6 +58,12 @@ class DeepElm(Learner):
         if self.hidden < 1 or self.layers < 1:
             raise ModelError("`hidden` and `layers` must be at least 1 for a deep ELM.")
 
+    @classmethod
+    def fit_bytes(cls, units: int, layers: int, inputs: int, examples: int) -> int:
+        # A module's two matrices with the next are folded into one, where that is smaller.
+        between = (layers - 1) * 8 * units * min(units, 2 * inputs)
+        return 8 * units**2 + between + 16 * units * inputs + 4 * examples * inputs
+
     def fit(self, x: Rows, y: ArrayLike) -> Self:
         start = perf_counter()
         labels, codes = encode(x, y)

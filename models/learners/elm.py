@@ -36,10 +36,16 @@ class Elm(Learner):
     Huang, Zhu and Siew, "Extreme learning machine: theory and applications", 2006.
     """
 
+    incremental = True
+
     online: bool = True
     _ledger: Ledger = field(init=False, repr=False)
     layer: Layer = field(init=False, repr=False)
     readout: Readout = field(init=False, repr=False)
+
+    @classmethod
+    def fit_bytes(cls, units: int, layers: int, inputs: int, examples: int) -> int:
+        return 16 * units**2
 
     def fit(self, x: Rows, y: ArrayLike) -> Self:
         labels, codes = encode(x, y)

@@ -1,1 +1,1 @@
-"""How far an answer can be trusted: held-out scores, confidence and novelty."""
+"""How far an answer can be trusted: held-out scores and novelty."""

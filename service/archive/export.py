@@ -76,12 +76,11 @@ class _TaskWriter:
 
     def lists(self, now: float) -> Iterator[bytes]:
         yield self._stream.add_lines(self.entry.examples, map(self._line, self._examples()), now)
-        overruled = "SELECT id, label FROM overruled WHERE task = ?"
-        if self._view.sql(overruled, self._task).fetchone():
+        if next(self._view.overruled(self._task), None):
             self.entry.overruled = f"{self._folder}.overruled.jsonl"
             lines = (
                 OverruledLine.model_construct(id=example_id, label=label).model_dump_json()
-                for example_id, label in self._view.sql(overruled, self._task)
+                for example_id, label in self._view.overruled(self._task)
             )
             yield self._stream.add_lines(self.entry.overruled, lines, now)
         if arrays := self._view.fitted(self._task):

@@ -4,6 +4,7 @@ import secrets
 import shutil
 import tempfile
 import threading
+from pathlib import Path
 
 from service import limits, names
 from service.archive.contents import checked_contents, read_contents
@@ -12,6 +13,8 @@ from service.archive.messages import ImportOptions, ImportStatus
 from service.archive.watches import restore_watch
 from service.archive.zips import Zip
 from service.errors import RefusedError
+from service.jobs import JobQueue
+from service.machine import Clock
 from service.messages import Fault
 from service.store.store import LEAST_FREE
 from service.tasks.task import check_labels
@@ -22,17 +25,16 @@ _REMEMBERED = 16
 
 
 class Import:
-    def __init__(self, options: ImportOptions, tasks: Tasks) -> None:
+    def __init__(self, options: ImportOptions, folder: Path, clock: Clock) -> None:
         self.status = ImportStatus(id=secrets.token_hex(8))
         self.ended = threading.Event()
         self.failure: RefusedError | None = None
-        self.touched = tasks.resources.clock.monotonic()
-        self._options = options
-        self._tasks = tasks
+        self.touched = clock.monotonic()
+        self._options, self._folder, self._clock = options, folder, clock
         self._lock = threading.Lock()
         self._broken_off: RefusedError | None = None
         # It has no name, so not even a crash leaves a copy of the pictures. /tmp may be in memory.
-        self._file = tempfile.TemporaryFile(dir=tasks.resources.store.folder, buffering=0)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
 
     def receive(self, offset: int, piece: bytes) -> None:
         """A piece may be sent again, but none may be left out."""
@@ -43,8 +45,8 @@ class Import:
                     f"This import is {self.status.state}, and has {self.status.received} bytes. "
                     "Send the pieces in order, before it is started.",
                 )
-            _check_room(self._tasks, offset + len(piece), len(piece))
-            self.touched = self._tasks.resources.clock.monotonic()
+            _check_room(self._folder, offset + len(piece), len(piece))
+            self.touched = self._clock.monotonic()
             try:
                 self._file.seek(offset)
                 written = self._file.write(piece)
@@ -54,12 +56,11 @@ class Import:
                 raise RefusedError("storage_full", "The archive does not fit. Free some space.")
             self.status.received = max(self.status.received, offset + len(piece))
 
-    def start(self, turn: threading.Lock, watches: Watches) -> None:
+    def start(self, jobs: JobQueue, tasks: Tasks, watches: Watches) -> None:
         def run() -> None:
             failure = None
             try:
-                with turn:
-                    self._run(watches)
+                self._run(tasks, watches)
             except RefusedError as error:
                 failure = error.copy()
             except Exception as error:
@@ -69,7 +70,7 @@ class Import:
         with self._lock:
             if self.status.state == "receiving":
                 self.status.state = "waiting"
-                threading.Thread(target=run, name="import", daemon=True).start()
+                jobs.put(run)
 
     def break_off(self, reason: RefusedError) -> None:
         """What has been imported so far stays."""
@@ -78,22 +79,20 @@ class Import:
             if self.status.state == "receiving":
                 self._end(reason)
 
-    def _run(self, watches: Watches) -> None:
+    def _run(self, tasks: Tasks, watches: Watches) -> None:
         self._check()
         status, archive = self.status, Zip(self._file)
-        found = read_contents(archive, self._options, known_labels(self._tasks, self._options.task))
+        found = read_contents(archive, self._options, known_labels(tasks, self._options.task))
         status.holds = [incoming.task for incoming in found.tasks]
         found = checked_contents(archive, found, self._options)
         status.total, status.notes = found.total, list(found.notes)
-        self._tasks.check_room({i.task: i.entry.recipe if i.entry else None for i in found.tasks})
+        tasks.check_room({i.task: i.entry.recipe if i.entry else None for i in found.tasks})
         for name in {incoming.task for incoming in found.tasks}:
-            task = self._tasks.find(name)
+            task = tasks.find(name)
             labels = [label for each in found.tasks if each.task == name for label in each.labels]
-            check_labels(name, [*labels, *(task.state.counts if task else ())])
+            check_labels(name, [*labels, *(task.counts if task else ())])
         for incoming in found.tasks:
-            Merge(self._tasks, archive, incoming, status, relabel=self._options.relabel).run(
-                self._check
-            )
+            Merge(tasks, archive, incoming, status, relabel=self._options.relabel).run(self._check)
         for watch in found.watches:
             self._check()
             restore_watch(watches, watch, status)
@@ -113,12 +112,11 @@ class Import:
 class Imports:
     """Several can be arriving, and they run one at a time."""
 
-    def __init__(self, tasks: Tasks, watches: Watches) -> None:
-        self._tasks = tasks
-        self._watches = watches
+    def __init__(self, tasks: Tasks, watches: Watches, folder: Path, clock: Clock) -> None:
+        self._tasks, self._watches, self._folder, self._clock = tasks, watches, folder, clock
         self._imports: dict[str, Import] = {}
         self._lock = threading.Lock()
-        self._turn = threading.Lock()
+        self._jobs = JobQueue("import")
 
     def open(self, options: ImportOptions, size: int) -> Import:
         """`size` is the archive's, as far as it is known, so that a refusal can come early."""
@@ -126,13 +124,13 @@ class Imports:
             names.checked_name(options.task)
         if options.label is not None:
             names.checked_label(options.label)
-        _check_room(self._tasks, size, size)
+        _check_room(self._folder, size, size)
         with self._lock:
             ended = [key for key, other in self._imports.items() if other.ended.is_set()]
             if len(self._imports) - len(ended) >= limits.MAX_IMPORTS:
                 raise RefusedError("busy", "Several imports are under way. Wait for one to end.")
             try:
-                new = Import(options, self._tasks)
+                new = Import(options, self._folder, self._clock)
             except OSError as error:
                 message = f"The archive cannot be kept ({error.strerror}). Free some space."
                 raise RefusedError("storage_full", message) from None
@@ -148,11 +146,11 @@ class Imports:
         )
 
     def start(self, found: Import) -> None:
-        found.start(self._turn, self._watches)
+        found.start(self._jobs, self._tasks, self._watches)
 
-    def tend(self) -> None:
+    def cancel_stalled(self) -> None:
         """Call now and then: an upload whose sender has gone takes up the disk."""
-        now = self._tasks.resources.clock.monotonic()
+        now = self._clock.monotonic()
         for found in self._imports.values():
             if found.status.state == "receiving" and now - found.touched > limits.PATIENCE:
                 found.break_off(RefusedError("cancelled", "The upload stalled. Import again."))
@@ -169,12 +167,12 @@ def known_labels(tasks: Tasks, name: str | None) -> list[str]:
     return list(task.status().labels) if task else []
 
 
-def _check_room(tasks: Tasks, size: int, to_come: int) -> None:
+def _check_room(folder: Path, size: int, to_come: int) -> None:
     """The quota is for examples, so the archive itself counts only against the disk."""
     if size > limits.MAX_UNPACKED_BYTES:
         limit = f"{limits.MAX_UNPACKED_BYTES >> 30} GiB"
         raise RefusedError("too_large", f"An archive can have {limit}. Import it in parts.")
-    if shutil.disk_usage(tasks.resources.store.folder).free < LEAST_FREE + to_come:
+    if shutil.disk_usage(folder).free < LEAST_FREE + to_come:
         raise RefusedError(
             "storage_full",
             "The disk has no room for the archive. Free some, or import it in parts.",

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import groupby, islice
 
 import numpy as np
 import safetensors.numpy
 
+from models.arrays import Floats
 from models.fitted.registry import FITTED
 from service import limits, names, pictures
 from service.archive.contents import Incoming
@@ -16,10 +16,9 @@ from service.archive.messages import ImportStatus, TaskOutcome
 from service.archive.zips import Zip, bad_archive
 from service.crop import Crop
 from service.errors import RefusedError
+from service.messages import Lesson
 from service.store.records import Example
-from service.tasks.lesson import Lesson
 from service.tasks.tasks import Tasks
-from service.tasks.training import Choices
 
 # Any other refusal, such as a full disk, would only repeat itself, and ends the import.
 _OF_ONE_PICTURE = {
@@ -35,7 +34,6 @@ class Merge:
         self, tasks: Tasks, archive: Zip, incoming: Incoming, status: ImportStatus, *, relabel: bool
     ) -> None:
         self._tasks = tasks
-        self._store = tasks.resources.store
         self._archive = archive
         self._incoming = incoming
         self._entry = incoming.entry or TaskEntry(task=incoming.task, examples="")
@@ -54,13 +52,13 @@ class Merge:
             # Each example adds one, so that a restored task ends at the revision that it had.
             revision=max(0, entry.revision - sum(1 for _ in self._incoming.examples())),
         )
-        record = task.state.record
+        record = task.record
         if self._incoming.entry and (record.recipe, record.sensitivity) != (
             entry.recipe,
             entry.sensitivity,
         ):
             self._note("keeps its own recipe and sensitivity, and not the archive's.")
-        with task.training.refits.held():
+        with task.batch():
             self._status.state = "importing"
             for file, lines in groupby(self._incoming.examples(), lambda line: line.file):
                 # A frame's regions are cut from one decoding, a few at a time.
@@ -111,69 +109,55 @@ class Merge:
 
     def _place(self, line: ExampleLine, crop: Crop) -> tuple[str, Example | None]:
         """The id that the example has here, and what is stored under it."""
-        with self._store.reading() as view:
-            if line.id:
-                known = view.example(self._task.name, line.id)
-                if known is None or known.crop == crop.key:
-                    return line.id, known
-            # It has no id, or its id is another picture's. So it goes by its picture.
-            statement = "SELECT id FROM examples WHERE crop = ? AND +task = ?"
-            same = view.sql(statement, crop.key, self._task.name).fetchone()
-            if same and not line.id:
-                return same[0], view.example(self._task.name, same[0])
-            new_id = f"{line.id[:95]}.{crop.key}" if line.id else crop.key
-            known = view.example(self._task.name, new_id)
-            return new_id, known if known and known.crop == crop.key else None
+        if line.id:
+            known = self._task.find(line.id)
+            if known is None or known.crop == crop.key:
+                return line.id, known
+        elif known := self._task.find_crop(crop):
+            return known.id, known
+        # It has no id, or its id is another picture's. So it goes by its picture.
+        new_id = f"{line.id[:95]}.{crop.key}" if line.id else crop.key
+        known = self._task.find(new_id)
+        return new_id, known if known and known.crop == crop.key else None
 
     def _keep_overruled(self) -> None:
         lines = self._incoming.overruled()
         while some := list(islice(lines, 1000)):
-            with self._task.state.lock, self._store.writing() as transaction:
-                self._task.state.check_open()
-                for line in some:
-                    statement = "INSERT OR IGNORE INTO overruled VALUES (?, ?, ?)"
-                    transaction.sql(statement, self._task.name, line.id, line.label.casefold())
+            self._task.overrule((line.id, line.label) for line in some)
 
     def _fit(self) -> None:
-        training, outcome = self._task.training, self._outcome
+        task, entry, outcome = self._task, self._entry, self._outcome
         try:
-            if choices := self._choices():
-                training.adopt(choices).result()
+            if entry.settings and self._is_as_exported():
+                age = entry.revision - entry.chosen_at
+                task.adopt(entry.settings, self._fitted_arrays(), age).result()
                 outcome.restored = True
                 return
         except RefusedError as error:
-            self._task.state.check_open()
+            task.check_open()
             self._note(f"is fitted anew, as the archive's model cannot be used. {error}")
         changed = outcome.added + outcome.renamed + outcome.relabelled
-        if changed or training.is_due() or self._task.state.error:
+        if changed or task.needs_refit() or task.error:
             try:
-                training.retrain(None).result()
+                task.retrain().result()
             except RefusedError as error:
-                self._task.state.check_open()
-                self._status.add_problem(self._task.name, error)
+                task.check_open()
+                self._status.add_problem(task.name, error)
 
-    def _choices(self) -> Choices | None:
-        """What the exported task had chosen, if this one now has its very examples and recipe."""
-        entry, outcome, state = self._entry, self._outcome, self._task.state
-        count = _settled(outcome)
-        alike = outcome.added + outcome.duplicate + outcome.relabelled
-        if not (entry.settings and state.record.recipe == entry.recipe and count):
+    def _is_as_exported(self) -> bool:
+        """Whether the task now has the very examples and recipe of the exported one."""
+        task, entry, outcome = self._task, self._entry, self._outcome
+        whole = _settled(outcome) and not (outcome.renamed or outcome.kept or outcome.refused)
+        return bool(whole) and (task.record.recipe, task.counts) == (entry.recipe, entry.labels)
+
+    def _fitted_arrays(self) -> dict[str, Floats] | None:
+        if self._entry.recipe.features not in FITTED:
             return None
-        if count != alike or outcome.refused or state.counts != entry.labels:
-            return None
-        here = set(self._tasks.resources.candidates(entry.recipe))
-        if not (
-            entry.settings.hold_for(entry.recipe, here) and here <= {*entry.settings.candidates}
-        ):
-            raise bad_archive("The two devices do not have the same features and weights.")
-        choices = Choices(entry.settings, None, entry.revision - entry.chosen_at)
-        if entry.recipe.features not in FITTED:
-            return choices
         data = self._archive.read(self._incoming.fitted or "fitted", limits.MAX_FITTED_BYTES)
         with suppress(safetensors.SafetensorError, KeyError, ValueError):
             arrays = safetensors.numpy.load(data)
             if arrays and all(np.isfinite(array).all() for array in arrays.values()):
-                return replace(choices, fitted=arrays)
+                return arrays
         raise bad_archive(f"{self._incoming.fitted} is damaged.")
 
     def _note(self, text: str) -> None:

@@ -25,7 +25,7 @@ def restore_watch(watches: Watches, entry: WatchEntry, status: ImportStatus) -> 
         if present := watches.find(entry.watch):
             outcome.status = "duplicate" if present.definition == definition else "kept"
         else:
-            watches.restore({entry.watch: definition})
+            watches.restore(entry.watch, definition)
             outcome.status = "added"
         if outcome.status != "kept" and not watches.cameras.find(definition.source):
             status.notes.append(

@@ -56,7 +56,7 @@ class Discovery:
         self._retained: set[str] = set()
         self._birth_reply_at = math.inf
         self._lock = threading.RLock()
-        watches.listeners.append(self._note_watch)
+        watches.events.subscribe(lambda event: self._note_watch(event.watch))
         mqtt.on_connect(self._repeat)
         mqtt.subscribe(f"{entities.prefix}/status", self._hear_status)
         mqtt.subscribe(entities.filter, self._hear_retained, retained=True)
@@ -88,7 +88,7 @@ class Discovery:
                 return
             announced = self._announced.setdefault(name, _Announced())
             task = self._tasks.find(watch.definition.task)
-            labels = frozenset(task.state.counts if task else ())
+            labels = frozenset(task.counts if task else ())
             triggered = watch.definition.interval is None
             if (labels, triggered) != (announced.labels, announced.triggered):
                 announced.labels, announced.triggered = labels, triggered
@@ -102,7 +102,7 @@ class Discovery:
             for state, end in announced.options.items()
             if end > now
         }
-        possible = (announced.labels | {watch.steady.state or UNKNOWN}) - {UNKNOWN}
+        possible = (announced.labels | {watch.held.state or UNKNOWN}) - {UNKNOWN}
         before, announced.options = announced.options, lingering | dict.fromkeys(possible, math.inf)
         if announced.options.keys() != before.keys() or not announced.state:
             old, announced.state = (

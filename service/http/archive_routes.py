@@ -18,7 +18,9 @@ from service.archive.imports import Import, Imports, known_labels
 from service.archive.messages import ImportOptions, ImportStatus
 from service.errors import RefusedError
 from service.http.api import Api, body, query
+from service.machine import Clock
 from service.payloads import Request
+from service.store.store import Store
 from service.tasks.tasks import Tasks
 
 IMPORT = "/v1/imports/{id}"
@@ -50,7 +52,9 @@ class Layout(BaseModel):
     pictures: list[str] = Field(description="The files that count as pictures, labelled or not")
 
 
-def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
+def add_archive_routes(
+    api: Api, store: Store, tasks: Tasks, imports: Imports, clock: Clock
+) -> None:
     # An export holds its thread until the download ends, long after its route has returned.
     exports = threading.BoundedSemaphore(limits.MAX_EXPORTS)
 
@@ -63,11 +67,11 @@ def add_archive_routes(api: Api, tasks: Tasks, imports: Imports) -> None:
             raise RefusedError("busy", "Several exports are under way. Wait for one to end.")
         with ExitStack() as held:
             held.callback(exports.release)
-            view = held.enter_context(tasks.resources.store.reading())
-            now, wanted = tasks.resources.clock.time(), {task.name for task in chosen}
+            view = held.enter_context(store.reading())
+            now, wanted = clock.time(), {task.name for task in chosen}
 
             def pieces() -> Iterator[bytes]:
-                with tasks.resources.store.noting_damage():
+                with store.noting_damage():
                     yield from export(view, wanted, now)
 
             response = flask.Response(pieces(), mimetype=ZIP)

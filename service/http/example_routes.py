@@ -53,7 +53,6 @@ class ManyForgotten(Receipt):
 
 
 def add_example_routes(api: Api, tasks: Tasks) -> None:
-    store = tasks.resources.store
     # A stored file may have 32 MiB, so only one is in memory at a time.
     file_turn = threading.Lock()
 
@@ -84,13 +83,12 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
         if not asked.model_fields_set:
             raise RefusedError("bad_request", "Give `label`, `origin`, `since` or `until`.")
         count = found.forget_unchanged(found.search(**asked.model_dump()))
-        return ManyForgotten(**dict(found.state.receipt("forgotten")), forgotten=count)
+        return ManyForgotten(**dict(found.receipt("forgotten")), forgotten=count)
 
     @api.route("GET", EXAMPLE, reply=ExampleInfo)
     def get_example(task: str, id: str) -> ExampleInfo:
         """Show an example."""
-        with store.reading() as view:
-            return ExampleInfo.model_validate(tasks.get(task).example(names.checked_id(id), view))
+        return ExampleInfo.model_validate(tasks.get(task).get(names.checked_id(id)))
 
     @api.route("PATCH", EXAMPLE, body=Relabel, reply=Receipt)
     def relabel(task: str, id: str) -> Receipt:
@@ -108,16 +106,13 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
         """Give an example's picture, as it was sent."""
         size, found = query(ImageQuery).size, tasks.get(task)
         with file_turn:
-            with store.reading() as view:
-                example = found.example(names.checked_id(id), view)
-                data = view.picture(example.picture)
-            if size:
-                data = pictures.thumbnail(data, example.region, size)
+            crop = found.crop(names.checked_id(id))
+            data = pictures.thumbnail(crop.data, crop.region, size) if size else crop.data
             media_type = pictures.describe(data).media_type
             # A large file waits for its reader on the disk, where the server would put it anyway.
             file = SpooledTemporaryFile(2 * 2**20)  # noqa: SIM115 (the server closes it)
             file.write(data)
-            del data
+            del crop, data
         file.seek(0)
         return flask.Response(
             wrap_file(flask.request.environ, file), mimetype=media_type, direct_passthrough=True

@@ -9,8 +9,8 @@ from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.http.watch_routes import SizeQuery, jpeg_response, sent_fields
 from service.messages import Receipt, ShownRegion
+from service.teaching.review import ReviewQueue
 from service.watches.commands import LabelFields
-from service.watches.review import Review
 
 QUEUE = "/v1/tasks/{task}/review"
 FRAME = QUEUE + "/{id}"
@@ -26,15 +26,15 @@ class ReviewFrame(BaseModel, from_attributes=True):
     verdict: Verdict
 
 
-class ReviewQueue(BaseModel):
+class ReviewFrames(BaseModel):
     frames: list[ReviewFrame]
 
 
-def add_review_routes(api: Api, review: Review) -> None:
-    @api.route("GET", QUEUE, reply=ReviewQueue)
-    def list_review(task: str) -> ReviewQueue:
+def add_review_routes(api: Api, review: ReviewQueue) -> None:
+    @api.route("GET", QUEUE, reply=ReviewFrames)
+    def list_review(task: str) -> ReviewFrames:
         """List watched frames that the task is not sure of, newest first."""
-        return ReviewQueue(frames=list(map(ReviewFrame.model_validate, review.doubts(task))))
+        return ReviewFrames(frames=list(map(ReviewFrame.model_validate, review.frames(task))))
 
     @api.route("GET", f"{FRAME}/image", query=SizeQuery, reply="image/jpeg")
     def get_review_image(task: str, id: str) -> flask.Response:

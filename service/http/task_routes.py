@@ -2,11 +2,11 @@
 
 from pydantic import BaseModel, Field
 
+from models.kinds.label.report import Report
 from models.recipe import Recipe
 from service.http.api import Api, body, picture
 from service.messages import Prediction, Receipt, TaskStatus
 from service.payloads import Request, RetrainFields
-from service.tasks.reports import Reports, TaskReport
 from service.tasks.tasks import Tasks
 
 TASK = "/v1/tasks/{task}"
@@ -23,13 +23,16 @@ class TaskList(BaseModel):
     tasks: list[TaskStatus]
 
 
+class TaskReport(Report):
+    task: str
+    revision: int
+
+
 class Deleted(BaseModel):
     deleted: str
 
 
 def add_task_routes(api: Api, tasks: Tasks) -> None:
-    reports = Reports(tasks.resources)
-
     @api.route("POST", f"{TASK}/predict", body="picture", reply=Prediction, access="predict")
     def predict(task: str) -> Prediction:
         """Say what a picture shows."""
@@ -53,8 +56,8 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
         """Create a task, or change what is given. A new recipe is fitted before the reply."""
         fields = body(TaskFields)
         found = tasks.create(task, fields.recipe or Recipe())
-        if fields.recipe and fields.recipe != found.state.record.recipe:
-            tasks.retrain(task, fields.recipe).result()
+        if fields.recipe and fields.recipe != found.record.recipe:
+            found.retrain(fields.recipe).result()
         if fields.sensitivity is not None:
             found.set_sensitivity(fields.sensitivity)
         return found.status()
@@ -74,4 +77,4 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
     @api.route("GET", f"{TASK}/report", reply=TaskReport, long=True)
     def report(task: str) -> TaskReport:
         """Give held-out accuracy, confusion, suspect labels and advice."""
-        return reports.of(tasks.get(task))
+        return TaskReport(**tasks.get(task).report())

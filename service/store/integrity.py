@@ -1,5 +1,6 @@
 """Whether a database is ours, whole, and of a format that this release knows."""
 
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,8 +10,6 @@ from models.recipe import STORED, Recipe
 from models.settings import Settings
 from service.errors import RefusedError
 from service.store import schema
-from service.watches.definition import Definition
-from service.watches.status import Memory
 
 REMEDY = "Stop the service and run `device salvage`, or import a backup into a new state folder."
 # Reading these would take minutes on an SD card. Damage in them is met when they are used.
@@ -84,9 +83,10 @@ def check_task(recipe: str, settings: str | None) -> None:
         Settings.model_validate_json(settings)
 
 
-def check_watch(definition: str, memory: str) -> None:
-    Definition.model_validate_json(definition)
-    Memory.model_validate_json(memory)
+def check_watch(*documents: str) -> None:
+    """The format asks only for JSON objects. What they may say is for the watches to judge."""
+    if not all(isinstance(json.loads(document), dict) for document in documents):
+        raise ValueError("a watch is garbled")
 
 
 def unusable(path: Path, error: sqlite3.Error) -> ElmcamError:

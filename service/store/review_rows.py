@@ -10,7 +10,7 @@ from service.store.view import View
 
 
 @dataclass(frozen=True)
-class Doubt:
+class QueuedFrame:
     """A watched frame's region, and what its task made of it. Its id is a hash of both."""
 
     region: Place | None
@@ -31,24 +31,24 @@ class Doubt:
         return self.task, self.id
 
 
-def read(view: View) -> list[Doubt]:
+def read(view: View) -> list[QueuedFrame]:
     """Those of all tasks, oldest first."""
     rows = view.sql("SELECT * FROM review ORDER BY rowid")
-    return [Doubt(region and tuple(json.loads(region)), *rest) for region, *rest in rows]
+    return [QueuedFrame(region and tuple(json.loads(region)), *rest) for region, *rest in rows]
 
 
-def picture(view: View, doubt: Doubt) -> bytes:
+def picture(view: View, frame: QueuedFrame) -> bytes:
     statement = "SELECT data FROM review_pictures WHERE digest = ?"
-    data: bytes = view.sql(statement, doubt.picture).fetchone()[0]
+    data: bytes = view.sql(statement, frame.picture).fetchone()[0]
     return data
 
 
-def add(transaction: Transaction, doubt: Doubt, data: bytes) -> None:
+def add(transaction: Transaction, frame: QueuedFrame, data: bytes) -> None:
     """Does nothing if its task or its watch has been deleted meanwhile."""
     owners = "SELECT 1 FROM tasks, watches WHERE tasks.name = ? AND watches.name = ?"
-    if transaction.sql(owners, doubt.task, doubt.watch).fetchall():
-        region, *rest = astuple(doubt)
-        transaction.sql("INSERT OR IGNORE INTO review_pictures VALUES (?, ?)", doubt.picture, data)
+    if transaction.sql(owners, frame.task, frame.watch).fetchall():
+        region, *rest = astuple(frame)
+        transaction.sql("INSERT OR IGNORE INTO review_pictures VALUES (?, ?)", frame.picture, data)
         transaction.sql(
             f"INSERT OR IGNORE INTO review VALUES (?{', ?' * len(rest)})",
             region and json.dumps(region),
@@ -56,6 +56,6 @@ def add(transaction: Transaction, doubt: Doubt, data: bytes) -> None:
         )
 
 
-def delete(transaction: Transaction, doubt: Doubt) -> None:
-    transaction.sql("DELETE FROM review WHERE task = ? AND id = ?", *doubt.key)
+def delete(transaction: Transaction, frame: QueuedFrame) -> None:
+    transaction.sql("DELETE FROM review WHERE task = ? AND id = ?", *frame.key)
     transaction.erased = True

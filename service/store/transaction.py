@@ -65,11 +65,11 @@ class Transaction(View):
         )
 
     def relabel_example(self, task: str, example: Example, label: str) -> None:
-        self._overrule(task, example)
+        self.overrule(task, example.id, example.label)
         self.sql("UPDATE examples SET label = ? WHERE number = ?", label, example.number)
 
     def delete_example(self, task: str, example: Example) -> None:
-        self._overrule(task, example)
+        self.overrule(task, example.id, example.label)
         self.sql("DELETE FROM examples WHERE number = ?", example.number)
         self.erased = True
 
@@ -89,6 +89,7 @@ class Transaction(View):
                 crop,
             )
 
-    def _overrule(self, task: str, example: Example) -> None:
-        label = example.label.casefold()
-        self.sql("INSERT OR IGNORE INTO overruled VALUES (?, ?, ?)", task, example.id, label)
+    def overrule(self, task: str, example_id: str, label: str) -> None:
+        self.sql(
+            "INSERT OR IGNORE INTO overruled VALUES (?, ?, ?)", task, example_id, label.casefold()
+        )

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,11 @@ class View:
         row = self.sql(f"{_EXAMPLES} WHERE task = ? AND id = ?", task, example_id).fetchone()
         return _example(row) if row else None
 
+    def example_of_crop(self, task: str, crop: str) -> Example | None:
+        # The plus keeps SQLite on the index of crops.
+        row = self.sql(f"{_EXAMPLES} WHERE crop = ? AND +task = ?", crop, task).fetchone()
+        return _example(row) if row else None
+
     def examples(self, task: str) -> list[Example]:
         """All of a task's examples in id order, which does not depend on when they came."""
         return list(map(_example, self.sql(f"{_EXAMPLES} WHERE task = ? ORDER BY id", task)))
@@ -119,6 +124,10 @@ class View:
             for name, version, checksum, data in rows
             if version == versions[name] and zlib.crc32(data) == checksum
         }
+
+    def overruled(self, task: str) -> Iterator[tuple[str, str]]:
+        """The ids and labels that a replayed message must not bring back."""
+        return self.sql("SELECT id, label FROM overruled WHERE task = ?", task)
 
     def is_forgotten(self, task: str, example_id: str) -> bool:
         known = self.sql("SELECT 1 FROM overruled WHERE task = ? AND id = ?", task, example_id)

@@ -1,26 +1,26 @@
-"""What the store holds about watches. A definition and a memory are JSON."""
+"""What the store holds about watches. A definition and a saved state (`memory`) are JSON."""
 
 from service.store.transaction import Transaction
 from service.store.view import View
 
 
 def read(view: View) -> list[tuple[str, str, str]]:
-    """Each watch's name, definition and memory."""
+    """Each watch's name, definition and saved state."""
     return view.sql("SELECT name, definition, memory FROM watches ORDER BY name").fetchall()
 
 
-def save(transaction: Transaction, name: str, definition: str, memory: str) -> None:
+def save(transaction: Transaction, name: str, definition: str, state: str) -> None:
     transaction.sql(
         "INSERT INTO watches VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
         " SET (definition, memory) = (excluded.definition, excluded.memory)",
         name,
         definition,
-        memory,
+        state,
     )
 
 
-def save_memory(transaction: Transaction, name: str, memory: str) -> None:
-    transaction.sql("UPDATE watches SET memory = ? WHERE name = ?", memory, name)
+def save_state(transaction: Transaction, name: str, state: str) -> None:
+    transaction.sql("UPDATE watches SET memory = ? WHERE name = ?", state, name)
 
 
 def delete(transaction: Transaction, name: str) -> None:

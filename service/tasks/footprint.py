@@ -3,13 +3,14 @@
 from models.features.registry import FEATURES, WIDTHS
 from models.fitted import cnn, patches
 from models.inputs import PIXELS_SHAPE
+from models.kinds.label.model import AUXILIARY_UNITS
+from models.learners.registry import LEARNERS
 from models.recipe import Recipe
 from service import memory
 from service.errors import RefusedError
 
 # A task is given room for this many examples, or as many as it has.
 _EXAMPLES = 500
-_WITNESS_UNITS = 1024
 _FITTED_WIDTHS = {
     "cnn": cnn.pooled_width(PIXELS_SHAPE),
     "patches": patches.GRID**2 * patches.FILTERS,
@@ -31,15 +32,10 @@ def needed(recipe: Recipe, examples: int = 0) -> int:
     total = (14_000 if recipe.uses_pixels else 6_000) * max(inputs, raw) + 10_000 * units
     if not units:
         return total + min(18 * inputs**2, 24 * examples * inputs + 32 * examples**2)
-    if recipe.learner == "elm":
-        return total + 16 * units**2 + weights * units
-    witness = min(units, _WITNESS_UNITS)
-    total += 16 * witness**2 + weights * (witness + units) + 8 * units**2
-    if recipe.learner == "deep-elm":
-        # A module's two matrices with the next are folded into one, where that is smaller.
-        total += (layers - 1) * 8 * units * min(units, 2 * inputs)
-        total += 16 * units * inputs + 4 * examples * inputs
-    return total
+    learner = LEARNERS[recipe.learner]
+    total += learner.fit_bytes(units, layers, inputs, examples) + weights * units
+    auxiliary = 0 if learner.incremental else min(units, AUXILIARY_UNITS)
+    return total + 16 * auxiliary**2 + weights * auxiliary
 
 
 def check_memory(recipe: Recipe, examples: int = 0) -> None:

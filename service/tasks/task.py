@@ -1,71 +1,261 @@
-"""One task. A change is checked, committed, learned and receipted, in that order."""
+"""One task: its examples in the store, and the model that follows them.
+
+A change is checked, committed, learned and receipted, in that order. A refit is built aside from a
+snapshot while the old model answers, catches up with the changes since, and is swapped in.
+"""
 
 import logging
+import threading
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from models.arrays import Floats
 from models.errors import ElmcamError
 from models.examples import Blocks
 from models.features.registry import FEATURES
+from models.kinds.kind import Kind, Model
+from models.kinds.label.kind import LabelKind
+from models.recipe import Recipe
+from models.settings import Settings
 from service import limits, names
 from service.crop import Crop
 from service.errors import RefusedError
-from service.messages import ModelStatus, Prediction, Receipt, TaskStatus
+from service.features.cache import FeatureCache
+from service.jobs import JobQueue
+from service.machine import Clock
+from service.memory import return_freed_memory
+from service.messages import Lesson, ModelStatus, Prediction, Receipt, Status, TaskStatus
 from service.store.records import Example, TaskRecord
+from service.store.store import Store
 from service.store.transaction import Transaction
-from service.store.view import View
-from service.tasks.explanation import explain
-from service.tasks.lesson import Lesson
-from service.tasks.live import LiveModel, no_examples
-from service.tasks.resources import Resources
-from service.tasks.state import State
-from service.tasks.training import Training
+from service.tasks.events import ExamplesChanged, RefitEnded, TaskDeleted, TaskEvent, TaskSaved
+from service.tasks.footprint import check_memory
+from service.tasks.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
 # Just after a start, a request waits this long for the model to be rebuilt.
-_LOAD_PATIENCE = 5.0
+_LOAD_TIMEOUT = 5.0
+# How long a first download of the weights may hold things up. Then `edges` stands in.
+WEIGHTS_TIMEOUT = 120.0
+# A model of this few examples is built on the spot, so that even the first one is `learned`.
+_FEW = 16
+# Rank-one updates gather rounding errors. Past this the model is rebuilt.
+_MOST_ROUNDING, _ROUNDING_CHECK_EVERY = 1e-5, 32
+# Seconds without a change before a refit starts, and the longest that changes can put it off.
+_QUICK, _SLOW = (0.2, 2.0), (1.0, 30.0)
+# A board with a weak supply never recovers, and its tasks must still be refitted some time.
+_LONGEST_UNDER_STRAIN = 600.0
+# A refit may have failed for want of memory or space, so it is tried again, ever more rarely.
+_FIRST_RETRY, _LONGEST_RETRY = 60.0, 24 * 3600.0
+# Refits and reports take turns, to bound memory. Those of fitted recipes can take minutes, so they
+# have a lock of their own.
+_QUICK_FITS, _SLOW_FITS = threading.Lock(), threading.Lock()
 
 
-def check_labels(task: str, labels: Iterable[str]) -> None:
-    if len({label.casefold() for label in labels}) > limits.MAX_LABELS:
-        raise RefusedError(
-            "limit_reached",
-            f"A task can have {limits.MAX_LABELS} labels, and {task} would have more. "
-            "Use those that it has.",
-        )
+@dataclass(frozen=True)
+class _Choices:
+    """Settings that were chosen earlier, and at which revision."""
+
+    settings: Settings
+    revision: int
+    arrays: Mapping[str, Floats] | None = None
+
+
+@dataclass
+class _LiveModel:
+    """The model that answers, and the revision that it reflects."""
+
+    model: Model
+    revision: int
+    # Set when it no longer matches the store, and must be rebuilt.
+    stale: bool = False
+    # Held for one update or one answer.
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+@dataclass(frozen=True)
+class _Failure:
+    reason: str
+    revision: int
+    backoff: float
+    retry_at: float
 
 
 class Task:
-    def __init__(self, record: TaskRecord, counts: Counter[str], resources: Resources) -> None:
-        self.name = record.name
-        self.state = State(record, counts)
-        self.training = Training(self.state, resources)
-        self._resources = resources
-        self._store = resources.store
-        self._features = resources.features
+    """Writers hold the lock and replace `record` and `counts` whole, so readers need none.
+
+    `strain` says why the board should be spared, if it should.
+    """
+
+    def __init__(
+        self,
+        record: TaskRecord,
+        counts: Counter[str],
+        *,
+        store: Store,
+        features: FeatureCache,
+        clock: Clock,
+        strain: Callable[[], str | None],
+        publish: Callable[[TaskEvent], None],
+    ) -> None:
+        self.name, self.record, self.counts = record.name, record, counts
+        # Set once the model has been rebuilt after a start, or that has failed.
+        self.loaded = threading.Event()
+        self._store, self._features, self._clock = store, features, clock
+        self._strain, self._publish = strain, publish
+        self._kind: Kind = LabelKind()
+        self._lock = threading.RLock()
+        self._live: _LiveModel | None = None
+        self._failure: _Failure | None = None
+        # Why the task takes no more work: it was deleted, or the service is stopping.
+        self._ended: RefusedError | None = None
+        self._report: tuple[TaskRecord, dict[str, Any]] | None = None
+        self._refits = JobQueue(f"refit-{self.name}")
+        self._due_since: float | None = None
+        self._changed_at = 0.0
+        self._batches = 0
         if counts:
-            self.training.load()
+            stored = _Choices(record.settings, record.chosen_at) if record.settings else None
+            loading = self._submit(lambda: self._refit(choices=stored))
+            loading.add_done_callback(lambda _: self.loaded.set())
         else:
-            self.state.loaded.set()
+            self.loaded.set()
+
+    # Questions
 
     def predict(self, crop: Crop, *, explained: bool = False) -> Prediction:
-        live = self.live()
-        blocks = self._features.of_crop(crop, live.model.settings.mix)
-        prediction = live.predict(blocks, self.state.record.sensitivity)
-        if explained:
-            prediction.explanation = explain(self._resources, live, blocks, prediction)
+        return self.predict_from({}, lambda: crop, explained=explained)
+
+    def predict_from(
+        self, known: dict[str, Floats], crop: Callable[[], Crop], *, explained: bool = False
+    ) -> Prediction:
+        """For a picture that is asked about again. Blocks that `known` lacks are added to it."""
+        live = self._answering()
+        model, mix = live.model, live.model.settings.mix
+        if missing := [name for name in mix if name not in known]:
+            known |= self._features.of_crop(crop(), missing)
+        h = model.activations(known)
+        with live.lock:
+            if not model.examples:
+                raise self._no_examples()
+            answer = model.answer(known, h, self.record.sensitivity)
+            prediction = Prediction(task=self.name, revision=live.revision, **dict(answer))
+            influence = model.influence(h, answer.label) if explained else None
+        if influence is not None:
+            with self._snapshot() as now:
+                prediction.explanation = now.reasons(model, influence, answer.label)
         return prediction
+
+    def report(self) -> dict[str, Any]:
+        """The held-out report. It is made aside like a refit, and kept until the task changes."""
+        if (kept := self._report) and kept[0] == self.record:
+            return kept[1]
+        if self.counts:
+            self._answering()
+        with _fit_lock(self.record.recipe), self._snapshot() as now:
+            record = next((r for r in now.view.tasks() if r.name == self.name), self.record)
+            examples, model = now.examples(), None
+            if examples.labels and record.settings:
+                recipe, arrays = record.recipe.supported, now.view.fitted(self.name)
+                model = self._kind.restore(recipe, record.settings, arrays, examples)
+            ids = [example.id for example in now.view.examples(self.name)]
+            report = dict(self._kind.report(model, examples, ids))
+        self._report = kept = record, report | {"task": self.name, "revision": record.revision}
+        return kept[1]
+
+    @property
+    def refitting(self) -> bool:
+        return self._refits.busy
+
+    @property
+    def error(self) -> str | None:
+        """Why the last refit failed."""
+        return failure.reason if (failure := self._failure) else None
+
+    def status(self) -> TaskStatus:
+        refitting, record, counts, error = self.refitting, self.record, self.counts, self.error
+        notes = self._features.extractors.notes(FEATURES[record.recipe.supported.features])
+        if record.recipe.unsupported:
+            notes.append(
+                f"This release has no {record.recipe.unsupported}, so the default recipe stands "
+                "in. Retrain the task with another."
+            )
+        if refitting and (strain := self._strain()):
+            notes.append(f"Background refits are put off: {strain}")
+        return TaskStatus(
+            task=self.name,
+            recipe=record.recipe,
+            sensitivity=record.sensitivity,
+            examples=counts.total(),
+            labels=dict(sorted(counts.items())),
+            revision=record.revision,
+            model=ModelStatus(
+                state="refitting" if refitting else "failed" if error else "ready",
+                error=error,
+                notes=notes,
+                settings=record.settings if counts else None,
+            ),
+        )
+
+    def receipt(
+        self,
+        status: Status,
+        example_id: str | None = None,
+        label: str | None = None,
+        predicted: str | None = None,
+    ) -> Receipt:
+        return Receipt(
+            task=self.name,
+            id=example_id,
+            label=label,
+            status=status,
+            examples=self.counts.total(),
+            revision=self.record.revision,
+            predicted=predicted,
+        )
+
+    def find(self, example_id: str) -> Example | None:
+        with self._store.looking_up() as view:
+            return view.example(self.name, example_id)
+
+    def find_crop(self, crop: Crop) -> Example | None:
+        """An example with this picture and region, under any id."""
+        with self._store.looking_up() as view:
+            return view.example_of_crop(self.name, crop.key)
+
+    def get(self, example_id: str) -> Example:
+        if example := self.find(example_id):
+            return example
+        raise self._no_example(example_id)
+
+    def crop(self, example_id: str) -> Crop:
+        with self._store.reading() as view:
+            if example := view.example(self.name, example_id):
+                return Crop(view.picture(example.picture), example.region, digest=example.picture)
+        raise self._no_example(example_id)
+
+    def search(
+        self, *, label: str | None = None, origin: str | None = None, **filters: Any
+    ) -> list[Example]:
+        """See `View.search`."""
+        label = label and self._spelling(names.normalised(label))
+        origin = origin and names.normalised(origin)
+        with self._store.reading() as view:
+            return view.search(self.name, label=label, origin=origin, **filters)
+
+    # Changes
 
     def teach(self, lesson: Lesson) -> Receipt:
         """Add an example; or, if its id is known, correct its label."""
         example_id, crop = lesson.id or lesson.crop.key, lesson.crop
-        # Here, so that a network pass holds no lock.
-        crop.image()
-        self._features.of_crop(crop, self._resources.candidates(self.state.record.recipe))
+        # Before the lock is taken, since a network pass is slow.
+        blocks = features_to_store(self._features, self.record.recipe, crop)
         with self._changing():
             label = self._spelling(lesson.label)
             with self._store.looking_up() as view:
@@ -79,13 +269,14 @@ class Task:
                     f"Example {example_id} has another picture or region. Use another id.",
                 )
             if overruled and not (known and known.label == label):
-                return self.state.receipt("superseded", example_id, label)
+                return self.receipt("superseded", example_id, label)
             if known:
                 return self._relabel(known, label)
 
             self._store.check_room(len(crop.data))
-            wanted = self._resources.candidates(self.state.record.recipe, wait=0)
-            blocks = self._features.of_crop(crop, wanted)
+            if self._live and not self._live.model.settings.mix.keys() <= blocks.keys():
+                # A refit has brought other features meanwhile.
+                blocks = features_to_store(self._features, self.record.recipe, crop, wait=0)
             example = Example(
                 id=example_id,
                 label=label,
@@ -94,160 +285,375 @@ class Task:
                 crop=crop.key,
                 group=lesson.group,
                 origin=lesson.origin,
-                time=lesson.time or self._resources.clock.time(),
+                time=lesson.time or self._clock.time(),
                 sketch=crop.sketch(),
             )
             with self._committing(learn=label) as transaction:
                 transaction.add_example(self.name, example, crop.data)
-                transaction.cache_blocks(crop.key, blocks, self._features.versions(wanted))
-            guess = self._apply(blocks, learn=label)
-            live = self.state.live
-            at_once = live and live.model.recipe.learns_at_once and not live.spoiled
-            return self.state.receipt("learned" if at_once else "stored", example_id, label, guess)
+                transaction.cache_blocks(crop.key, blocks, self._features.versions(blocks))
+            guess = self._learn(blocks, learn=label)
+            live = self._live
+            at_once = live and live.model.recipe.learns_at_once and not live.stale
+            return self.receipt("learned" if at_once else "stored", example_id, label, guess)
 
     def relabel(self, example_id: str, label: str) -> Receipt:
         with self._changing():
-            with self._store.looking_up() as view:
-                example = self.example(example_id, view)
-            return self._relabel(example, self._spelling(label))
+            return self._relabel(self.get(example_id), self._spelling(label))
 
     def forget(self, example_id: str, *, may_be_repeated: bool = False) -> Receipt:
         with self._changing():
             with self._store.looking_up() as view:
                 if may_be_repeated and view.is_forgotten(self.name, example_id):
-                    return self.state.receipt("duplicate", example_id)
-                example = self.example(example_id, view)
+                    return self.receipt("duplicate", example_id)
+            example = self.get(example_id)
             blocks = self._stored_blocks(example)
             with self._committing(forget=example.label) as transaction:
                 transaction.delete_example(self.name, example)
-            self._apply(blocks, forget=example.label)
-            return self.state.receipt("forgotten", example_id, example.label)
+            self._learn(blocks, forget=example.label)
+            return self.receipt("forgotten", example_id, example.label)
 
     def forget_unchanged(self, examples: Iterable[Example]) -> int:
         """Forget those that nobody has relabelled or taught anew since they were found."""
         count = 0
-        with self.training.refits.held():
+        with self.batch():
             for example in examples:
                 with self._changing():
-                    with self._store.looking_up() as view:
-                        unchanged = view.example(self.name, example.id) == example
-                    if unchanged:
+                    if self.find(example.id) == example:
                         self.forget(example.id)
                         count += 1
         return count
 
+    def overrule(self, labels: Iterable[tuple[str, str]]) -> None:
+        """Note ids and labels that a replayed message must not bring back."""
+        with self._changing(), self._store.writing() as transaction:
+            for example_id, label in labels:
+                transaction.overrule(self.name, example_id, label)
+
     def set_sensitivity(self, sensitivity: float) -> None:
         with self._changing():
-            record = replace(self.state.record, sensitivity=sensitivity)
+            record = replace(self.record, sensitivity=sensitivity)
             with self._store.writing() as transaction:
                 transaction.save_task(record)
-            self.state.record = record
+            self.record = record
+            self._publish(TaskSaved(self.name))
 
-    def example(self, example_id: str, view: View) -> Example:
-        if example := view.example(self.name, example_id):
-            return example
-        raise RefusedError("no_example", f"Task {self.name} has no example {example_id}.")
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Start no background refit meanwhile, since many more changes are coming."""
+        with self._lock:
+            self._batches += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._batches -= 1
 
-    def search(
-        self, *, label: str | None = None, origin: str | None = None, **filters: Any
-    ) -> list[Example]:
-        """See `View.search`."""
-        label = label and self._spelling(names.normalised(label))
-        origin = origin and names.normalised(origin)
-        with self._store.reading() as view:
-            return view.search(self.name, label=label, origin=origin, **filters)
+    def delete(self, unlist: Callable[[], object]) -> None:
+        """For `Tasks`. `unlist` frees the name, once the rows are gone."""
+        with self._lock:
+            self.check_open()
+            with self._store.writing() as transaction:
+                transaction.delete_task(self.name)
+            self.close(RefusedError("no_task", f"Task {self.name} has been deleted."), wait=0)
+            self._live = None
+            unlist()
+        self._publish(TaskDeleted(self.name))
 
-    def live(self) -> LiveModel:
-        """The model that answers, or a refusal that says why there is none."""
-        state = self.state
-        state.loaded.wait(_LOAD_PATIENCE)
-        state.check_open()
-        if live := state.live:
-            return live
-        if not state.counts:
-            raise no_examples(self.name)
-        if state.error and not self.training.refits.busy:
-            raise RefusedError("refit_failed", f"Task {self.name} has no model. {state.error}")
-        raise RefusedError("not_ready", f"Task {self.name} is being fitted. Try again shortly.")
+    def close(self, reason: RefusedError, *, wait: float) -> None:
+        """Refuse all further work, and give a running refit `wait` seconds to break off."""
+        self._ended = reason
+        self._refits.close(reason, wait=wait)
 
-    def status(self) -> TaskStatus:
-        state, busy = self.state, self.training.refits.busy
-        record, counts, error = state.record, state.counts, state.error
-        notes = self._features.extractors.notes(FEATURES[record.recipe.supported.features])
-        if record.recipe.unsupported:
-            notes.append(
-                f"This release has no {record.recipe.unsupported}, so the default recipe stands "
-                "in. Retrain the task with another."
-            )
-        if busy and self._resources.strain:
-            notes.append(f"Background refits are put off: {self._resources.strain}")
-        return TaskStatus(
-            task=self.name,
-            recipe=record.recipe,
-            sensitivity=record.sensitivity,
-            examples=counts.total(),
-            labels=dict(sorted(counts.items())),
-            revision=record.revision,
-            model=ModelStatus(
-                state="refitting" if busy else "failed" if error else "ready",
-                error=error,
-                notes=notes,
-                settings=record.settings if counts else None,
-            ),
-        )
+    def check_open(self) -> None:
+        if self._ended:
+            raise self._ended.copy()
 
     def _relabel(self, example: Example, label: str) -> Receipt:
         if label == example.label:
-            return self.state.receipt("duplicate", example.id, label)
+            return self.receipt("duplicate", example.id, label)
         blocks = self._stored_blocks(example)
         with self._committing(learn=label, forget=example.label) as transaction:
             transaction.relabel_example(self.name, example, label)
-        guess = self._apply(blocks, learn=label, forget=example.label)
-        return self.state.receipt("relabelled", example.id, label, guess)
+        guess = self._learn(blocks, learn=label, forget=example.label)
+        return self.receipt("relabelled", example.id, label, guess)
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        self.state.loaded.wait(_LOAD_PATIENCE)
-        with self.state.lock:
-            self.state.check_open()
+        self.loaded.wait(_LOAD_TIMEOUT)
+        with self._lock:
+            self.check_open()
             yield
-        self._resources.announce(self.name)
 
     @contextmanager
     def _committing(
         self, *, learn: str | None = None, forget: str | None = None
     ) -> Iterator[Transaction]:
-        counts = (
-            self.state.counts + Counter(filter(None, [learn])) - Counter(filter(None, [forget]))
-        )
+        counts = self.counts + Counter(filter(None, [learn])) - Counter(filter(None, [forget]))
         check_labels(self.name, counts)
-        record = replace(self.state.record, revision=self.state.record.revision + 1)
+        record = replace(self.record, revision=self.record.revision + 1)
         with self._store.writing() as transaction:
             yield transaction
             transaction.save_revision(self.name, record.revision)
-        self.state.record, self.state.counts = record, counts
+        self.record, self.counts = record, counts
 
-    def _apply(
+    def _learn(
         self, blocks: Blocks, *, learn: str | None = None, forget: str | None = None
     ) -> str | None:
         """Bring the model up to a committed change. Returns its guess from before."""
         guess = None
-        if live := self.state.live:
+        if live := self._live:
+            model, revision = live.model, self.record.revision
             try:
-                guess = live.change(blocks, self.state.record.revision, learn, forget)
+                h = model.activations(blocks)
+                with live.lock:
+                    guess = model.guess(blocks, h)
+                    if model.recipe.learns_at_once:
+                        model.change(h, learn=learn, forget=forget)
+                        live.revision = revision
+                        if revision % _ROUNDING_CHECK_EVERY == 0:
+                            live.stale |= model.rounding_error() > _MOST_ROUNDING
             except Exception:
-                # The change is on the disk, so it gets its receipt, and a refit mends the model.
+                # The change is on the disk, so it gets its receipt, and a refit repairs the model.
                 log.exception("Task %s could not apply a change, and will be refitted.", self.name)
-                live.spoiled = True
-        self.training.review()
+                live.stale = True
+        self._schedule_refit()
+        self._publish(ExamplesChanged(self.name))
         return guess
+
+    # Refits
+
+    def retrain(self, recipe: Recipe | None = None) -> Future[Receipt]:
+        """Choose the settings anew, for this recipe if one is given."""
+        if recipe and recipe != self.record.recipe:
+            check_memory(recipe, self.counts.total())
+        return self._submit(lambda: self._refit(recipe, asked=True))
+
+    def adopt(
+        self, settings: Settings, arrays: Mapping[str, Floats] | None, age: int
+    ) -> Future[Receipt]:
+        """Rebuild under what a task with the same examples chose elsewhere, `age` changes ago."""
+        recipe = self.record.recipe
+        here = candidates(self._features, recipe)
+        if not (settings.hold_for(recipe, here) and set(here) <= set(settings.candidates)):
+            raise RefusedError(
+                "bad_archive", "The two devices do not have the same features and weights."
+            )
+        choices = _Choices(settings, self.record.revision - age, arrays)
+        return self._submit(lambda: self._refit(choices=choices))
+
+    def needs_refit(self) -> bool:
+        record, live, failure = self.record, self._live, self._failure
+        unchanged = failure and failure.revision == record.revision
+        if not self.counts or (
+            failure and unchanged and self._clock.monotonic() < failure.retry_at
+        ):
+            return False
+        if live is None or live.stale:
+            return True
+        available = candidates(self._features, record.recipe, wait=0)
+        if not set(available) <= set(live.model.settings.candidates):
+            return True
+        changes = record.revision - record.chosen_at
+        if record.recipe.learns_at_once:
+            return live.model.is_outgrown(self.counts, changes)
+        return changes > 0
+
+    def refit_if_needed(self) -> None:
+        """Call now and then: weights that arrive late, and a retry, come with no change."""
+        if not self.refitting and self.needs_refit():
+            with self._lock:
+                self._schedule_refit()
+
+    def _schedule_refit(self) -> None:
+        """After a change, with the lock held: see that the task gets the model that it needs."""
+        at_once = self.record.recipe.learns_at_once and self.counts.total() <= _FEW
+        if not self.counts:
+            self._live = self._failure = None
+        elif at_once and self.loaded.is_set() and not (self._live or self._failure):
+            self._fit_first_model()
+        self._changed_at = time.monotonic()
+        if self.needs_refit():
+            self._due_since = self._due_since or self._changed_at
+            self._submit(self._refit_when_quiet, key="background")
+        else:
+            self._due_since = None
+            self._refits.cancel("background")
+
+    def _submit(self, job: Callable[[], Any], key: str | None = None) -> Future[Any]:
+        future = self._refits.submit(job, key=key)
+        future.add_done_callback(lambda _: self._publish(RefitEnded(self.name)))
+        return future
+
+    def _refit_when_quiet(self) -> None:
+        """It gives way to any later job, which ends by scheduling it again if need be."""
+        while due_since := self._due_since:
+            pause, longest = _QUICK if self.record.recipe.learns_at_once else _SLOW
+            start = min(self._changed_at + pause, due_since + longest)
+            if self._strain() and self._live:
+                start = due_since + _LONGEST_UNDER_STRAIN
+            delay = pause if self._batches else start - time.monotonic()
+            if delay <= 0:
+                self._due_since = None
+                self._refit()
+                return
+            if self._refits.pause(min(delay, 1.0)):
+                return
+
+    def _fit_first_model(self) -> None:
+        recipe = self.record.recipe
+        # The example is stored all the same, and the status says what failed.
+        with suppress(RefusedError), self._reporting_failure(), self._snapshot() as now:
+            available = candidates(self._features, recipe, wait=0)
+            model = self._kind.fit(recipe.supported, available, now.examples())
+            self._swap(replace(self.record, chosen_at=now.revision), model, now.revision)
+
+    def _refit(
+        self, recipe: Recipe | None = None, *, choices: _Choices | None = None, asked: bool = False
+    ) -> Receipt:
+        """Under `choices` if they still hold, and else under new settings."""
+        recipe, earlier = recipe or self.record.recipe, self.record.settings
+        with self._reporting_failure():
+            available = candidates(self._features, recipe) if self.counts else ()
+            if choices and not choices.settings.hold_for(recipe, available):
+                choices = earlier = None
+            if not choices and not (earlier and set(available) <= set(earlier.candidates)):
+                # This can take long, so it comes before the turn.
+                with self._snapshot() as now:
+                    now.fill_cache(available)
+
+            with _fit_lock(recipe), self._snapshot() as then:
+                examples, model = then.examples(), None
+                if examples.labels and choices:
+                    arrays = choices.arrays or then.view.fitted(self.name)
+                    model = self._kind.restore(recipe, choices.settings, arrays, examples)
+                elif examples.labels and available:
+                    model = self._kind.fit(recipe.supported, available, examples)
+                with self._caught_up(model, then) as revision:
+                    latest = self.record.revision
+                    chosen_at = choices.revision if choices else then.revision
+                    if asked:
+                        # A retrain is a change of its own, which what is up to date has had too.
+                        chosen_at += chosen_at == latest
+                        revision += revision == latest
+                    record = replace(
+                        self.record, recipe=recipe, revision=latest + asked, chosen_at=chosen_at
+                    )
+                    self._swap(record, model, revision)
+                    self._schedule_refit()
+                    receipt = self.receipt("retrained")
+        return_freed_memory()
+        return receipt
+
+    @contextmanager
+    def _caught_up(self, model: Model | None, then: Snapshot) -> Iterator[int]:
+        """Hold the lock, and give the revision that the model now reflects."""
+        if model is None or not model.recipe.learns_at_once:
+            with self._lock:
+                yield then.revision
+            return
+        # In two steps, so that changes are held up only for the few that came during the first.
+        with self._snapshot() as later:
+            later.catch_up(model, then)
+            with self._lock, self._snapshot() as now:
+                now.catch_up(model, later)
+                yield now.revision
+
+    def _swap(self, record: TaskRecord, model: Model | None, revision: int) -> None:
+        """Commit what was chosen, and let the new model answer."""
+        self.check_open()
+        record = replace(record, settings=model.settings if model else None)
+        if record != self.record:
+            with self._store.writing() as transaction:
+                transaction.save_task(record)
+                transaction.save_fitted(self.name, model.arrays() if model else None)
+        self._live = _LiveModel(model, revision) if model and model.examples else None
+        self.record, self._failure = record, None
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        """Whatever goes wrong, the old model stays, and the status says why."""
+        self.check_open()
+        revision = self.record.revision
+        try:
+            yield
+        except Exception as error:
+            self.check_open()
+            known = isinstance(error, ElmcamError | MemoryError)
+            log.error("The refit of task %s failed: %r", self.name, error, exc_info=not known)
+            reason = str(error) if known else f"An internal fault, which is in the log: {error!r}"
+            if isinstance(error, MemoryError):
+                reason = "There is not enough memory for this recipe. Lower `hidden`."
+            with self._lock:
+                last, backoff = self._failure, _FIRST_RETRY
+                if last and last.revision == revision:
+                    backoff = min(2 * last.backoff, _LONGEST_RETRY)
+                self._failure = _Failure(
+                    reason, revision, backoff, self._clock.monotonic() + backoff
+                )
+                self._schedule_refit()
+            code = error.code if isinstance(error, RefusedError) else "refit_failed"
+            raise RefusedError(code, f"The refit failed, and changed nothing. {reason}") from error
+
+    # Used by all of the above
+
+    def _answering(self) -> _LiveModel:
+        """The live model, or a refusal that says why there is none."""
+        self.loaded.wait(_LOAD_TIMEOUT)
+        self.check_open()
+        if live := self._live:
+            return live
+        if not self.counts:
+            raise self._no_examples()
+        if self.error and not self.refitting:
+            raise RefusedError("refit_failed", f"Task {self.name} has no model. {self.error}")
+        raise RefusedError("not_ready", f"Task {self.name} is being fitted. Try again shortly.")
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[Snapshot]:
+        with self._store.reading() as view:
+            yield Snapshot(self.name, view, self._features, self.check_open)
 
     def _stored_blocks(self, example: Example) -> Blocks:
         # An example whose picture is damaged must still be forgettable.
-        if live := self.state.live:
+        if live := self._live:
             with suppress(ElmcamError), self._store.reading() as view:
                 return self._features.of_examples(view, [example], live.model.settings.mix)
         return {}
 
     def _spelling(self, label: str) -> str:
-        return next((k for k in self.state.counts if k.casefold() == label.casefold()), label)
+        return next((k for k in self.counts if k.casefold() == label.casefold()), label)
+
+    def _no_example(self, example_id: str) -> RefusedError:
+        return RefusedError("no_example", f"Task {self.name} has no example {example_id}.")
+
+    def _no_examples(self) -> RefusedError:
+        return RefusedError(
+            "no_examples", f"Task {self.name} has no examples yet. Teach it a picture first."
+        )
+
+
+def candidates(
+    features: FeatureCache, recipe: Recipe, *, wait: float = WEIGHTS_TIMEOUT
+) -> tuple[str, ...]:
+    """The recipe's blocks that can be had."""
+    return features.extractors.available(FEATURES[recipe.supported.features], wait=wait)
+
+
+def features_to_store(
+    features: FeatureCache, recipe: Recipe, crop: Crop, *, wait: float = WEIGHTS_TIMEOUT
+) -> dict[str, Floats]:
+    crop.image()  # A bad picture is refused before any wait for weights.
+    return features.of_crop(crop, candidates(features, recipe, wait=wait))
+
+
+def check_labels(task: str, labels: Iterable[str]) -> None:
+    if len({label.casefold() for label in labels}) > limits.MAX_LABELS:
+        raise RefusedError(
+            "limit_reached",
+            f"A task can have {limits.MAX_LABELS} labels, and {task} would have more. "
+            "Use those that it has.",
+        )
+
+
+def _fit_lock(recipe: Recipe) -> threading.Lock:
+    return _QUICK_FITS if recipe.learns_at_once else _SLOW_FITS

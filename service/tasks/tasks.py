@@ -3,24 +3,29 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 
 from PIL import Image
 
-from models.features.registry import FORMULAS, WIDTHS
+from models.features.registry import FEATURES, FORMULAS, WIDTHS
 from models.recipe import Recipe
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import limits
+from service.crop import Crop
 from service.errors import RefusedError
-from service.messages import Receipt
+from service.events import Events
+from service.features.cache import FeatureCache
+from service.machine import Clock
+from service.messages import Lesson, Receipt
 from service.names import checked_name
 from service.store.records import TaskRecord
+from service.store.store import Store
+from service.tasks.events import TaskEvent, TaskSaved
 from service.tasks.footprint import check_memory
-from service.tasks.lesson import Lesson
-from service.tasks.resources import Resources
-from service.tasks.task import Task
+from service.tasks.task import Task, candidates, features_to_store
 
 _BLANK = Image.new("RGB", (32, 32))
 
@@ -28,14 +33,25 @@ _BLANK = Image.new("RGB", (32, 32))
 class Tasks:
     """Opening them starts the rebuild of each one's model, and does not wait for it."""
 
-    def __init__(self, resources: Resources) -> None:
-        self.resources = resources
+    def __init__(
+        self, store: Store, features: FeatureCache, clock: Clock, strain: Callable[[], str | None]
+    ) -> None:
+        self.events = Events[TaskEvent]()
+        self._store, self._features = store, features
+        self._open = partial(
+            Task,
+            store=store,
+            features=features,
+            clock=clock,
+            strain=strain,
+            publish=self.events.publish,
+        )
         self._lock = threading.Lock()
-        with resources.store.reading() as view:
+        with store.reading() as view:
             stored = [(record, view.label_counts(record.name)) for record in view.tasks()]
         # Smallest first, so that most tasks answer soon.
         stored.sort(key=lambda entry: entry[1].total())
-        self._tasks = {record.name: Task(record, counts, resources) for record, counts in stored}
+        self._tasks = {record.name: self._open(record, counts) for record, counts in stored}
 
     def __iter__(self) -> Iterator[Task]:
         return (task for _, task in sorted(self._tasks.items()))
@@ -53,11 +69,15 @@ class Tasks:
         task = self.find(checked_name(name))
         if task is None:
             # First, so that a lesson that is refused creates no task.
-            lesson.crop.image()
-            self.resources.features.of_crop(lesson.crop, self.resources.candidates(Recipe()))
-            self.resources.store.check_room(len(lesson.crop.data))
+            features_to_store(self._features, Recipe(), lesson.crop)
+            self._store.check_room(len(lesson.crop.data))
             task = self.create(name, Recipe())
         return task.teach(lesson)
+
+    def example_bytes(self, name: str, crop: Crop) -> int:
+        """What teaching this picture would add to the store."""
+        recipe = task.record.recipe.supported if (task := self.find(name)) else Recipe()
+        return len(crop.data) + 4 * sum(WIDTHS[block] for block in FEATURES[recipe.features])
 
     def check_room(self, recipes: Mapping[str, Recipe | None]) -> None:
         """Refuse unless those of these tasks that are missing can be created."""
@@ -83,91 +103,72 @@ class Tasks:
                 return task
             self.check_room({name: recipe})
             record = TaskRecord(name, recipe, sensitivity, revision)
-            with self.resources.store.writing() as transaction:
+            with self._store.writing() as transaction:
                 transaction.save_task(record)
-            task = Task(record, Counter(), self.resources)
+            task = self._open(record, Counter())
             self._tasks = self._tasks | {name: task}
-        self.resources.announce(name)
+        self.events.publish(TaskSaved(name))
         return task
 
     def retrain(self, name: str, recipe: Recipe | None = None) -> Future[Receipt]:
         """Rebuild a task from the store. With a recipe, a missing task is created."""
-        task = self.create(name, recipe) if recipe else self.get(name)
-        if recipe and recipe != task.state.record.recipe:
-            check_memory(recipe, task.state.counts.total())
-        return task.training.retrain(recipe)
+        return (self.create(name, recipe) if recipe else self.get(name)).retrain(recipe)
 
     def delete(self, name: str) -> None:
+        def unlist() -> None:
+            with self._lock:
+                self._tasks = {other: kept for other, kept in self._tasks.items() if other != name}
+
         task = self.get(name)
         try:
-            self._delete(task)
+            task.delete(unlist)
         except RefusedError as error:
             if error.code != "storage_full":
                 raise
             # One large deletion needs as much room as it frees.
             task.forget_unchanged(task.search())
-            self._delete(task)
+            task.delete(unlist)
 
-    def _delete(self, task: Task) -> None:
-        name = task.name
-        with task.state.lock, self._lock:
-            task.state.check_open()
-            with self.resources.store.writing() as transaction:
-                transaction.delete_task(name)
-            task.state.ended = ended = RefusedError("no_task", f"Task {name} has been deleted.")
-            task.state.live = None
-            self._tasks = {other: kept for other, kept in self._tasks.items() if other != name}
-        task.training.refits.close(ended.copy(), wait=0)
-        self.resources.announce(name)
-
-    def as_it_stands(self, name: str, example_id: str | None, label: str | None) -> Receipt:
+    def replay_receipt(self, name: str, example_id: str | None, label: str | None) -> Receipt:
         """The receipt for a replayed teach, or without a label a forget. It changes nothing."""
-        with self.resources.store.reading() as view:
-            known = view.example(name, example_id or "")
         task = self.find(name)
+        known = task.find(example_id or "") if task else None
         stands = (known and known.label.casefold()) == (label and label.casefold())
         return Receipt(
             task=name,
             id=example_id,
             label=label,
             status="duplicate" if stands else "superseded",
-            examples=task.state.counts.total() if task else 0,
-            revision=task.state.record.revision if task else 0,
+            examples=task.counts.total() if task else 0,
+            revision=task.record.revision if task else 0,
         )
 
     def warm_up(self) -> None:
         """Load the networks that the stored models use, and wait for those models' rebuilds."""
-        extractors, stored = self.resources.features.extractors, [task.state for task in self]
-        blocks = {block for s in stored if s.record.settings for block in s.record.settings.mix}
+        extractors, tasks = self._features.extractors, list(self)
+        blocks = {block for t in tasks if t.record.settings for block in t.record.settings.mix}
         if of_networks := extractors.available(blocks & WIDTHS.keys() - FORMULAS.keys()):
             # A damaged graph is reported to whoever first needs it.
             with suppress(RefusedError):
                 extractors.extract(_BLANK, of_networks)
-        for state in stored:
-            state.loaded.wait()
+        for task in tasks:
+            task.loaded.wait()
 
-    def come_to_rest(self, patience: float = 20) -> None:
-        """Wait for a start's own heavy work: the refits, and the loading of the networks."""
-        deadline = time.monotonic() + patience
-        while any(task.training.refits.busy for task in self) and time.monotonic() < deadline:
+    def wait_until_idle(self, timeout: float = 20) -> None:
+        """Wait for all the heavy work of a start: refits, and every network that teaching loads."""
+        deadline = time.monotonic() + timeout
+        while any(task.refitting for task in self) and time.monotonic() < deadline:
             time.sleep(0.05)
         for task in self:
-            blocks = self.resources.candidates(task.state.record.recipe, wait=0)
-            self.resources.features.extractors.extract(_BLANK, blocks)
+            blocks = candidates(self._features, task.record.recipe, wait=0)
+            self._features.extractors.extract(_BLANK, blocks)
 
-    def tend(self) -> None:
-        """Call now and then: weights that have arrived late are a reason to refit."""
+    def refit_if_needed(self) -> None:
         for task in self:
-            if not task.training.refits.busy and task.training.is_due():
-                with task.state.lock:
-                    task.training.review()
+            task.refit_if_needed()
 
     def close(self) -> None:
         """Break off the refits. Nothing that has a receipt depends on them."""
-        open_tasks = [task for task in self if not task.state.ended]
-        for task in open_tasks:
-            task.state.ended = RefusedError.stopping()
         deadline = time.monotonic() + 2
-        for task in open_tasks:
-            left = max(0.0, deadline - time.monotonic())
-            task.training.refits.close(RefusedError.stopping(), left)
+        for task in self:
+            task.close(RefusedError.stopping(), wait=max(0.0, deadline - time.monotonic()))

@@ -5,7 +5,6 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from service import limits, names
-from service.mqtt.client.messages import is_topic
 from service.payloads import Request
 from service.pictures import Region
 
@@ -44,7 +43,7 @@ class Follow(Request, frozen=True):
     @field_validator("topic")
     @classmethod
     def _check_topic(cls, topic: str) -> str:
-        if not is_topic(topic) or topic.startswith("$share/"):
+        if not names.is_topic(topic) or topic.startswith("$share/"):
             raise ValueError("must be one MQTT topic, without + or #")
         return topic
 

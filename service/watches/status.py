@@ -1,4 +1,4 @@
-"""What the service says about its sources and watches."""
+"""What the service says about its watches."""
 
 from pydantic import BaseModel, Field
 
@@ -26,6 +26,13 @@ class Agreement(Tally):
     labels: dict[str, Tally] = Field(description="By the sensor's label")
     note: str | None = Field(description="Why nothing is being learned now, if so")
 
+    @classmethod
+    def of(cls, checks: dict[str, list[bool]], note: str | None) -> "Agreement":
+        labels = {k: Tally(checks=len(v), agreed=sum(v)) for k, v in sorted(checks.items())}
+        count, agreed = sum(map(len, checks.values())), sum(map(sum, checks.values()))
+        share = agreed / count if count else None
+        return cls(checks=count, agreed=agreed, share=share, labels=labels, note=note)
+
 
 class WatchStatus(BaseModel):
     watch: str
@@ -47,7 +54,7 @@ class WatchStatus(BaseModel):
     slowed: str | None = Field(description="Why it looks less often than `interval`, if so")
 
 
-class Memory(BaseModel):
+class SavedState(BaseModel):
     """What a watch has found out, and still knows after a restart."""
 
     state: str | None = None

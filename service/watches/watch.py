@@ -1,85 +1,94 @@
-"""One watch: frames in, a steady state out."""
+"""One watch. For each frame it asks about its region, holds the answer, and announces the state."""
 
-import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Protocol
 
 from service.cameras.camera import Camera
 from service.cameras.feed import Availability
-from service.cameras.fingerprint import Fingerprint
 from service.cameras.source import Frame
 from service.errors import RefusedError
-from service.messages import Prediction, Receipt
-from service.tasks.lesson import Lesson
-from service.watches.bursts import Bursts
-from service.watches.commons import Commons
+from service.messages import Lesson, Prediction, Receipt
+from service.tasks.tasks import Tasks
+from service.watches.captures import Bursts, RecentTriggers
 from service.watches.definition import Definition
-from service.watches.drift import Drift
-from service.watches.follower import Follower
-from service.watches.judge import Judge
-from service.watches.pupil import Pupil
-from service.watches.status import UNKNOWN, Memory, WatchStatus
-from service.watches.steady import SteadyState
+from service.watches.events import UnsureFrame, WatchChanged, WatchEvent
+from service.watches.regions import WatchedRegion
+from service.watches.state import DriftDetector, HeldState
+from service.watches.status import UNKNOWN, Agreement, SavedState, WatchStatus
 
-# A change that is too fine for a fingerprint is found after this many seconds.
-REFRESH = 600.0
 # ESP32 boards cut a picture short now and then. This many in a row are an outage.
 MOST_DAMAGED = 3
 _SOONEST_SECOND_LOOK = 1.0
+_CHECKS_PER_LABEL = 100
+
+
+class Follower(Protocol):
+    """What teaches a watch's task from another sensor. See `service.teaching`."""
+
+    def note(self) -> str | None:
+        """Why nothing is being learned now, if so."""
+
+    def close(self) -> None: ...
 
 
 class Watch:
-    """Its definition is fixed; a changed one makes a new watch, which inherits the memory."""
+    """Its definition is fixed. A changed one makes a new watch, which can `take_over`."""
 
     def __init__(
         self,
         name: str,
         definition: Definition,
-        camera: Camera | None,
-        commons: Commons,
-        memory: Memory,
+        saved: SavedState,
         *,
-        confirmed: bool = False,
+        camera: Camera | None,
+        tasks: Tasks,
+        triggers: RecentTriggers,
+        publish: Callable[[WatchEvent], None],
     ) -> None:
         self.name = name
         self.definition = definition
+        self.held = HeldState(saved, confirmed=definition.interval is None)
         self.bursts = Bursts(name)
-        self.steady = SteadyState(memory, confirmed=confirmed or definition.interval is None)
-        # Set when the task has changed, until the latest frame has been judged again.
+        # Why the board is being spared, if it is.
+        self.strain: str | None = None
+        # Set when the task has changed, until it has been asked about the latest frame again.
         self.outdated = False
-        # Frames that it has looked at, and those of them that had changed.
-        self.looks = self.passes = 0
-        self._camera = camera
-        self._commons = commons
-        self._checks = memory.checks
-        self._judge = Judge(commons.tasks, definition.task)
-        self._drift = Drift()
+        self.looks = 0
+        self._camera, self._tasks, self._triggers, self._publish = camera, tasks, triggers, publish
+        self._region = WatchedRegion(tasks, definition.task, definition.region)
+        self._drift = DriftDetector()
+        self._checks = saved.checks
         self._follower: Follower | None = None
         self._frame: Frame | None = None
-        # The region at its last network pass. Measured from there, slow change adds up.
-        self._judged: Fingerprint | None = None
-        self._judged_at = -math.inf
         self._damaged, self._damage = 0, ""
         self._stops: list[Callable[[], None]] = []
         self._stop_second_look: Callable[[], None] | None = None
         self._closed = False
         self._lock = threading.Lock()
 
-    def start(self) -> None:
+    def take_over(self, old: "Watch") -> None:
+        """Go on from a watch of the same task, source and region."""
+        self.held = HeldState(
+            old.saved(), confirmed=old.held.confirmed or not self.definition.interval
+        )
+        self.held.current = old.held.current and bool(old.definition.interval)
+        self.bursts = old.bursts
+        if old.definition.follow == self.definition.follow:
+            self._checks = old._checks
+
+    def start(self, follow: Callable[["Watch"], Follower]) -> None:
         if camera := self._camera:
             if self.definition.follow:
-                pupil = Pupil(
-                    self.name, self.definition, camera, self._commons, self.bursts, self._checks
-                )
-                self._follower = Follower(self.definition, camera, self._commons, pupil)
+                self._follower = follow(self)
                 self._stops.append(self._follower.close)
             self._stops.append(
                 camera.feed.subscribe(
                     interval=self.definition.interval,
-                    on_frame=self._see,
-                    on_availability=self._hear,
+                    on_frame=self._look,
+                    on_availability=self._note_availability,
                 )
             )
 
@@ -87,6 +96,12 @@ class Watch:
         self._closed = True
         for stop in filter(None, [*self._stops, self._stop_second_look]):
             stop()
+
+    @property
+    def camera(self) -> Camera:
+        if self._camera is None:
+            raise RefusedError("source_offline", str(self.availability.problem))
+        return self._camera
 
     @property
     def availability(self) -> Availability:
@@ -100,186 +115,189 @@ class Watch:
             return Availability(problem=self._damage)
         return source
 
+    @property
+    def passes(self) -> int:
+        """The looks that took a network pass."""
+        return self._region.passes
+
     def status(self) -> WatchStatus:
         """Never waits."""
-        steady, availability, refusal = self.steady, self.availability, self._judge.refusal
-        slowed = self.definition.interval and self._commons.tasks.resources.strain
+        held, availability, refusal = self.held, self.availability, self._region.refusal
         # A trigger's answer stands until the next, and with no state there is no old one.
-        timeless = not self.definition.interval or bool(refusal and steady.state is None)
+        timeless = not self.definition.interval or bool(refusal and held.state is None)
         return WatchStatus(
             watch=self.name,
             **dict(self.definition),
-            state=steady.shown,
-            since=steady.since if steady.confirmed else None,
+            state=held.shown,
+            since=held.since if held.confirmed else None,
             online=availability.online,
-            live=availability.online and (steady.current or timeless),
+            live=availability.online and (held.current or timeless),
             problem=availability.problem or (str(refusal) if refusal else None),
-            last_known=steady.last_known,
-            prediction=self._judge.prediction,
+            last_known=held.last_known,
+            prediction=self._region.prediction,
             drift=self._drift.raised,
-            agreement=self._follower.agreement() if self._follower else None,
-            slowed=slowed or None,
+            agreement=Agreement.of(self._checks, self._follower.note()) if self._follower else None,
+            slowed=self.strain if self.definition.interval else None,
         )
 
-    def memory(self) -> Memory:
-        steady = self.steady
-        checks = self._follower.checks if self._follower else self._checks
-        return Memory(
-            state=steady.state, since=steady.since, last_known=steady.last_known, checks=checks
+    def saved(self) -> SavedState:
+        held = self.held
+        return SavedState(
+            state=held.state, since=held.since, last_known=held.last_known, checks=self._checks
         )
 
     def seen_picture(self, size: int) -> bytes | None:
         """The region of the frame that it last looked at, as a JPEG. Never waits for the source."""
         frame = self._frame
-        return self._source().jpeg(frame, self.definition.region, size) if frame else None
+        return self.camera.jpeg(frame, self.definition.region, size) if frame else None
 
     def picture(self, size: int) -> bytes:
         """The region as it is now, to within a second."""
-        camera = self._source()
-        return camera.jpeg(camera.current_frame(max_age=1), self.definition.region, size)
+        return self.camera.jpeg(self.camera.current_frame(max_age=1), self.definition.region, size)
 
     def trigger(self, trigger_id: str | None = None) -> Prediction:
         """Classify a frame that is taken from now on."""
-        camera, commons = self._source(), self._commons
-        frame = camera.feed.fresh()
-        crop = camera.crop(frame, self.definition.region)
+        frame = self.camera.feed.fresh()
+        crop = self.camera.crop(frame, self.definition.region)
         trigger_id = trigger_id or crop.key
         # Before the task is asked, so that even its first example can be captured by id.
-        commons.triggers.add(self.name, trigger_id, frame)
+        self._triggers.add(self.name, trigger_id, frame)
         if self.definition.interval is None:
-            self._see(frame, afresh=True)
-        prediction = commons.tasks.get(self.definition.task).predict(crop)
+            self._look(frame, afresh=True)
+        prediction = self._tasks.get(self.definition.task).predict(crop)
         prediction.id = trigger_id
         return prediction
 
     def capture(self, label: str, trigger_id: str | None = None) -> Receipt:
         """Teach the present frame, or a recent trigger's."""
-        camera, tasks, task = self._source(), self._commons.tasks, self.definition.task
-        if trigger_id:
-            frame = self._commons.triggers.get(self.name, trigger_id)
-        else:
-            frame = camera.current_frame()
-        lesson = Lesson(
-            crop=camera.crop(frame, self.definition.region),
-            label=label,
-            origin=f"capture:{self.name}",
-            id=trigger_id,
-            group=self.bursts.group(frame),
-            time=frame.time,
-        )
+        camera, task = self.camera, self.definition.task
+        frame = self._triggers.get(self.name, trigger_id) if trigger_id else camera.current_frame()
+        lesson = self.lesson(frame, label, "capture")
         try:
-            receipt = tasks.teach(task, lesson)
+            receipt = self._tasks.teach(task, replace(lesson, id=trigger_id))
         except RefusedError as error:
             if error.code != "id_conflict":
                 raise
             # A line's counter starts again, and several watches may share a part's number.
-            receipt = tasks.teach(task, replace(lesson, id=None))
+            receipt = self._tasks.teach(task, lesson)
         if self.definition.interval and not trigger_id:
-            self._see(frame, afresh=True, taught=receipt.label)
+            self._look(frame, afresh=True, taught=receipt.label)
         return receipt
 
-    def doubt_sensor(self) -> None:
-        """The followed sensor may have changed while the broker was away."""
-        if self._follower:
-            self._follower.doubt()
+    def lesson(self, frame: Frame, label: str, origin: str) -> Lesson:
+        return Lesson(
+            crop=self.camera.crop(frame, self.definition.region),
+            label=label,
+            origin=f"{origin}:{self.name}",
+            group=self.bursts.group(frame),
+            time=frame.time,
+        )
 
-    def reconsider(self) -> None:
-        """Judge the latest frame again, if the task has changed."""
+    def count_check(self, label: str, agreed: bool) -> None:
+        """Note whether the task said what the followed sensor said."""
+        latest = [*self._checks.get(label, []), agreed][-_CHECKS_PER_LABEL:]
+        self._checks = self._checks | {label: latest}
+
+    def announce(self, *, worth_saving: bool = False) -> None:
+        if not self._closed:
+            self._publish(WatchChanged(self.name, worth_saving))
+
+    def refresh(self) -> None:
+        """Ask about the latest frame again, if the task has changed."""
         if self.outdated:
-            with self._changing():
-                self._reconsider()
+            with self._announcing():
+                self._ask_again()
 
-    def _see(self, frame: Frame, *, afresh: bool = False, taught: str | None = None) -> None:
-        camera, region, judge = self._source(), self.definition.region, self._judge
-        with self._changing():
-            self._reconsider()
+    def _look(self, frame: Frame, *, afresh: bool = False, taught: str | None = None) -> None:
+        """`taught` is the label that a person has just given this frame."""
+        region, unsure = self._region, None
+        with self._announcing():
+            self._ask_again()
             if frame is self._frame and not afresh:
                 return
             if self._frame and frame.monotonic < self._frame.monotonic:
-                if taught and judge.answer == taught:
-                    self.steady.settle(taught, self._frame.time)
+                if taught and region.answer == taught:
+                    self.held.settle(taught, self._frame.time)
                 return
+            if afresh:
+                region.reset()
             try:
-                fingerprint = camera.fingerprint(frame, region)
+                changed = region.look(self.camera, frame)
             except RefusedError as error:
-                self._damaged, self._damage = self._damaged + 1, str(error)
-                if self._damaged >= MOST_DAMAGED:
-                    self._lose_sight()
+                self._note_damage(error)
                 return
             self._frame, self._damaged = frame, 0
             self.looks += 1
-            changed = afresh or fingerprint.differs(self._judged)
-            if changed or frame.monotonic - self._judged_at >= REFRESH or not judge.prediction:
-                self._judged, self._judged_at = fingerprint, frame.monotonic
-                judge.ask(lambda: camera.crop(frame, region), changed=True)
-                self.passes += bool(judge.prediction)
-            prediction = judge.prediction
-            if changed and prediction and prediction.verdict != "sure" and not taught:
-                crop = camera.crop(frame, region)
-                self._commons.review.offer(self.name, frame, crop, prediction, self.bursts)
-            self._drift.observe(prediction.novelty if prediction else None, frame)
-            if answer := judge.answer:
-                at_once = not (prediction and self.definition.interval) or answer == taught
-                self.steady.observe(answer, frame, 0 if at_once else self.definition.hold)
-            else:
-                self.steady.interrupt()
+            self._hold(frame, taught)
+            if changed and not taught and region.prediction and region.prediction.verdict != "sure":
+                unsure = region.prediction
+        if unsure:
+            crop = self.camera.crop(frame, region.region)
+            self._publish(UnsureFrame(self.name, frame, crop, unsure, self.bursts))
 
-    def _reconsider(self) -> None:
+    def _hold(self, frame: Frame, taught: str | None) -> None:
+        prediction, answer = self._region.prediction, self._region.answer
+        self._drift.observe(prediction.novelty if prediction else None, frame)
+        if answer:
+            at_once = not (prediction and self.definition.interval) or answer == taught
+            self.held.observe(answer, frame, 0 if at_once else self.definition.hold)
+        else:
+            self.held.interrupt()
+
+    def _ask_again(self) -> None:
         outdated, self.outdated = self.outdated, False
-        frame, judge = self._frame, self._judge
+        frame, region = self._frame, self._region
         if not (outdated and frame):
             return
-        before, earlier = judge.answer, judge.prediction
-        judge.ask(lambda: self._source().crop(frame, self.definition.region))
-        later = judge.prediction
-        self._drift.reconsider(earlier.novelty if earlier else 0, later.novelty if later else 0)
-        answer = judge.answer
+        before, earlier = region.answer, region.prediction
+        region.ask_again(self.camera, frame)
+        answer, later = region.answer, region.prediction
+        self._drift.revise(earlier.novelty if earlier else 0, later.novelty if later else 0)
         if answer and before is None:
-            self.steady.observe(answer, frame, self.definition.hold)
+            self.held.observe(answer, frame, self.definition.hold)
         # Nobody teaches `unknown`, so a passing shadow that now counts as such must still last.
-        elif answer and answer != before and not (answer == UNKNOWN and self.steady.contested):
-            self.steady.settle(answer, frame.time)
+        elif answer and answer != before and not (answer == UNKNOWN and self.held.pending):
+            self.held.settle(answer, frame.time)
 
-    def _hear(self, availability: Availability) -> None:
-        with self._changing(news=True):
+    def _note_damage(self, error: RefusedError) -> None:
+        self._damaged, self._damage = self._damaged + 1, str(error)
+        if self._damaged >= MOST_DAMAGED:
+            self._drop_frame()
+
+    def _note_availability(self, availability: Availability) -> None:
+        with self._announcing(always=True):
             if not availability.online:
                 self._damaged = 0
-                self._lose_sight()
+                self._drop_frame()
 
-    def _lose_sight(self) -> None:
-        self._frame = self._judged = None
-        self.steady.interrupt()
+    def _drop_frame(self) -> None:
+        self._frame = None
+        self._region.reset()
+        self.held.interrupt()
 
     @contextmanager
-    def _changing(self, *, news: bool = False) -> Iterator[None]:
+    def _announcing(self, *, always: bool = False) -> Iterator[None]:
+        """Hold the lock, and then announce the status if it has changed."""
+
         def facts() -> tuple[object, ...]:
-            judge, steady = self._judge, self.steady
-            seen = judge.prediction, str(judge.refusal), self._damaged >= MOST_DAMAGED
-            return *seen, steady.shown, steady.current, self._drift.raised
+            region, held = self._region, self.held
+            seen = region.prediction, str(region.refusal), self._damaged >= MOST_DAMAGED
+            return *seen, held.state, held.shown, held.current, self._drift.raised
 
         with self._lock:
-            state, before = self.steady.state, facts()
+            state, before = self.held.state, facts()
             yield
             self._arrange_second_look()
-            moved, news = self.steady.state != state, news or facts() != before
-        if moved and not self._closed:
-            self._commons.remember()
-        if news and not self._closed:
-            self._commons.announce(self.name)
+            moved, changed = self.held.state != state, always or facts() != before
+        if changed:
+            self.announce(worth_saving=moved)
 
     def _arrange_second_look(self) -> None:
         """Under a long interval, a new answer is checked after `hold`, not an interval later."""
         soon = max(self.definition.hold, _SOONEST_SECOND_LOOK)
-        wanted = self.steady.contested and soon < (self.definition.interval or 0)
+        wanted = self.held.pending and soon < (self.definition.interval or 0)
         if wanted and not self._stop_second_look:
-            self._stop_second_look = self._source().feed.subscribe(
-                interval=soon, on_frame=self._see
-            )
+            self._stop_second_look = self.camera.feed.subscribe(interval=soon, on_frame=self._look)
         if self._stop_second_look and (self._closed or not wanted):
             self._stop_second_look()
             self._stop_second_look = None
-
-    def _source(self) -> Camera:
-        if self._camera is None:
-            raise RefusedError("source_offline", str(self.availability.problem))
-        return self._camera

@@ -1,82 +1,76 @@
-"""All the sources and watches, by name."""
+"""All the watches, by name."""
 
 import logging
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+
+from pydantic import ValidationError
 
 from service import limits
 from service.cameras.camera import Cameras
 from service.errors import RefusedError
-from service.mqtt.client.connection import Connection
+from service.events import Events
+from service.jobs import JobQueue
+from service.machine import Clock
 from service.names import checked_name
+from service.rate_limiter import RateLimiter
 from service.store import watch_rows
+from service.store.store import Store
 from service.strain import SLOWDOWN
+from service.tasks.events import TaskEvent
 from service.tasks.tasks import Tasks
-from service.watches.allowance import Allowance
-from service.watches.commons import Commons
+from service.validation import explain
+from service.watches.captures import RecentTriggers
 from service.watches.definition import Definition
-from service.watches.ration import Ration
-from service.watches.review import Review
-from service.watches.status import Memory
-from service.watches.triggers import RecentTriggers
-from service.watches.watch import Watch
-from service.watches.worker import Worker
+from service.watches.events import WatchChanged, WatchEvent
+from service.watches.status import SavedState
+from service.watches.watch import Follower, Watch
 
 log = logging.getLogger(__name__)
 
-# Each may hold a frame.
-_MOST_LESSONS = 64
-
 
 class Watches:
-    """A simulation leaves out `start`, and calls `step` whenever it has moved its clock."""
+    """`follow` starts teaching from a watch's sensor. A simulation's `jobs` has no threads."""
 
     def __init__(
         self,
+        store: Store,
         tasks: Tasks,
         cameras: Cameras,
-        allowance: Allowance,
-        mqtt: Connection | None = None,
+        clock: Clock,
+        *,
+        follow: Callable[[Watch], Follower],
+        jobs: JobQueue,
     ) -> None:
         self.cameras = cameras
-        # Each is told the name of a watch that is new, changed or deleted. It must not block.
-        self.listeners: list[Callable[[str], object]] = []
-        self._resources = resources = tasks.resources
-        self._judge = Worker("watches-judge", most_jobs=1)
-        self._writer = Worker("watches-writer", most_jobs=_MOST_LESSONS)
-        self._learner = Worker("watches-learner", most_jobs=_MOST_LESSONS)
-        self._workers = self._judge, self._learner, self._writer
-        self.review = Review(tasks, allowance, self._writer)
-        self._commons = Commons(
-            tasks=tasks,
-            mqtt=mqtt,
-            allowance=allowance,
-            review=self.review,
-            triggers=RecentTriggers(),
-            learner=self._learner,
-            announce=self._announce,
-            remember=lambda: self._writer.put("memories", self._store_memories_sparingly),
-        )
+        self.events = Events[WatchEvent]()
+        self._store, self._tasks, self._follow, self._jobs = store, tasks, follow, jobs
+        self._triggers = RecentTriggers()
+        self._saves = RateLimiter(clock, burst=20, period=300)
+        self._strain: str | None = None
         self._lock = threading.RLock()
         self._closed = False
-        self._strain = resources.strain
-        self._memory_ration = Ration(resources.clock, burst=20, period=300)
-        with resources.store.reading() as view:
-            rows = watch_rows.read(view)
-        self._stored = {name: Memory.model_validate_json(memory) for name, _, memory in rows}
-        self._watches = {
-            name: self._make(name, Definition.model_validate_json(definition), self._stored[name])
-            for name, definition, _ in rows
-        }
+        self._watches: dict[str, Watch] = {}
+        with store.reading() as view:
+            for name, definition, saved in watch_rows.read(view):
+                try:
+                    self._watches[name] = self._make(
+                        name,
+                        Definition.model_validate_json(definition),
+                        SavedState.model_validate_json(saved),
+                    )
+                except (ValidationError, RefusedError) as error:
+                    cause = explain(error) if isinstance(error, ValidationError) else error
+                    log.error("Watch %s is left out until it is defined again. %s", name, cause)
+        self._saved = {watch.name: watch.saved() for watch in self}
         self._share_regions()
         for watch in self:
-            watch.start()
-        resources.listeners.append(self._note_task)
-        if mqtt:
-            mqtt.on_connect(self._note_connection)
+            watch.start(follow)
+        tasks.events.subscribe(self._note_task)
+        self.events.subscribe(self._note_watch)
 
     def __iter__(self) -> Iterator[Watch]:
         return (watch for _, watch in sorted(self._watches.items()))
@@ -89,90 +83,61 @@ class Watches:
             return watch
         raise RefusedError("no_watch", f"There is no watch {name}. Create it with PUT.")
 
-    def definitions(self) -> dict[str, Definition]:
-        return {watch.name: watch.definition for watch in self}
-
     def put(self, name: str, definition: Definition) -> Watch:
         """Create a watch, or replace its definition."""
         self.cameras.get(definition.source)
-        self.restore({name: definition})
-        return self.get(name)
+        return self.restore(name, definition)
 
-    def restore(self, definitions: Mapping[str, Definition]) -> None:
-        """Like `put` for all or none of them, but one whose source is missing is kept, offline."""
+    def restore(self, name: str, definition: Definition) -> Watch:
+        """Like `put`, but a watch whose source is missing is kept, offline."""
         with self._changing():
-            names = {checked_name(name, "watch") for name in definitions}
-            if len(names | self._watches.keys()) > limits.MAX_WATCHES:
+            old = self.find(checked_name(name, "watch"))
+            if old and old.definition == definition:
+                return old
+            if not old and len(self._watches) >= limits.MAX_WATCHES:
                 raise RefusedError(
                     "limit_reached", f"There can be {limits.MAX_WATCHES} watches. Delete one first."
                 )
-            for name, definition in definitions.items():
-                _check_sensor(name, definition)
-            present = self.definitions()
-            new = {
-                name: self._successor(name, definition)
-                for name, definition in definitions.items()
-                if definition != present.get(name)
-            }
-            if not new:
-                return
-            memories = {name: watch.memory() for name, watch in new.items()}
-            with self._resources.store.writing() as transaction:
-                for name, watch in new.items():
-                    definition, memory = watch.definition, memories[name]
-                    watch_rows.save(
-                        transaction, name, definition.model_dump_json(), memory.model_dump_json()
-                    )
-            old, self._watches = self._watches, self._watches | new
-            self._stored |= memories
+            _check_sensor(name, definition)
+            watch = self._make(name, definition, SavedState())
+            if old and old.definition.subject == definition.subject:
+                watch.take_over(old)
+            saved = watch.saved()
+            with self._store.writing() as transaction:
+                watch_rows.save(
+                    transaction, name, definition.model_dump_json(), saved.model_dump_json()
+                )
+            self._watches, self._saved[name] = self._watches | {name: watch}, saved
             self._share_regions()
-            for name, watch in new.items():
-                watch.start()
-                if name in old:
-                    old[name].close()
-                    if old[name].definition.subject != watch.definition.subject:
-                        self._commons.triggers.drop(name)
-        for name in new:
-            self._announce(name)
+            watch.start(self._follow)
+            if old:
+                old.close()
+            if old and old.definition.subject != definition.subject:
+                self._triggers.drop(name)
+        watch.announce()
+        return watch
 
     def delete(self, name: str) -> None:
         """Its frames leave the review queue. What it has taught stays."""
         with self._changing():
             watch = self.get(name)
-            with self._resources.store.writing() as transaction:
+            with self._store.writing() as transaction:
                 watch_rows.delete(transaction, name)
             self._watches = {other: kept for other, kept in self._watches.items() if other != name}
-            del self._stored[name]
+            del self._saved[name]
             watch.close()
-            self._commons.triggers.drop(name)
+            self._triggers.drop(name)
             self._share_regions()
-        self._announce(name)
+        self.events.publish(WatchChanged(name))
 
-    def start(self) -> None:
-        for worker in self._workers:
-            worker.start()
-        self.cameras.start()
-
-    def step(self) -> None:
-        self.tend()
-        self.cameras.step()
-        for worker in self._learner, self._judge, self._writer:
-            worker.drain()
-
-    def tend(self) -> None:
-        """Call about once a second: a strained board is spared."""
-        strain = self._resources.strain
+    def set_strain(self, strain: str | None) -> None:
+        """Say why the board should be spared, if it should. Watches then look less often."""
         if strain != self._strain:
             self._strain = strain
             self.cameras.set_slowdown(SLOWDOWN if strain else 1.0)
             for watch in self:
-                self._announce(watch.name)
-
-    def alive(self) -> bool:
-        """Whether every thread runs, as they do while cameras are away."""
-        return self._closed or (
-            self.cameras.alive() and all(worker.alive for worker in self._workers)
-        )
+                watch.strain = strain
+                watch.announce()
 
     def close(self) -> None:
         with self._lock:
@@ -182,27 +147,21 @@ class Watches:
         for watch in self:
             watch.close()
         self.cameras.close()
-        for worker in self._workers:
-            worker.close()
+        self._jobs.close()
         with suppress(RefusedError):
-            self._store_memories()
+            self._save_states()
 
-    def _make(
-        self, name: str, definition: Definition, memory: Memory, *, confirmed: bool = False
-    ) -> Watch:
-        camera = self.cameras.find(definition.source)
-        return Watch(name, definition, camera, self._commons, memory, confirmed=confirmed)
-
-    def _successor(self, name: str, definition: Definition) -> Watch:
-        old = self.find(name)
-        if not old or old.definition.subject != definition.subject:
-            return self._make(name, definition, Memory())
-        memory = old.memory()
-        if old.definition.follow != definition.follow:
-            memory.checks = {}
-        watch = self._make(name, definition, memory, confirmed=old.steady.confirmed)
-        watch.bursts = old.bursts
-        watch.steady.current = old.steady.current and bool(old.definition.interval)
+    def _make(self, name: str, definition: Definition, saved: SavedState) -> Watch:
+        watch = Watch(
+            name,
+            definition,
+            saved,
+            camera=self.cameras.find(definition.source),
+            tasks=self._tasks,
+            triggers=self._triggers,
+            publish=self.events.publish,
+        )
+        watch.strain = self._strain
         return watch
 
     def _changing(self) -> threading.RLock:
@@ -211,50 +170,44 @@ class Watches:
         return self._lock
 
     def _share_regions(self) -> None:
-        definitions = self.definitions().values()
         for camera in self.cameras:
-            camera.regions = frozenset(
-                each.region for each in definitions if each.source == camera.name
-            )
+            definitions = (watch.definition for watch in self)
+            camera.regions = frozenset(d.region for d in definitions if d.source == camera.name)
 
-    def _note_task(self, task: str) -> None:
+    def _note_task(self, event: TaskEvent) -> None:
         for watch in self._watches.values():
-            if watch.definition.task == task:
+            if watch.definition.task == event.task:
                 watch.outdated = True
-                self._judge.put("all", self._reconsider)
+                self._jobs.put(self._refresh, lane="refresh", key="all")
 
-    def _note_connection(self) -> None:
-        for watch in self:
-            watch.doubt_sensor()
+    def _note_watch(self, event: WatchEvent) -> None:
+        if isinstance(event, WatchChanged) and event.worth_saving:
+            self._jobs.put(self._save_sparingly, lane="disk", key="states")
 
-    def _reconsider(self) -> None:
+    def _refresh(self) -> None:
         began = time.thread_time()
         for watch in self:
-            watch.reconsider()
+            watch.refresh()
         # While a folder is being taught, this would otherwise take a whole core.
-        if self._judge.alive:
-            time.sleep(min(2 * (time.thread_time() - began), 1.0))
+        time.sleep(min(2 * (time.thread_time() - began), 1.0))
 
-    def _store_memories_sparingly(self) -> None:
-        # Past the ration, they are stored with a later change, or at the stop.
-        if self._memory_ration.take():
-            self._store_memories()
+    def _save_sparingly(self) -> None:
+        # Past the rate, states are saved with a later change, or at the stop.
+        if self._saves.take():
+            self._save_states(last=not self._saves.ready)
 
-    def _store_memories(self) -> None:
+    def _save_states(self, *, last: bool = False) -> None:
+        """`last` says that the next changes will not be saved."""
         with self._lock:
-            memories = {watch.name: watch.memory() for watch in self}
-            if changed := {k: v for k, v in memories.items() if v != self._stored[k]}:
-                with self._resources.store.writing() as transaction:
-                    for name, memory in changed.items():
-                        watch_rows.save_memory(transaction, name, memory.model_dump_json())
-                self._stored = memories
-
-    def _announce(self, name: str) -> None:
-        for listener in list(self.listeners):
-            try:
-                listener(name)
-            except Exception:
-                log.exception("A listener to watch %s failed.", name)
+            states = {watch.name: watch.saved() for watch in self}
+            # A trigger's state is shown again after a crash, so one that may be old is left out.
+            for watch in (w for w in self if last and not w.definition.interval):
+                states[watch.name].state = None
+            if changed := {k: v for k, v in states.items() if v != self._saved[k]}:
+                with self._store.writing() as transaction:
+                    for name, saved in changed.items():
+                        watch_rows.save_state(transaction, name, saved.model_dump_json())
+                self._saved = states
 
 
 def _check_sensor(name: str, definition: Definition) -> None:

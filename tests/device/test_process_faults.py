@@ -21,7 +21,7 @@ RIGGED = """
 import os, sys, threading, time
 import numpy as np
 from device.cli import main
-from service.tasks import training
+from models.kinds.label.kind import LabelKind
 from service.tasks.tasks import Tasks
 
 real, beside = Tasks.teach, threading.Event()
@@ -37,14 +37,14 @@ def teach(self, name, lesson):
         threading.Thread(target=lambda: 1 / 0, name="worker-door").start()
     return real(self, name, lesson)
 
-def fit_model(recipe, *more, real=training.fit_model):
+def fit_model(kind, recipe, *more, real=LabelKind.fit):
     if recipe.hidden == 13:
         print("stubborn", flush=True)
         while True:
             np.zeros((2000, 50_000)) @ np.zeros((50_000, 2000))
-    return real(recipe, *more)
+    return real(kind, recipe, *more)
 
-Tasks.teach, training.fit_model = teach, fit_model
+Tasks.teach, LabelKind.fit = teach, fit_model
 del sys.argv[0]
 main()
 """

@@ -3,10 +3,10 @@ import pytest
 
 from models.choice.groups import LARGEST_GROUP, folds, number_groups, varied_order
 from models.choice.loss import HeldOutLoss, kernel_of
-from models.fitting import fit_model, restore_model
+from models.kinds.label.calibration import balanced_weights, is_outgrown, probabilities
+from models.kinds.label.kind import LabelKind
 from models.recipe import Recipe
-from models.settings import Settings, balanced_weights
-from models.trust.calibration import probabilities
+from models.settings import Settings
 from tests.support.examples import BLOCKS, examples_of, scene
 
 RECIPE = Recipe(hidden=128)
@@ -16,7 +16,7 @@ RECIPE = Recipe(hidden=128)
 def test_the_block_that_tells_the_labels_apart_is_chosen(telling):
     labels = "abc" * 10
     examples = examples_of(labels, scene(labels, telling=[telling], signal=0.1))
-    assert list(fit_model(RECIPE, BLOCKS, examples).settings.mix) == [telling]
+    assert list(LabelKind().fit(RECIPE, BLOCKS, examples).settings.mix) == [telling]
 
 
 def test_the_loss_equals_refitting_without_each_group():
@@ -38,12 +38,12 @@ def test_the_loss_equals_refitting_without_each_group():
 def test_held_out_scores_and_leverage_equal_refitting_without_the_group(hidden):
     labels, groups, recipe = "aab" * 8, np.arange(24) // 4, Recipe(hidden=hidden)
     blocks = scene(labels)
-    model = fit_model(recipe, BLOCKS, examples_of(labels, blocks, groups))
+    model = LabelKind().fit(recipe, BLOCKS, examples_of(labels, blocks, groups))
     held = model.held_out(examples_of(labels, blocks, groups), np.arange(24), groups)
     for group in range(6):
         out = groups == group
         rest = examples_of(np.array(list(labels))[~out], {n: b[~out] for n, b in blocks.items()})
-        without = restore_model(recipe, model.settings, None, rest)
+        without = LabelKind().restore(recipe, model.settings, None, rest)
         h = without.activations({name: block[out] for name, block in blocks.items()})
         np.testing.assert_allclose(held.scores[out], h @ without.readout.beta, atol=1e-4)
         np.testing.assert_allclose(held.leverage[out], without.readout.leverage(h), rtol=1e-3)
@@ -54,7 +54,7 @@ def test_a_rare_label_is_recognised_about_as_often_as_a_common_one():
     recalls = []
     for seed in range(1, 6):
         examples = examples_of(labels, scene(labels, seed=seed, signal=0.04))
-        model = fit_model(RECIPE, BLOCKS, examples)
+        model = LabelKind().fit(RECIPE, BLOCKS, examples)
         scores = model.elm.scores(model.inputs(scene(shown, signal=0.04)))
         chances = probabilities(scores, "ab", model.settings.calibration)
         recalls.append([np.mean(chances[code::2, code] > 0.5) for code in (0, 1)])
@@ -99,4 +99,4 @@ def test_a_sample_reaches_every_label_and_group_early():
 def test_settings_are_outgrown_in_steps(counts, changes, outgrown):
     weights = balanced_weights({"a": 50, "b": 50})
     settings = Settings(candidates=(), mix={}, ridge=1, label_weights=weights, examples=100)
-    assert settings.is_outgrown(counts, changes) is outgrown
+    assert is_outgrown(settings, counts, changes) is outgrown

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from models.fitting import fit_model
+from models.kinds.label.calibration import verdict
+from models.kinds.label.kind import LabelKind
+from models.kinds.label.report import report
 from models.recipe import Recipe
 from models.settings import Calibration
-from models.trust.report import report
-from models.trust.verdict import novelty, verdict
+from models.trust.verdict import novelty
 from tests.support.examples import BLOCKS, examples_of, scene
 
 RECIPE = Recipe(hidden=256)
@@ -14,12 +15,12 @@ RECIPE = Recipe(hidden=256)
 def report_on(labels, blocks, groups=None):
     examples = examples_of(labels, blocks, groups)
     ids = [str(number) for number in range(len(labels))]
-    return report(fit_model(RECIPE, BLOCKS, examples), examples, ids)
+    return report(LabelKind().fit(RECIPE, BLOCKS, examples), examples, ids)
 
 
 def test_confidence_matches_how_often_answers_are_right():
     labels, shown = "abc" * 60, "abc" * 200
-    model = fit_model(RECIPE, BLOCKS, examples_of(labels, scene(labels, signal=0.015)))
+    model = LabelKind().fit(RECIPE, BLOCKS, examples_of(labels, scene(labels, signal=0.015)))
     blocks, confidences, right = scene(shown, seed=1, signal=0.015), [], []
     for row, label in enumerate(shown):
         one = {name: block[row : row + 1] for name, block in blocks.items()}

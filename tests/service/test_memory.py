@@ -10,7 +10,7 @@ from PIL import Image
 
 from models.examples import Examples
 from models.features.registry import FEATURES, WIDTHS
-from models.fitting import fit_model
+from models.kinds.label.kind import LabelKind
 from models.recipe import Recipe
 from service import memory, pictures
 from service.errors import RefusedError
@@ -69,8 +69,8 @@ def test_a_recipe_needs_about_what_is_reckoned(given):
     examples = Examples([str(n % 3) for n in range(count)], lambda: np.arange(count), read)
     tracemalloc.start()
     try:
-        answering = fit_model(recipe, FEATURES[recipe.features], examples)
-        fit_model(answering.recipe, FEATURES[recipe.features], examples)
+        answering = LabelKind().fit(recipe, FEATURES[recipe.features], examples)
+        LabelKind().fit(answering.recipe, FEATURES[recipe.features], examples)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

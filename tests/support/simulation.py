@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack, closing
+from functools import partial
 
 from platformdirs import user_cache_path
 
@@ -10,12 +11,15 @@ from service.cameras.camera import Camera, Cameras
 from service.crop import Crop
 from service.features.cache import FeatureCache
 from service.features.extractors import Extractors
+from service.jobs import JobQueue
+from service.messages import Lesson
 from service.mqtt.client.messages import Message
 from service.store.store import Store
-from service.tasks.lesson import Lesson
-from service.tasks.resources import Resources
 from service.tasks.tasks import Tasks
-from service.watches.allowance import Allowance
+from service.teaching.budget import StorageBudget
+from service.teaching.review import ReviewQueue
+from service.teaching.sensor import SensorFollower
+from service.teaching.teacher import SensorTeacher
 from service.watches.definition import Definition
 from service.watches.watches import Watches
 from tests.support.clock import FakeClock
@@ -32,19 +36,15 @@ class Wire:
     def __init__(self):
         self.problem = None
         self.handlers = []
-        self._callbacks = []
+        self.connects = 1
 
     def subscribe(self, topic, handler):
         self.handlers.append((topic, handler))
         return lambda: self.handlers.remove((topic, handler))
 
-    def on_connect(self, callback):
-        self._callbacks.append(callback)
-
     def reconnect(self):
         self.problem = None
-        for callback in self._callbacks:
-            callback()
+        self.connects += 1
 
     def say(self, topic, payload):
         text = payload if isinstance(payload, str) else json.dumps(payload)
@@ -54,13 +54,13 @@ class Wire:
 
 
 class Simulation:
-    """One source, `cam`, and one task, `TASK`. Keywords are those of the `Allowance`."""
+    """One source, `cam`, and one task, `TASK`. Keywords are those of the `StorageBudget`."""
 
-    def __init__(self, folder, **allowance):
+    def __init__(self, folder, **budget_options):
         self.folder = folder
         self.clock = FakeClock()
         self.source = FakeSource(clock=self.clock)
-        self.allowance = {"daily_mb": 20, "per_label": 200, "quota_mb": None} | allowance
+        self.budget_options = {"daily_mb": 20, "per_label": 200, "quota_mb": None} | budget_options
         self._open()
 
     @property
@@ -80,7 +80,7 @@ class Simulation:
 
     def rest(self):
         """Wait for the refits, which run in real time."""
-        wait_until(lambda: not any(task.training.refits.busy for task in self.tasks), 300)
+        wait_until(lambda: not any(task.refitting for task in self.tasks), 300)
 
     def watch(self, name="door", **fields):
         fields = {"task": TASK, "source": "cam", "interval": 1} | fields
@@ -91,7 +91,11 @@ class Simulation:
         for number in range(round(seconds / step)):
             self.source.picture = picture(number) if callable(picture) else picture
             self.clock.advance(step)
-            self.watches.step()
+            self.step()
+
+    def step(self):
+        self.watches.cameras.step()
+        self.jobs.drain()
 
     def files(self):
         """Changes with any write to the database."""
@@ -112,11 +116,20 @@ class Simulation:
         def kept(part):
             return self._parts.enter_context(closing(part))
 
-        self.store = kept(Store(self.folder, quota_mb=self.allowance["quota_mb"]))
+        self.store = kept(Store(self.folder, quota_mb=self.budget_options["quota_mb"]))
         self.extractors = kept(Extractors(user_cache_path("elmcam"), download=False, threads=1))
-        resources = Resources(self.store, FeatureCache(self.extractors, self.store), self.clock)
-        self.tasks = kept(Tasks(resources))
+        features = FeatureCache(self.extractors, self.store)
+        self.tasks = kept(Tasks(self.store, features, self.clock, lambda: None))
         self.wire = Wire()
         cameras = Cameras([Camera("cam", "fake", self.source, self.clock)])
-        allowance = Allowance(resources, **self.allowance)
-        self.watches = kept(Watches(self.tasks, cameras, allowance, self.wire))
+        budget = StorageBudget(self.store, self.clock, **self.budget_options)
+        self.jobs = jobs = JobQueue("watches", threads=0)
+        teacher = SensorTeacher(self.tasks, budget)
+        follow = partial(
+            SensorFollower, mqtt=self.wire, teacher=teacher, clock=self.clock, jobs=jobs
+        )
+        self.watches = kept(
+            Watches(self.store, self.tasks, cameras, self.clock, follow=follow, jobs=jobs)
+        )
+        self.review = ReviewQueue(self.store, self.tasks, budget, self.clock, jobs)
+        self.watches.events.subscribe(self.review.note_watch)

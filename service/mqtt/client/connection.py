@@ -25,7 +25,8 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 from models.errors import ElmcamError
 from service import limits, memory
 from service.mqtt.client.broker import Broker
-from service.mqtt.client.messages import Message, Outbox, Outgoing, is_filter, is_topic
+from service.mqtt.client.messages import Message, Outbox, Outgoing
+from service.names import is_filter, is_topic
 
 log = logging.getLogger(__name__)
 

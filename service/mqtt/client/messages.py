@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,14 +10,6 @@ from functools import cached_property
 log = logging.getLogger(__name__)
 
 DIGEST_BYTES = 8
-
-# Brokers hang up on control characters and Unicode's non-characters.
-_FORBIDDEN = re.compile(
-    "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef"
-    + "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
-    + "]"
-)
-_MAX_LEVELS = 200  # Mosquitto's limit
 
 
 @dataclass(frozen=True)
@@ -117,20 +108,3 @@ class Outbox:
         self._bytes -= message.size
         del self._waiting[message]
         return message
-
-
-def is_filter(text: str) -> bool:
-    """Whether a broker would accept a subscription to this."""
-    levels = text.split("/")
-    return (
-        not _FORBIDDEN.search(text)
-        and 0 < len(text.encode()) < 2**16
-        and len(levels) <= _MAX_LEVELS
-        and all(level == "+" or "+" not in level for level in levels)
-        and ("#" not in text or (levels[-1] == "#" and text.count("#") == 1))
-    )
-
-
-def is_topic(text: str) -> bool:
-    """Whether a broker would accept a message on this."""
-    return is_filter(text) and "+" not in text and "#" not in text

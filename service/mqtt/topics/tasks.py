@@ -22,7 +22,7 @@ def add_task_commands(commands: Commands, tasks: Tasks) -> None:
         label = unquote(command.rest, errors="surrogateescape")
         lesson = _picture(command, {"label": label}).lesson("mqtt", may_be_replayed=True)
         if command.replayed:
-            return tasks.as_it_stands(command.name, lesson.id, lesson.label)
+            return tasks.replay_receipt(command.name, lesson.id, lesson.label)
         return tasks.teach(command.name, lesson)
 
     def forget(command: Command) -> Receipt:
@@ -32,7 +32,7 @@ def add_task_commands(commands: Commands, tasks: Tasks) -> None:
             given = payloads.text(command.payload).strip('"')
         command.id = names.checked_id(given)
         if command.replayed:
-            return tasks.as_it_stands(command.name, command.id, None)
+            return tasks.replay_receipt(command.name, command.id, None)
         return tasks.get(command.name).forget(command.id, may_be_repeated=True)
 
     def retrain(command: Command) -> Receipt:
@@ -40,9 +40,9 @@ def add_task_commands(commands: Commands, tasks: Tasks) -> None:
         command.id = payloads.given_id(given)
         recipe = payloads.validated(RetrainFields, given).recipe
         if command.replayed:
-            state = tasks.get(command.name).state
-            stands = recipe in (None, state.record.recipe)
-            return state.receipt("duplicate" if stands else "superseded", command.id)
+            task = tasks.get(command.name)
+            stands = recipe in (None, task.record.recipe)
+            return task.receipt("duplicate" if stands else "superseded", command.id)
         return tasks.retrain(command.name, recipe).result().model_copy(update={"id": command.id})
 
     def predict(command: Command) -> Prediction:
@@ -78,7 +78,7 @@ class TaskStatuses:
         self._changed: set[str] = set()
         # So that an older status, read on another thread, cannot follow a newer one.
         self._lock = threading.Lock()
-        tasks.resources.listeners.append(self._changed.add)
+        tasks.events.subscribe(lambda event: self._changed.add(event.task))
         client.clean.on_connect(self._repeat)
         client.clean.subscribe(f"{client.root}/tasks/+/status", self._note_leftover, retained=True)
 

@@ -16,7 +16,7 @@ class TelemetryTopic:
         self._clock = clock
         self._due = -math.inf
         self._condition: object = None
-        monitor.listeners.append(self._offer)
+        monitor.readings.subscribe(self._offer)
         client.clean.on_connect(self.publish)
 
     def _offer(self, reading: BoardReading) -> None:

@@ -56,7 +56,7 @@ class WatchStates:
         self._published: dict[str, _Published] = {}
         self._closed = False
         self._lock = threading.RLock()
-        watches.listeners.append(self._update)
+        watches.events.subscribe(lambda event: self._update(event.watch))
         client.clean.on_connect(self.repeat)
         for leaf in LEAVES:
             topics = f"{client.root}/watches/+/{leaf}"

@@ -21,7 +21,7 @@ def files(pair):
     old.create("t", {"features": "pixels", "hidden": 8}, lessons(2))
     old.teach("t", drawn("ring"), "ring", region="0,0,0.5,1", group="g")
     old.call("PATCH", "/v1/tasks/t/examples/bars-0", json={"label": "ring"})
-    old.appliance.watches.restore({"w": Definition(task="t", source="s")})
+    old.appliance.watches.restore("w", Definition(task="t", source="s"))
     old.settled("t")
     return unzipped(exported(old))
 

@@ -204,7 +204,7 @@ def test_watches_follow_their_task_and_wait_for_a_missing_source(old, new):
     old.create("t", SMALL, lessons(1))
     follow = {"topic": "zigbee/door", "labels": {"ON": "ring"}}
     fields = {"task": "t", "source": "yard", "region": [0, 0, 0.5, 1], "hold": 7, "follow": follow}
-    old.appliance.watches.restore({"door": Definition(**fields)})
+    old.appliance.watches.restore("door", Definition(**fields))
     archive = exported(old)
 
     status = imported(new, archive, task="moved")

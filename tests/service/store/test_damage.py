@@ -12,10 +12,10 @@ import pytest
 import requests
 
 from models.errors import ElmcamError
+from models.kinds.label.kind import LabelKind
 from service.store import schema
 from service.store.salvage import salvage
 from service.store.store import PAGE_BYTES, Store
-from service.tasks import training
 from tests.support.pictures import drawn, lessons
 from tests.support.service import DEVICE, Service, environment
 from tests.support.waiting import wait_until
@@ -289,8 +289,8 @@ def test_a_model_that_could_not_be_rebuilt_is_tried_again(stopped, monkeypatch):
     def short_of_memory(*_):
         raise MemoryError
 
-    monkeypatch.setattr(training, "restore_model", short_of_memory)
-    monkeypatch.setattr(training, "_FIRST_RETRY", 0.1)
+    monkeypatch.setattr(LabelKind, "restore", short_of_memory)
+    monkeypatch.setattr("service.tasks.task._FIRST_RETRY", 0.1)
     stopped.start()
     wait_until(lambda: stopped.task("door")["model"]["state"] == "ready")
     assert stopped.predict("door", PROBE)["label"] == "ring"

@@ -8,13 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from models.fitting import restore_model
+from models.kinds.label.kind import LabelKind
 from models.recipe import Recipe
 from service.crop import Crop
 from service.errors import RefusedError
-from service.tasks import training
-from service.tasks.lesson import Lesson
-from service.tasks.reports import Reports
+from service.messages import Lesson
 from tests.support.pictures import SHAPES, lessons
 from tests.support.service import Service
 from tests.support.waiting import wait_until
@@ -34,7 +32,7 @@ def tasks(tmp_path):
 
 
 def work_at_random(tasks, seed, crowd, deleting):
-    chance, reports = random.Random(seed), Reports(tasks.resources)
+    chance = random.Random(seed)
     for _ in range(40):
         name, _, picture = chance.choice(POOL[:crowd])
         lesson = Lesson(crop=Crop(picture), label=chance.choice(SHAPES), id=name, origin="test")
@@ -45,7 +43,7 @@ def work_at_random(tasks, seed, crowd, deleting):
                 case 0:
                     tasks.retrain("door", recipe).result()
                 case 1:
-                    reports.of(task)
+                    task.report()
                 case 2 if deleting:
                     tasks.delete("door")
                 case 2 | 3:
@@ -61,22 +59,21 @@ def work_at_random(tasks, seed, crowd, deleting):
 
 def check_against_the_store(tasks):
     task = tasks.create("door", Recipe(features="edges", hidden=32))
-    with task.state.lock, tasks.resources.store.reading() as view:
-        state, [record] = task.state, view.tasks()
-        assert (state.record, state.counts) == (record, view.label_counts("door"))
-        assert not state.error
-        if state.live:
-            rebuilt = restore_model(
-                record.recipe, record.settings, None, task.training.examples(view)
-            )
+    with task._lock, task._snapshot() as now:
+        view = now.view
+        [record] = view.tasks()
+        assert (task.record, task.counts) == (record, view.label_counts("door"))
+        assert not task.error
+        if task._live:
+            rebuilt = LabelKind().restore(record.recipe, record.settings, None, now.examples())
             crop = Crop(POOL[-1][2])
-            blocks = tasks.resources.features.of_crop(crop, ["edges"])
+            blocks = task._features.of_crop(crop, ["edges"])
             prediction = task.predict(crop)
             expected = rebuilt.probabilities(blocks, rebuilt.activations(blocks))
             assert prediction.scores == pytest.approx(expected, abs=1e-4)
             assert prediction.revision == record.revision
         else:
-            assert not state.counts or task.training.refits.busy
+            assert not task.counts or task.refitting
 
 
 @pytest.mark.parametrize(("crowd", "deleting"), [(2, False), (40, False), (10, True)])
@@ -94,7 +91,7 @@ def test_the_model_stays_equal_to_the_store(tasks, caplog, crowd, deleting):
 
 
 def test_a_task_that_is_deleted_under_its_refit_does_not_come_back(tasks, monkeypatch):
-    began, go_on, real = threading.Event(), threading.Event(), training.fit_model
+    began, go_on, real = threading.Event(), threading.Event(), LabelKind.fit
 
     def held_up(*arguments):
         model = real(*arguments)
@@ -105,13 +102,13 @@ def test_a_task_that_is_deleted_under_its_refit_does_not_come_back(tasks, monkey
     old = tasks.create("door", Recipe(features="edges", hidden=32))
     for name, label, picture in POOL[:4]:
         old.teach(Lesson(crop=Crop(picture), label=label, id=name, origin="test"))
-    monkeypatch.setattr(training, "fit_model", held_up)
+    monkeypatch.setattr(LabelKind, "fit", held_up)
     retrain = tasks.retrain("door", Recipe(features="edges", hidden=64))
     assert began.wait(60)
     tasks.delete("door")
     assert retrain.exception(60).code == "no_task"
     new = tasks.create("door", Recipe(features="edges", hidden=16))
     go_on.set()
-    wait_until(lambda: not old.training.refits.busy)
-    assert (new.state.record.recipe.hidden, new.state.record.revision) == (16, 0)
+    wait_until(lambda: not old.refitting)
+    assert (new.record.recipe.hidden, new.record.revision) == (16, 0)
     check_against_the_store(tasks)

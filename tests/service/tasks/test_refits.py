@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from models.errors import ModelError
+from models.kinds.label.kind import LabelKind
 from service.features.extractors import Extractors
-from service.tasks import training
 from tests.support.pictures import SHAPES, drawn, lessons
 from tests.support.service import SMALL
 
@@ -26,7 +26,7 @@ def scores(service, task="shapes"):
 @pytest.fixture
 def held_refit(monkeypatch):
     """Once called, stops the next fit after it has read the examples, until `go` is set."""
-    reached, go, fit = threading.Event(), threading.Event(), training.fit_model
+    reached, go, fit = threading.Event(), threading.Event(), LabelKind.fit
 
     def held(*arguments):
         model = fit(*arguments)
@@ -35,7 +35,7 @@ def held_refit(monkeypatch):
         return model
 
     def hold():
-        monkeypatch.setattr(training, "fit_model", held)
+        monkeypatch.setattr(LabelKind, "fit", held)
         return reached, go
 
     yield hold
@@ -128,7 +128,7 @@ def test_a_failed_refit_says_why_and_leaves_the_old_model(service, monkeypatch):
         raise ModelError("The sky fell.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(training, "fit_model", fail)
+        patch.setattr(LabelKind, "fit", fail)
         assert service.refusal("PUT", TASK, json={"recipe": SMALL}) == (409, "refit_failed")
         service.teach("shapes", drawn("cross"), "cross")
         status = service.settled("shapes")

@@ -7,9 +7,9 @@ import pytest
 from service.errors import RefusedError
 from service.store.store import MEGABYTE
 from service.store.transaction import Transaction
+from service.teaching.sensor import label_of
+from service.teaching.settling import RESTLESS
 from service.watches.definition import DAY, Follow
-from service.watches.sensor import label_of
-from service.watches.settling import RESTLESS
 from tests.support.pictures import drawn
 from tests.support.scenes import BARS, RING, blocks, noisy
 
@@ -171,7 +171,7 @@ def test_a_month_of_ever_new_frames_stays_within_its_budget(simulate):
         scene.show(blocks(number), DAY / 12, step=DAY / 12)
         # The rare label comes late in the day.
         scene.wire.say("reed", "ON" if number % 12 == 11 else "OFF")
-        scene.watches.step()
+        scene.step()
         for example in scene.task.search(origin="follow", newest_first=True, limit=1):
             kept.setdefault(example.id, (example.time, len(blocks(number)) + 4 * 1536))
         sizes.append(scene.store.size())
@@ -192,7 +192,7 @@ def test_following_leaves_room_under_a_quota(simulate):
     for number in range(60):
         scene.show(blocks(number))
         scene.wire.say("reed", ("ON", "OFF")[number % 2])
-        scene.watches.step()
+        scene.step()
     assert "nearly full" in door.status().agreement.note
     for number in range(5):
         scene.teach(drawn("bars", number), "bars")
@@ -209,7 +209,7 @@ def test_at_the_cap_a_refused_frame_costs_neither_an_example_nor_budget(simulate
     def sense(number):
         scene.show(blocks(number))
         scene.wire.say("reed", "ON")
-        scene.watches.step()
+        scene.step()
 
     sense(0)
     with monkeypatch.context() as patch:

@@ -1,6 +1,6 @@
 """The review queue."""
 
-from service.watches import review
+from service.teaching import review
 from tests.support.pictures import drawn, lessons
 from tests.support.scenes import BARS, BLACK, blocks, noisy, side_by_side
 from tests.support.service import Service
@@ -10,8 +10,8 @@ from tests.support.waiting import wait_until
 
 def queued(scene):
     """Its pictures, newest first."""
-    queue = scene.watches.review
-    return [queue.find(TASK, doubt.id)[1].data for doubt in queue.doubts(TASK)]
+    queue = scene.review
+    return [queue.find(TASK, doubt.id)[1].data for doubt in queue.frames(TASK)]
 
 
 def stored_pictures(scene):
@@ -60,7 +60,7 @@ def test_what_teaching_has_settled_leaves_the_queue(scene):
 def test_a_dismissed_frame_does_not_come_back(scene):
     scene.watch()
     scene.show(BLACK)
-    scene.watches.review.dismiss(TASK, scene.watches.review.doubts(TASK)[0].id)
+    scene.review.dismiss(TASK, scene.review.frames(TASK)[0].id)
     scene.show(BARS)
     scene.show(noisy(BLACK))
     assert stored_pictures(scene) == 0
@@ -72,7 +72,7 @@ def test_regions_share_a_picture_which_goes_with_their_watches_or_task(scene):
     scene.show(side_by_side(blocks(0), blocks(1)))
     assert (len(queued(scene)), stored_pictures(scene)) == (2, 1)
     scene.watches.delete("left")
-    assert [doubt.watch for doubt in scene.watches.review.doubts(TASK)] == ["right"]
+    assert [doubt.watch for doubt in scene.review.frames(TASK)] == ["right"]
     scene.tasks.delete(TASK)
     assert stored_pictures(scene) == 0
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from service.watches import drift, watch, watches
+from service.watches import state, watch, watches
 from tests.support.pictures import drawn
 from tests.support.scenes import BARS, BLACK, RING, noisy, pixels, shot, side_by_side
 from tests.support.simulation import TASK
@@ -18,7 +18,7 @@ def states_of(scene):
         if heard[-1:] != [state]:
             heard.append(state)
 
-    scene.watches.listeners.append(hear)
+    scene.watches.events.subscribe(lambda event: hear(event.watch))
     return heard
 
 
@@ -106,9 +106,9 @@ def test_teaching_changes_the_state_at_once_and_without_a_network_pass(scene, mo
         scene.task.relabel(f"bars-{number}", "shut")
     scene.rest()
     passes = count_passes(scene, monkeypatch)
-    scene.watches.step()
+    scene.step()
     assert (heard, passes, scene.source.reads) == (["shut"], [], 1)
-    assert door.status().prediction.revision == scene.task.state.record.revision
+    assert door.status().prediction.revision == scene.task.record.revision
 
 
 def test_a_watch_waits_for_its_task_and_outlives_it(scene):
@@ -132,9 +132,9 @@ def test_after_a_restart_an_old_state_is_neither_shown_nor_lost_to_a_glitch(scen
     scene.restart()
     door = scene.watches.get("door")
     scene.show(RING)
-    assert (door.steady.confirmed, door.status().last_known.state) == (False, "bars")
+    assert (door.held.confirmed, door.status().last_known.state) == (False, "bars")
     scene.show(BARS)
-    assert (door.steady.confirmed, door.status().state) == (True, "bars")
+    assert (door.held.confirmed, door.status().state) == (True, "bars")
 
 
 def test_regions_share_a_frame_and_only_a_changed_one_costs_a_pass(scene, monkeypatch):
@@ -205,10 +205,10 @@ def test_lasting_novelty_is_drift_and_teaching_cures_it(scene):
     door = scene.watch(interval=10)
     scene.show(BARS, 600, step=10)
     for _ in range(3):
-        scene.show(BLACK, drift.LASTING / 2, step=10)
+        scene.show(BLACK, state.LASTING / 2, step=10)
         scene.show(BARS, 60, step=10)
         assert not door.status().drift
-    scene.show(BLACK, drift.LASTING, step=10)
+    scene.show(BLACK, state.LASTING, step=10)
     scene.show(BARS, 10, step=10)
     assert door.status().drift
     scene.show(BLACK, 10, step=10)
@@ -218,9 +218,24 @@ def test_lasting_novelty_is_drift_and_teaching_cures_it(scene):
 
 def test_strain_slows_the_watches_and_they_say_so(scene):
     door = scene.watch()
-    scene.tasks.resources.strain = "The board is hot."
+    scene.watches.set_strain("The board is hot.")
     scene.show(BARS, 40)
     assert (door.looks, door.status().slowed) == (40 / watches.SLOWDOWN, "The board is hot.")
-    scene.tasks.resources.strain = None
+    scene.watches.set_strain(None)
     scene.show(BARS, 40)
     assert (door.looks >= 46, door.status().slowed) == (True, None)
+
+
+def test_a_trigger_state_that_could_not_be_saved_is_not_shown_after_a_crash(scene, monkeypatch):
+    door = scene.watch(interval=None)
+    for picture in [BARS, RING] * 10 + [BARS]:
+        scene.show(picture)
+        door.trigger()
+        scene.step()
+    with monkeypatch.context() as crash:
+        crash.setattr(watches.Watches, "_save_states", lambda _: None)
+        scene.restart()
+    assert scene.watches.get("door").status().state == "unknown"
+    scene.watches.get("door").trigger()
+    scene.restart()
+    assert scene.watches.get("door").status().state == "bars"

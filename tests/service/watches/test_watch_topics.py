@@ -2,7 +2,7 @@
 
 import pytest
 
-from service.watches import follower
+from service.teaching import sensor
 from tests.support.network_cameras import HttpCamera
 from tests.support.pictures import drawn, lessons
 from tests.support.scenes import BARS, RING, noisy
@@ -152,7 +152,7 @@ def test_a_topic_of_pictures_learns_from_a_live_sensor_and_never_a_retained_one(
 
 
 def test_a_verdict_labels_the_picture_that_was_sent_before_it(service, peer, monkeypatch):
-    monkeypatch.setattr(follower, "EVENT_TOLERANCE", 60)
+    monkeypatch.setattr(sensor, "EVENT_TOLERANCE", 60)
     follow = {"topic": "plc", "labels": {"NG": "dots"}, "mode": "event"}
     put(service, source="esp", interval=None, follow=follow)
     feed = service.appliance.watches.cameras.get("esp").feed

@@ -24,7 +24,7 @@ def test_trouble_is_shown_and_the_page_outlasts_a_restart(visiting, tmp_path, mo
             raise MemoryError
 
         with monkeypatch.context() as patch:
-            patch.setattr("service.tasks.training.fit_model", exhaust)
+            patch.setattr("models.kinds.label.kind.LabelKind.fit", exhaust)
             assert service.refusal("POST", "/v1/tasks/shapes/retrain") == (409, "refit_failed")
         visit.look_again()
         expect(page.locator(".notice.bad")).to_contain_text("not enough memory")

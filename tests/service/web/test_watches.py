@@ -73,7 +73,7 @@ def test_a_region_is_drawn_by_mouse_or_keys_and_becomes_a_watch(visit, service):
 
 
 def test_drift_and_an_offline_source_are_shown(visit, service, camera, monkeypatch):
-    monkeypatch.setattr("service.watches.drift.LASTING", 0.1)
+    monkeypatch.setattr("service.watches.state.LASTING", 0.1)
     service.create("gate", lessons=lessons(10))
     show(camera, NOISE)
     watch = {"task": "gate", "source": "yard", "interval": 0.05, "hold": 0}

@@ -9,7 +9,7 @@ _LENIENCY = 3.0
 RESTLESS = 60.0
 
 
-class Settling:
+class SettlingDetector:
     """Sees the frames of a time in which the sensor has said one thing."""
 
     def __init__(self, seconds: float) -> None:

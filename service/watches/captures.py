@@ -1,5 +1,7 @@
-"""The frames of recent triggers, so that one can be taught once its part has been judged."""
+"""What teaching a watch's frames needs: those of recent triggers, and the groups of bursts."""
 
+import math
+import secrets
 import threading
 
 from service.cameras.source import Frame
@@ -7,10 +9,15 @@ from service.errors import RefusedError
 
 MAX_TRIGGERS = 1000
 MAX_BYTES = 32 * 2**20
+LONGEST_GAP = 120.0
+LONGEST_BURST = 900.0
 
 
 class RecentTriggers:
-    """For all watches together. An id that is used again means its latest frame."""
+    """For all watches together, so that a part can be taught once it has been judged.
+
+    An id that is used again means its latest frame.
+    """
 
     def __init__(self) -> None:
         self._frames: dict[tuple[str, str], Frame] = {}
@@ -37,3 +44,24 @@ class RecentTriggers:
     def drop(self, watch: str) -> None:
         with self._lock:
             self._frames = {key: frame for key, frame in self._frames.items() if key[0] != watch}
+
+
+class Bursts:
+    """A watch's examples that are close in time, and so are held out together.
+
+    It goes by the monotonic clock, since a Pi's wall clock jumps, and may repeat itself.
+    """
+
+    def __init__(self, watch: str) -> None:
+        self._watch = watch
+        self._group = ""
+        self._first = self._last = -math.inf
+        self._lock = threading.Lock()
+
+    def group(self, frame: Frame) -> str:
+        with self._lock:
+            now = frame.monotonic
+            if now - self._last > LONGEST_GAP or now - self._first > LONGEST_BURST:
+                self._group, self._first = f"{self._watch}:{secrets.token_hex(6)}", now
+            self._last = max(self._last, now)
+            return self._group

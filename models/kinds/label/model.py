@@ -1,5 +1,6 @@
-"""A task's model: its recipe and settings, fitted to its examples."""
+"""A label task's model: its recipe and settings, fitted to its examples."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,38 +8,41 @@ import numpy as np
 from models.arrays import Floats, Indices
 from models.examples import Blocks, Examples
 from models.inputs import Inputs
+from models.kinds.kind import Answer
+from models.kinds.label.calibration import is_outgrown, probabilities, verdict
 from models.learners.base import Learner, checked
 from models.learners.elm import Elm
 from models.learners.registry import LEARNERS
 from models.readout.base import OnlineReadout
 from models.settings import Settings
-from models.trust.calibration import probabilities
 from models.trust.held_out import HeldOut, held_out
+from models.trust.verdict import novelty
 
 # An ELM that only judges novelty and confidence for another learner need not be as large.
-_WITNESS_UNITS = 1024
+AUXILIARY_UNITS = 1024
 
 
-class Model:
+class LabelModel:
     """It always has an ELM, whose closed forms give novelty, held-out scores and explanations.
 
-    Under another learner, that one gives the scores. `change` must not overlap other calls.
+    Under another learner, that one gives the scores. See `Model` for the methods.
     """
 
     def __init__(self, inputs: Inputs, settings: Settings, examples: Examples) -> None:
         self.recipe = inputs.recipe
         self.inputs = inputs
         self.settings = settings
+        self.examples = len(examples.labels)
         options = inputs.learner_options()
         options |= {"ridge": settings.ridge, "label_weights": settings.label_weights}
         rows = inputs.rows(examples)
         self.elm = Elm(**options)
         self.learner: Learner = self.elm
-        if self.recipe.learner != "elm":
-            if self.recipe.learner == "deep-elm":
+        if not (learner := LEARNERS[self.recipe.learner]).incremental:
+            if hasattr(learner, "layers"):
                 options["layers"] = self.recipe.layers
-            self.learner = LEARNERS[self.recipe.learner](**options).fit(rows, examples.labels)
-            self.elm = replace(self.elm, hidden=min(self.recipe.hidden, _WITNESS_UNITS))
+            self.learner = learner(**options).fit(rows, examples.labels)
+            self.elm = replace(self.elm, hidden=min(self.recipe.hidden, AUXILIARY_UNITS))
         self.elm.fit(rows, examples.labels)
 
     @property
@@ -46,23 +50,52 @@ class Model:
         assert isinstance(self.elm.readout, OnlineReadout)
         return self.elm.readout
 
+    def arrays(self) -> dict[str, Floats] | None:
+        return self.inputs.fitted.arrays() if self.inputs.fitted else None
+
     def activations(self, blocks: Blocks) -> Floats:
-        """The costly step. It reads nothing that learning changes, so it needs no lock."""
         return self.elm.layer(checked(self.inputs(blocks))).astype(np.float64)
 
     def probabilities(self, blocks: Blocks, h: Floats) -> dict[str, float]:
-        """For one picture, whose activations are `h`."""
+        """The likeliest label first."""
         is_elm = self.learner is self.elm
         scores = h @ self.readout.beta if is_elm else self.learner.scores(self.inputs(blocks))
         chances = probabilities(scores, self.learner.labels, self.settings.calibration)
-        return dict(zip(self.learner.labels, chances[0].tolist(), strict=True))
+        pairs = zip(self.learner.labels, chances[0].tolist(), strict=True)
+        return dict(sorted(pairs, key=lambda pair: (-pair[1], pair[0])))
+
+    def answer(self, blocks: Blocks, h: Floats, sensitivity: float) -> Answer:
+        scores, calibration = self.probabilities(blocks, h), self.settings.calibration
+        label = next(iter(scores))
+        found = novelty(float(self.readout.leverage(h)[0]), calibration, sensitivity)
+        return Answer(
+            label=label,
+            confidence=scores[label],
+            scores=scores,
+            verdict=verdict(scores.values(), found, calibration, self.examples),
+            novelty=found,
+        )
+
+    def guess(self, blocks: Blocks, h: Floats) -> str:
+        return next(iter(self.probabilities(blocks, h)))
+
+    def influence(self, h: Floats, label: str) -> Floats:
+        # A label's score is a sum with one term for each of its examples: wᵢ hᵢᵀ(HᵀWH + λI)⁻¹h.
+        influence: Floats = self.readout.solve(h)[0] * self.settings.label_weights.get(label, 1.0)
+        return influence
 
     def change(self, h: Floats, *, learn: str | None = None, forget: str | None = None) -> None:
-        """Learn one example under a label, forget it under another, or both."""
         if learn is not None:
             self.elm.add_activations(h, [learn])
         if forget is not None:
             self.elm.remove_activations(h, [forget])
+        self.examples += (learn is not None) - (forget is not None)
+
+    def rounding_error(self) -> float:
+        return self.readout.drift()
+
+    def is_outgrown(self, counts: Mapping[str, int], changes: int) -> bool:
+        return is_outgrown(self.settings, counts, changes)
 
     def held_out(self, examples: Examples, indices: Indices, groups: Indices) -> HeldOut:
         """For whole groups of the very examples that this model was fitted to."""

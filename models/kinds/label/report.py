@@ -8,13 +8,16 @@ from pydantic import BaseModel, Field
 from models.arrays import Floats, Indices
 from models.choice.groups import LARGEST_GROUP, Folds, folds
 from models.examples import Examples
-from models.model import Model
-from models.trust.advice import advise
-from models.trust.calibration import probabilities
+from models.hidden.registry import INPUT_WEIGHTS
+from models.kinds.label.calibration import FEWEST_OF_ONE_LABEL, probabilities
+from models.kinds.label.model import LabelModel
 
 # With fewer examples than this, a label's recall would be a matter of luck.
 FEWEST_TO_JUDGE = 3
 _MOST_SUSPECTS = 1000
+_ENOUGH = 10
+_ENOUGH_GROUPS = 5
+_GOOD_RECALL = 0.9
 
 
 class Suspect(BaseModel):
@@ -41,8 +44,7 @@ class Report(BaseModel):
     notes: list[str] = Field([], description="Where the figures may flatter")
 
 
-def report(model: Model | None, examples: Examples, ids: Sequence[str]) -> Report:
-    """`model` has been fitted to exactly these examples, and is None if there are none."""
+def report(model: LabelModel | None, examples: Examples, ids: Sequence[str]) -> Report:
     counts = dict(sorted(examples.counts.items()))
     result = Report(examples=len(ids), labels=counts, recall=dict.fromkeys(counts))
     if model:
@@ -54,9 +56,7 @@ def report(model: Model | None, examples: Examples, ids: Sequence[str]) -> Repor
             chances = probabilities(scores, list(counts), model.settings.calibration)
             _add_figures(result, chances, codes, ids)
             result.notes = _notes(model, list(counts), held_apart)
-    result.advice = advise(
-        counts, result.groups, result.recall, result.confusion, len(result.suspects)
-    )
+    result.advice = _advice(result)
     return result
 
 
@@ -84,7 +84,7 @@ def _add_figures(result: Report, chances: Floats, codes: Indices, ids: Sequence[
         )
 
 
-def _notes(model: Model, labels: list[str], held_apart: Folds) -> list[str]:
+def _notes(model: LabelModel, labels: list[str], held_apart: Folds) -> list[str]:
     notes = []
     if held_apart.ungrouped:
         named = ", ".join(f"“{labels[code]}”" for code in held_apart.ungrouped)
@@ -99,6 +99,50 @@ def _notes(model: Model, labels: list[str], held_apart: Folds) -> list[str]:
             f"`{model.recipe.learner}` has no closed form for held-out examples, so the figures "
             "are those of an ELM on the same features. Evaluate on a folder for its own."
         )
-    if model.recipe.features == "cnn" or "ciw" in model.recipe.input_weights:
+    if model.recipe.features == "cnn" or INPUT_WEIGHTS[model.recipe.input_weights].fitted:
         notes.append("The recipe's first layers were fitted to all the labels, which flatters.")
     return notes
+
+
+def _advice(result: Report) -> list[str]:
+    """What to collect next, the most useful step first."""
+    counts, recall, confusion = result.labels, result.recall, result.confusion
+    if not counts:
+        return ["There is too little data to measure anything. Teach a few pictures of each label."]
+    if len(counts) == 1:
+        return [_for_one_label(*next(iter(counts.items())))]
+    advice = []
+    if not confusion:
+        advice.append("There is too little data to measure accuracy: it takes 3 examples a label.")
+    for label in sorted(counts, key=lambda label: (recall[label] or 0, counts[label])):
+        share = recall[label]
+        if counts[label] < _ENOUGH:
+            advice.append(f"Teach {_ENOUGH - counts[label]} more of “{label}”.")
+        elif result.groups[label] < _ENOUGH_GROUPS:
+            advice.append(
+                f"The examples of “{label}” come from few occasions. "
+                "Add some from other days and in other light."
+            )
+        elif share is not None and share < _GOOD_RECALL:
+            rival = max((k for k in counts if k != label), key=confusion[label].__getitem__)
+            advice.append(
+                f"“{label}” is recognised {share:.0%} of the time, and is mostly taken for "
+                f"“{rival}”. Teach more of both, or draw a region around where they differ."
+            )
+        elif counts[label] * 10 < max(counts.values()):
+            advice.append(f"“{label}” is much rarer than the others. More of it would help most.")
+    if suspects := len(result.suspects):
+        advice.append(f"Look at the suspect labels ({suspects}), from the top, and fix any slips.")
+    return advice or ["This is enough for the conditions seen so far. Teach more when they change."]
+
+
+def _for_one_label(label: str, count: int) -> str:
+    if count < FEWEST_OF_ONE_LABEL:
+        return (
+            f"There is too little data. Teach a second label, or {FEWEST_OF_ONE_LABEL - count} "
+            f"more of “{label}” to have anything unlike it judged unknown."
+        )
+    return (
+        f"With one label there is no accuracy to measure: anything unlike “{label}” is judged "
+        "unknown. Teach it in every normal light and position."
+    )

@@ -1,13 +1,12 @@
 """How much of the disk the watches may take by themselves, so that room is left for people."""
 
-import threading
 from collections import deque
 from typing import NamedTuple
 
 from service.errors import RefusedError
+from service.machine import Clock
 from service.store import watch_rows
-from service.store.store import MEGABYTE
-from service.tasks.resources import Resources
+from service.store.store import MEGABYTE, Store
 from service.watches.definition import DAY
 
 # What stays free for examples that people teach: of a quota, and else of the disk.
@@ -22,10 +21,13 @@ class _Spent(NamedTuple):
     size: int
 
 
-class Allowance:
+class StorageBudget:
+    """Any thread may call `has_room`, and one the rest."""
+
     def __init__(
         self,
-        resources: Resources,
+        store: Store,
+        clock: Clock,
         *,
         daily_mb: float,
         per_label: int,
@@ -34,8 +36,7 @@ class Allowance:
         self.per_label = per_label
         self._daily = daily_mb * MEGABYTE
         self._left = int(_SHARE_LEFT * quota_mb * MEGABYTE) if quota_mb else _BYTES_LEFT
-        self._store, self._clock = resources.store, resources.clock
-        self._lock = threading.Lock()
+        self._store, self._clock = store, clock
         # A restart earns no new budget. What seems to lie in the future was spent just now.
         now, today = self._clock.monotonic(), self._clock.time()
         with self._store.reading() as view:
@@ -52,21 +53,19 @@ class Allowance:
         return True
 
     def spend(self, task: str, label: str, size: int) -> None:
-        with self._lock:
-            self._spent.append(_Spent(self._clock.monotonic(), task, label.casefold(), size))
+        self._spent.append(_Spent(self._clock.monotonic(), task, label.casefold(), size))
 
     def objection(self, task: str, label: str, size: int) -> str | None:
         """Why a followed example may not be kept, given those of the last 24 hours."""
-        with self._lock:
-            now, spent, folded = self._clock.monotonic(), self._spent, label.casefold()
-            while spent and spent[0].monotonic <= now - DAY:
-                spent.popleft()
-            own = sum(each.size for each in spent if (each.task, each.label) == (task, folded))
-            if sum(each.size for each in spent) + size > self._daily:
-                return "The day's budget is spent; `follow_daily_mb` sets it."
-            # The common label must not use up what the rare one is waiting for.
-            if own and own + size > self._daily / 2:
-                return f"{label} has had its half of the day's budget; `follow_daily_mb` sets it."
-            if not self.has_room(size):
-                return "Storage is nearly full, and the rest is left for examples that you teach."
-            return None
+        now, spent, folded = self._clock.monotonic(), self._spent, label.casefold()
+        while spent and spent[0].monotonic <= now - DAY:
+            spent.popleft()
+        own = sum(each.size for each in spent if (each.task, each.label) == (task, folded))
+        if sum(each.size for each in spent) + size > self._daily:
+            return "The day's budget is spent; `follow_daily_mb` sets it."
+        # The common label must not use up what the rare one is waiting for.
+        if own and own + size > self._daily / 2:
+            return f"{label} has had its half of the day's budget; `follow_daily_mb` sets it."
+        if not self.has_room(size):
+            return "Storage is nearly full, and the rest is left for examples that you teach."
+        return None

@@ -5,7 +5,7 @@ import threading
 from service.machine import Clock
 
 
-class Ration:
+class RateLimiter:
     """Allows `burst` at once, and then one more every `period` seconds."""
 
     def __init__(self, clock: Clock, *, burst: int, period: float) -> None:
@@ -16,12 +16,12 @@ class Ration:
         self._lock = threading.Lock()
 
     @property
-    def left(self) -> bool:
+    def ready(self) -> bool:
         return self._clock.monotonic() - self._empty_at >= self._period
 
     def take(self) -> bool:
         with self._lock:
-            if not self.left:
+            if not self.ready:
                 return False
             full_since = self._clock.monotonic() - self._burst * self._period
             self._empty_at = max(self._empty_at, full_since) + self._period

@@ -1,14 +1,32 @@
-"""Confidence and novelty, measured on held-out examples."""
+"""Label weights, and the confidence and verdict that held-out examples justify."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from models.arrays import Floats, Indices
-from models.settings import Calibration
+from models.settings import Calibration, Settings
 from models.trust.held_out import HeldOut
+from models.trust.verdict import HIGH_NOVELTY, Verdict
 
+# With one label, novelty is all there is to go by, and fewer examples cannot measure it.
+FEWEST_OF_ONE_LABEL = 10
 _SHARPNESSES = np.geomspace(0.5, 40, 60)
+
+
+def balanced_weights(counts: Mapping[str, int]) -> dict[str, float]:
+    """Every label counts as much as the rarest, whose examples weigh 1."""
+    rarest = min(counts.values())
+    return {label: rarest / counts[label] for label in sorted(counts)}
+
+
+def is_outgrown(settings: Settings, counts: Mapping[str, int], changes: int) -> bool:
+    """The steps grow with the task, so the total cost of choosing again is linear."""
+    weights = settings.label_weights
+    if 4 * changes > settings.examples or counts.keys() != weights.keys():
+        return True
+    ideal = balanced_weights(counts)
+    return any(not 0.6 < ideal[label] / weight < 1.7 for label, weight in weights.items())
 
 
 def calibrate(
@@ -51,6 +69,20 @@ def probabilities(scores: Floats, labels: Sequence[str], calibration: Calibratio
     """(n, labels) scores → probabilities."""
     offsets = np.array([calibration.offsets.get(label, 0.0) for label in labels])
     return np.exp(_log_softmax(calibration.sharpness * (scores - offsets)))
+
+
+def verdict(
+    chances: Collection[float], novelty: float | None, calibration: Calibration, examples: int
+) -> Verdict:
+    alone = len(chances) == 1
+    if novelty is None or (alone and examples < FEWEST_OF_ONE_LABEL):
+        return "unsure"
+    if novelty > 1:
+        return "unknown"
+    confident = alone or (
+        calibration.sure_from is not None and max(chances) >= calibration.sure_from
+    )
+    return "sure" if confident and novelty <= HIGH_NOVELTY else "unsure"
 
 
 def _novelty_limit(leverage: Floats, scrambled: float, labels: int) -> float:

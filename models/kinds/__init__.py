@@ -1,0 +1,1 @@
+"""What a task answers with. Each kind encodes its targets, calibrates, answers and reports."""

@@ -1,0 +1,70 @@
+"""All that the service knows of a kind of answer, and of its models."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from pydantic import BaseModel, Field
+
+from models.arrays import Floats
+from models.examples import Blocks, Examples
+from models.recipe import Recipe
+from models.settings import Settings
+from models.trust.verdict import Verdict
+
+
+class Answer(BaseModel):
+    label: str = Field(description="The best guess, whatever the verdict")
+    confidence: float
+    scores: dict[str, float] = Field(description="Label → probability")
+    verdict: Verdict
+    novelty: float | None = Field(description="Above 1, the picture is unlike the examples")
+
+
+class Model(Protocol):
+    """A recipe and its settings, fitted to examples. `change` must not overlap other calls."""
+
+    recipe: Recipe
+    settings: Settings
+    # How many examples it has learned.
+    examples: int
+
+    def arrays(self) -> dict[str, Floats] | None:
+        """What must be stored beside the settings, for `Kind.restore`."""
+
+    def activations(self, blocks: Blocks) -> Floats:
+        """The costly step. It reads nothing that learning changes, so it may overlap `change`."""
+
+    def answer(self, blocks: Blocks, h: Floats, sensitivity: float) -> Answer:
+        """For one picture, whose activations are `h`."""
+
+    def guess(self, blocks: Blocks, h: Floats) -> str:
+        """The answer's label alone, which costs less."""
+
+    def influence(self, h: Floats, label: str) -> Floats:
+        """The vector whose product with an example's activations is its part in this answer."""
+
+    def change(self, h: Floats, *, learn: str | None = None, forget: str | None = None) -> None:
+        """Learn one example under a label, forget it under another, or both."""
+
+    def rounding_error(self) -> float:
+        """The relative error that changes have gathered."""
+
+    def is_outgrown(self, counts: Mapping[str, int], changes: int) -> bool:
+        """Whether the settings should be chosen again, so many changes after they were."""
+
+
+class Kind(Protocol):
+    def fit(self, recipe: Recipe, candidates: Sequence[str], examples: Examples) -> Model:
+        """Choose everything anew. The result depends on the examples and their order alone."""
+
+    def restore(
+        self,
+        recipe: Recipe,
+        settings: Settings,
+        arrays: Mapping[str, Floats] | None,
+        examples: Examples,
+    ) -> Model:
+        """Fit under earlier choices."""
+
+    def report(self, model: Model | None, examples: Examples, ids: Sequence[str]) -> BaseModel:
+        """`model` has been fitted to exactly these examples, and is None if there are none."""

@@ -1,0 +1,1 @@
+"""Answers that are labels: one-hot targets, with every label counting the same."""

@@ -1,0 +1,113 @@
+"""Building a label task's model, with new settings or with those that it chose before."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from models.arrays import Floats, Indices
+from models.choice.groups import folds, varied_order
+from models.choice.loss import HeldOutLoss, kernel_of
+from models.choice.mix import choose_mix, choose_ridge, fixed_mix
+from models.examples import Examples
+from models.features.registry import version_of
+from models.fitted.registry import FITTED
+from models.inputs import Inputs
+from models.kinds.kind import Model
+from models.kinds.label.calibration import balanced_weights, calibrate
+from models.kinds.label.model import LabelModel
+from models.kinds.label.report import Report, report
+from models.learners.base import checked
+from models.learners.elm import Elm
+from models.recipe import Recipe
+from models.settings import Settings
+
+# Choosing costs the cube of its sample, and calibrating is linear in its own.
+CHOICE_SAMPLE = 500
+CALIBRATION_SAMPLE = 1000
+
+
+class LabelKind:
+    """See `Kind`."""
+
+    def fit(self, recipe: Recipe, candidates: Sequence[str], examples: Examples) -> LabelModel:
+        codes = examples.codes
+        groups = folds(codes, examples.groups()).numbers
+        order = varied_order(codes, groups)
+        sample = order[: max(CHOICE_SAMPLE, codes.max() + 1)]
+        testable = (np.bincount(codes[sample]) > 1).sum() > 1
+        loss = HeldOutLoss(codes[sample], groups[sample]) if testable else None
+
+        inputs = _choose_inputs(recipe, candidates, examples, sample, loss)
+        rows = inputs.rows(examples, sample)
+        layer = Elm(**inputs.learner_options()).draw_layer(rows, codes[sample])
+        settings = Settings(
+            candidates=tuple(candidates),
+            mix=dict(inputs.mix),
+            versions={block: version_of(block) for block in inputs.mix},
+            ridge=recipe.ridge or choose_ridge(kernel_of(layer(checked(rows[:]))[:, :-1]), loss),
+            label_weights=balanced_weights(examples.counts),
+            examples=len(codes),
+        )
+        model = LabelModel(inputs, settings, examples)
+
+        judged = _whole_groups(order, groups, at_least=2 * len(settings.label_weights))
+        held = model.held_out(examples, judged, groups)
+        scrambled = _scrambled_leverage(model, inputs.rows(examples, order[:8])[:])
+        calibration = calibrate(
+            held, codes[judged], groups[judged], settings.label_weights, scrambled
+        )
+        if model.learner is not model.elm:
+            # The offsets correct the ELM's own bias, which another learner need not share.
+            calibration = calibration.model_copy(update={"offsets": {}})
+        model.settings = settings.model_copy(update={"calibration": calibration})
+        return model
+
+    def restore(
+        self,
+        recipe: Recipe,
+        settings: Settings,
+        arrays: Mapping[str, Floats] | None,
+        examples: Examples,
+    ) -> LabelModel:
+        fitted = FITTED[recipe.features].from_arrays(arrays) if arrays else None
+        return LabelModel(Inputs(recipe, settings.mix, fitted), settings, examples)
+
+    def report(self, model: Model | None, examples: Examples, ids: Sequence[str]) -> Report:
+        assert isinstance(model, LabelModel | None)
+        return report(model, examples, ids)
+
+
+def _choose_inputs(
+    recipe: Recipe,
+    candidates: Sequence[str],
+    examples: Examples,
+    sample: Indices,
+    loss: HeldOutLoss | None,
+) -> Inputs:
+    if loss and len(candidates) > 1:
+        kernels = {name: kernel_of(examples.read(sample, [name])[name]) for name in candidates}
+        return Inputs(recipe, choose_mix(kernels, loss))
+    inputs = Inputs(recipe, fixed_mix(candidates, len(examples.counts)))
+    if recipe.features not in FITTED:
+        return inputs
+    fitted = FITTED[recipe.features].fit(
+        inputs.rows(examples), examples.codes, seed=recipe.seed, epochs=recipe.epochs or 1
+    )
+    return Inputs(recipe, inputs.mix, fitted)
+
+
+def _scrambled_leverage(model: LabelModel, rows: Floats) -> float:
+    rows = checked(rows)
+    blocks = model.elm.blocks or {"": rows.shape[1]}
+    random = np.random.RandomState(0)
+    parts = np.split(rows, np.cumsum(list(blocks.values()))[:-1], axis=1)
+    h = model.elm.layer(np.hstack([part[:, random.permutation(part.shape[1])] for part in parts]))
+    return float(np.median(model.readout.leverage(h.astype(np.float64))))
+
+
+def _whole_groups(order: Indices, groups: Indices, at_least: int) -> Indices:
+    """The examples of the first groups in `order`, up to the size of the calibration sample."""
+    numbers, firsts = np.unique(groups[order], return_index=True)
+    numbers = numbers[np.argsort(firsts)]
+    fitting = np.searchsorted(np.cumsum(np.bincount(groups)[numbers]), CALIBRATION_SAMPLE, "right")
+    return np.flatnonzero(np.isin(groups, numbers[: max(int(fitting), at_least)]))

@@ -1,0 +1,72 @@
+"""A task's examples at one moment, as the mathematics wants them."""
+
+import heapq
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from models.arrays import Floats, Indices, slices
+from models.choice.groups import number_groups
+from models.examples import Blocks, Examples
+from models.kinds.kind import Model
+from service.features.cache import FeatureCache
+from service.messages import Reason
+from service.store.view import View
+
+_REASONS = 5
+
+
+class Snapshot:
+    """`check` runs before each read of features, and may raise to break off a long job."""
+
+    def __init__(
+        self, task: str, view: View, features: FeatureCache, check: Callable[[], object]
+    ) -> None:
+        self.view = view
+        self.revision = view.revision(task)
+        self._task = task
+        self._features = features
+        self._check = check
+
+    def examples(self) -> Examples:
+        stored = self.view.examples(self._task)
+
+        def groups() -> Indices:
+            sketches = np.frombuffer(b"".join(example.sketch for example in stored), np.uint8)
+            given = [example.group for example in stored]
+            return number_groups(given, examples.codes, sketches.reshape(len(stored), -1))
+
+        def read(indices: Indices, names: Collection[str]) -> Blocks:
+            self._check()
+            return self._features.of_examples(self.view, [stored[i] for i in indices], names)
+
+        examples = Examples([example.label for example in stored], groups, read)
+        return examples
+
+    def fill_cache(self, names: Collection[str]) -> None:
+        """Work out missing blocks together, so that each picture passes each network once."""
+        examples = self.examples()
+        for part in slices(len(examples.labels), 16):
+            examples.read(np.arange(part.start, part.stop), names)
+
+    def catch_up(self, model: Model, old: "Snapshot") -> None:
+        """Turn a model of the old snapshot, which still has what was forgotten, into ours."""
+        if old.revision == self.revision:
+            return
+        before, after = (each.view.labels_by_number(self._task) for each in (old, self))
+        # Newest first, so that the model does not run empty on the way.
+        for number in sorted({number for number, _ in before.items() ^ after.items()})[::-1]:
+            view = self.view if number in after else old.view
+            example = view.example_numbered(number)
+            h = model.activations(self._features.of_examples(view, [example], model.settings.mix))
+            model.change(h, learn=after.get(number), forget=before.get(number))
+
+    def reasons(self, model: Model, influence: Floats, label: str) -> list[Reason]:
+        """The examples that added most to this label's score."""
+        examples = self.view.search(self._task, label=label)
+        pushes: list[float] = []
+        for part in slices(len(examples), 128):
+            blocks = self._features.of_examples(self.view, examples[part], model.settings.mix)
+            pushes += (model.activations(blocks) @ influence).tolist()
+        strongest = heapq.nlargest(_REASONS, zip(pushes, (e.id for e in examples), strict=True))
+        return [Reason(id=id_, label=label, push=push) for push, id_ in strongest if push > 0]

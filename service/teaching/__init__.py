@@ -1,0 +1,1 @@
+"""Teaching that the watches bring about: following a sensor, and the review queue."""

@@ -1,0 +1,168 @@
+"""The review queue: a few varied frames that watches were not sure of, for a person to label."""
+
+import threading
+from collections import deque
+from dataclasses import replace
+from functools import partial
+
+from service.crop import Crop, sketch_distances
+from service.errors import RefusedError
+from service.jobs import JobQueue
+from service.machine import Clock
+from service.messages import Lesson, Receipt
+from service.rate_limiter import RateLimiter
+from service.store import review_rows
+from service.store.review_rows import QueuedFrame
+from service.store.store import Store
+from service.tasks.events import TaskEvent
+from service.tasks.tasks import Tasks
+from service.teaching.budget import StorageBudget
+from service.watches.events import UnsureFrame, WatchEvent
+from service.watches.regions import CachedPredictor
+
+MAX_PER_TASK = 50
+MAX_FRAMES = 200
+MAX_BYTES = 64 * 2**20
+# For all tasks together: this many at once, and then one every so many seconds.
+BURST, PERIOD = 20, 600.0
+# Sketches that differ by fewer grey levels than this show a person nothing new.
+ALIKE = 8.0
+
+
+class ReviewQueue:
+    def __init__(
+        self, store: Store, tasks: Tasks, budget: StorageBudget, clock: Clock, jobs: JobQueue
+    ) -> None:
+        self._store, self._tasks, self._budget, self._jobs = store, tasks, budget, jobs
+        self._additions = RateLimiter(clock, burst=BURST, period=PERIOD)
+        self._dismissed: deque[QueuedFrame] = deque(maxlen=MAX_FRAMES)
+        # By task and id. They keep the features, so that asking again needs no network pass.
+        self._predictors: dict[tuple[str, str], CachedPredictor] = {}
+        self._asked: set[tuple[str, str]] = set()
+        self._lock = threading.Lock()
+        tasks.events.subscribe(self._note_task)
+
+    def note_watch(self, event: WatchEvent) -> None:
+        """Take a frame that a watch was not sure of. Never waits for the disk."""
+        if not isinstance(event, UnsureFrame):
+            return
+        frame, crop, prediction = event.frame, event.crop, event.prediction
+        if not self._additions.ready or len(frame.data) > MAX_BYTES // 8:
+            return
+        queued = QueuedFrame(
+            task=prediction.task,
+            id=crop.key,
+            watch=event.watch,
+            picture=crop.digest,
+            region=crop.region,
+            group="",
+            time=frame.time,
+            sketch=crop.sketch(),
+            label=prediction.label,
+            confidence=prediction.confidence,
+            verdict=prediction.verdict,
+            size=len(frame.data),
+        )
+        self._jobs.put(partial(self._add, queued, event), lane="disk", key=(event.watch, queued.id))
+
+    def frames(self, task: str) -> list[QueuedFrame]:
+        """Newest first, with the task's present answers. What it has become sure of is dropped."""
+        self._tasks.get(task)
+        with self._lock:
+            with self._store.reading() as view:
+                queue = review_rows.read(view)
+                mine = [queued for queued in queue if queued.task == task]
+                settled = [queued for queued in mine if view.example(task, queued.id)]
+            self._predictors = {
+                d.key: self._predictors[d.key] for d in queue if d.key in self._predictors
+            }
+            self._asked &= self._predictors.keys()
+            asked = [self._ask_again(queued) for queued in mine if queued not in settled]
+            self._remove(settled + [queued for queued in asked if queued.verdict == "sure"])
+        return [queued for queued in reversed(asked) if queued.verdict != "sure"]
+
+    def find(self, task: str, frame_id: str) -> tuple[QueuedFrame, Crop]:
+        self._tasks.get(task)
+        with self._store.reading() as view:
+            for queued in review_rows.read(view):
+                if queued.key == (task, frame_id):
+                    return queued, Crop(review_rows.picture(view, queued), queued.region)
+        raise RefusedError(
+            "no_frame", f"Frame {frame_id} is not in the review queue of {task}. List it again."
+        )
+
+    def teach(self, task: str, frame_id: str, label: str) -> Receipt:
+        queued, crop = self.find(task, frame_id)
+        origin = f"review:{queued.watch}"
+        lesson = Lesson(crop=crop, label=label, origin=origin, group=queued.group, time=queued.time)
+        receipt = self._tasks.get(task).teach(lesson)
+        self._remove([queued])
+        return receipt
+
+    def dismiss(self, task: str, frame_id: str) -> None:
+        queued, _ = self.find(task, frame_id)
+        self._remove([queued])
+        self._dismissed.append(queued)
+
+    def _add(self, queued: QueuedFrame, event: UnsureFrame) -> None:
+        with self._store.reading() as view:
+            queue = review_rows.read(view)
+            if view.example(queued.task, queued.id):
+                return
+        rivals = [
+            other.sketch
+            for other in [*queue, *self._dismissed]
+            if other.key == queued.key or (other.task, other.label) == (queued.task, queued.label)
+        ]
+        if (sketch_distances(queued.sketch, rivals) < ALIKE).any():
+            return
+        if not (self._budget.has_room(queued.size) and self._additions.take()):
+            return
+        if sum(other.task == queued.task for other in queue) >= MAX_PER_TASK:
+            self.frames(queued.task)
+        with self._store.writing() as transaction:
+            review_rows.add(
+                transaction,
+                replace(queued, group=event.bursts.group(event.frame)),
+                event.frame.data,
+            )
+            queue = review_rows.read(transaction)
+            while surplus := _surplus(queue):
+                review_rows.delete(transaction, surplus)
+                queue.remove(surplus)
+
+    def _ask_again(self, queued: QueuedFrame) -> QueuedFrame:
+        predictor = self._predictors.setdefault(
+            queued.key, CachedPredictor(self._tasks, queued.task)
+        )
+        if queued.key not in self._asked:
+            self._asked.add(queued.key)
+            predictor.ask(lambda: self.find(*queued.key)[1])
+        if now := predictor.prediction:
+            return replace(queued, label=now.label, confidence=now.confidence, verdict=now.verdict)
+        return queued
+
+    def _remove(self, frames: list[QueuedFrame]) -> None:
+        if frames:
+            with self._store.writing() as transaction:
+                for queued in frames:
+                    review_rows.delete(transaction, queued)
+
+    def _note_task(self, event: TaskEvent) -> None:
+        self._asked.difference_update([key for key in list(self._asked) if key[0] == event.task])
+
+
+def _surplus(queue: list[QueuedFrame]) -> QueuedFrame | None:
+    """If the queue is too long: from the task that has most, the older of the two most alike."""
+    tasks: dict[str, list[QueuedFrame]] = {}
+    for queued in queue:
+        tasks.setdefault(queued.task, []).append(queued)
+    longest = max(tasks.values(), key=len, default=[])
+    size = sum({queued.picture: queued.size for queued in queue}.values())
+    if len(longest) <= MAX_PER_TASK and len(queue) <= MAX_FRAMES and size <= MAX_BYTES:
+        return None
+    sketches = [queued.sketch for queued in longest]
+    nearest = [
+        sketch_distances(s, sketches[i + 1 :]).min(initial=256) for i, s in enumerate(sketches)
+    ]
+    return longest[nearest.index(min(nearest))]

@@ -1,0 +1,65 @@
+"""Teaching from sensors: the task is tested on each frame, and taught those that add something."""
+
+from models.choice.groups import SAME_PICTURE
+from service.cameras.source import Frame
+from service.crop import Crop, sketch_distances
+from service.errors import RefusedError
+from service.store.records import Example
+from service.tasks.tasks import Tasks
+from service.teaching.budget import StorageBudget
+from service.watches.regions import CachedPredictor
+from service.watches.watch import Watch
+
+
+class SensorTeacher:
+    """For all watches. One thread calls `offer`."""
+
+    def __init__(self, tasks: Tasks, budget: StorageBudget) -> None:
+        self._tasks = tasks
+        self._budget = budget
+
+    def offer(self, watch: Watch, frame: Frame, label: str, *, check: bool) -> str | None:
+        """Returns why a frame that was worth keeping was not kept.
+
+        With `check`, the task's answer counts towards the watch's agreement.
+        """
+        try:
+            return self._offer(watch, frame, label, check)
+        except RefusedError as error:
+            return str(error)
+
+    def _offer(self, watch: Watch, frame: Frame, label: str, check: bool) -> str | None:
+        name, crop = watch.definition.task, watch.camera.crop(frame, watch.definition.region)
+        predictor = CachedPredictor(self._tasks, name)
+        predictor.ask(lambda: crop)
+        prediction = predictor.prediction
+        agreed = (predictor.answer or "").casefold() == label.casefold()
+        if prediction and check:
+            watch.count_check(label, agreed)
+        if prediction and agreed and prediction.verdict == "sure":
+            return None
+        kept = []
+        if task := self._tasks.find(name):
+            kept = task.search(label=label, origin="follow")
+            # A model that is wrong has something to learn, unless it is waiting for its refit.
+            up_to_date = prediction and prediction.revision == task.record.revision
+            if (agreed or not up_to_date) and _is_among(crop, kept):
+                return None
+            if task.find(crop.key):
+                return None  # A sensor does not overrule a label that a person may have given.
+
+        size = self._tasks.example_bytes(name, crop)
+        if objection := self._budget.objection(name, label, size):
+            return objection
+        self._tasks.teach(name, watch.lesson(frame, label, "follow"))
+        self._budget.spend(name, label, size)
+        # At the cap the oldest makes way, so that the task keeps up with the seasons.
+        surplus = max(0, len(kept) + 1 - self._budget.per_label)
+        self._tasks.get(name).forget_unchanged(kept[:surplus])
+        watch.announce(worth_saving=True)
+        return None
+
+
+def _is_among(crop: Crop, examples: list[Example]) -> bool:
+    sketches = [example.sketch for example in examples if example.region == crop.region]
+    return bool((sketch_distances(crop.sketch(), sketches) < SAME_PICTURE).any())

@@ -1,0 +1,77 @@
+"""Asking a task about one region again and again, with a network pass only when that is needed."""
+
+import math
+from collections.abc import Callable
+
+from models.arrays import Floats
+from service.cameras.camera import Camera
+from service.cameras.fingerprint import Fingerprint
+from service.cameras.source import Frame
+from service.crop import Crop
+from service.errors import RefusedError
+from service.messages import Prediction
+from service.pictures import Region
+from service.tasks.tasks import Tasks
+from service.watches.status import UNKNOWN
+
+# A change that is too fine for a fingerprint is found after this many seconds.
+REFRESH = 600.0
+
+
+class CachedPredictor:
+    """Keeps a picture's features, so that a task that has learned can be asked again cheaply."""
+
+    def __init__(self, tasks: Tasks, task: str) -> None:
+        self.prediction: Prediction | None = None
+        # Why there is no prediction.
+        self.refusal: RefusedError | None = None
+        self._tasks = tasks
+        self._task = task
+        self._blocks: dict[str, Floats] = {}
+
+    @property
+    def answer(self) -> str | None:
+        """A label or `unknown`; None while the task's model is being built."""
+        if prediction := self.prediction:
+            return UNKNOWN if prediction.verdict == "unknown" else prediction.label
+        passing = self.refusal is None or self.refusal.status >= 500
+        return None if passing else UNKNOWN
+
+    def ask(self, crop: Callable[[], Crop]) -> None:
+        """`crop` is called only if features are lacking."""
+        try:
+            task = self._tasks.get(self._task)
+            if not task.loaded.is_set():
+                raise RefusedError("not_ready", f"Task {task.name} is being loaded.")
+            self.prediction, self.refusal = task.predict_from(self._blocks, crop), None
+        except RefusedError as error:
+            self.prediction, self.refusal = None, error.copy()
+
+
+class WatchedRegion(CachedPredictor):
+    """Asks about a camera's frames, whenever the region has changed."""
+
+    def __init__(self, tasks: Tasks, task: str, region: Region | None) -> None:
+        super().__init__(tasks, task)
+        self.region = region
+        self.passes = 0
+        # The region at its last network pass. Measured from there, slow change adds up.
+        self._asked: Fingerprint | None = None
+        self._asked_at = -math.inf
+
+    def look(self, camera: Camera, frame: Frame) -> bool:
+        """Returns whether the region has changed, and refuses a frame that cannot be decoded."""
+        fingerprint = camera.fingerprint(frame, self.region)
+        changed = fingerprint.differs(self._asked)
+        if changed or frame.monotonic - self._asked_at >= REFRESH or not self.prediction:
+            self._asked, self._asked_at, self._blocks = fingerprint, frame.monotonic, {}
+            self.ask_again(camera, frame)
+            self.passes += bool(self.prediction)
+        return changed
+
+    def ask_again(self, camera: Camera, frame: Frame) -> None:
+        self.ask(lambda: camera.crop(frame, self.region))
+
+    def reset(self) -> None:
+        """Count the next frame as changed."""
+        self._asked = None

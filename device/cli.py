@@ -15,7 +15,7 @@ from device.commands.evaluate import evaluate
 from device.commands.pictures import predict, teach
 from device.commands.salvage import salvage
 from device.commands.serve import serve, token
-from device.commands.tasks import forget, retrain, tasks
+from device.commands.tasks import forget, retrain, set_, tasks
 from device.commands.telemetry import telemetry
 from device.commands.watches import watches
 from models.errors import ElmcamError
@@ -35,6 +35,7 @@ device.add_command(teach)
 device.add_command(predict)
 device.add_command(evaluate)
 device.add_command(tasks)
+device.add_command(set_)
 device.add_command(watches)
 device.add_command(forget)
 device.add_command(retrain)

@@ -10,6 +10,7 @@ from models.recipe import Recipe
 from models.settings import Settings
 from service.crop import Crop
 from service.errors import RefusedError
+from service.options import TaskOptions
 from service.pictures import Region, within_frame
 
 # Replies give four fractions from 0 to 1, also for a place that is turned or over the edge.
@@ -82,7 +83,7 @@ class ModelStatus(BaseModel):
     settings: Settings | None = Field(description="What the task has chosen for itself")
 
 
-class TaskStatus(BaseModel):
+class TaskStatus(TaskOptions, extra="ignore"):
     task: str
     recipe: Recipe
     sensitivity: float

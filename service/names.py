@@ -61,6 +61,13 @@ def checked_label(given: str | None) -> str:
     return label
 
 
+def checked_title(given: str | None) -> str | None:
+    title = normalised(given or "")
+    if len(title) > 64 or not title.translate(_JOINERS).isprintable():
+        raise RefusedError("bad_request", "A `title` is up to 64 printable characters.")
+    return title or None
+
+
 def checked_id(example_id: str) -> str:
     if not re.fullmatch(ID, example_id):
         raise RefusedError(

@@ -1,6 +1,7 @@
-"""`device tasks`, `forget` and `retrain`."""
+"""`device tasks`, `set`, `forget` and `retrain`."""
 
 import json
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,42 @@ def tasks(client: "Client", task: str | None, as_json: bool) -> None:
         for status in reply["tasks"]:
             for line in filter(None, [status["model"]["error"], *status["model"]["notes"]]):
                 note(f"{status['task']}: {line}")
+
+
+@click.command("set")
+@click.argument("task")
+@click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
+@json_option
+@with_client
+def set_(client: "Client", task: str, pairs: tuple[str, ...], as_json: bool) -> None:
+    """Show or change a task's options, such as title=Garage or region=0,0,0.5,1.
+
+    An empty value clears its key. A value in brackets or braces is JSON. A missing task is created.
+    """
+    from service.options import TaskOptions
+
+    if given := dict(map(_key_and_value, pairs)):
+        status = client.call("PUT", task_path(task), json=given)
+    else:
+        status = client.call("GET", task_path(task))
+    if as_json:
+        print_json(status)
+        return
+    for key in *TaskOptions.model_fields, "sensitivity":
+        value = "" if status[key] is None else status[key]
+        shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        click.echo(f"{key}={shown}")
+
+
+def _key_and_value(pair: str) -> tuple[str, object]:
+    key, equals, value = pair.partition("=")
+    if not equals:
+        raise ElmcamError(f"Write {pair!r} as KEY=VALUE, or as KEY= to clear it.")
+    if value.startswith(("[", "{")):
+        # If it is no JSON, it is text, and the service says whether its key takes that.
+        with suppress(ValueError):
+            return key, json.loads(value)
+    return key, value or None
 
 
 @click.command()

@@ -213,6 +213,8 @@ def _validated(model: type[Fields], given: dict[str, Any], place: str) -> Fields
         return model.model_validate(given, context=STORED)
     except ValidationError as error:
         raise bad_archive(f"{place}: {explain(error)}") from None
+    except RefusedError as error:
+        raise bad_archive(f"{place}: {error}") from None
 
 
 def _some(things: Collection[object]) -> str:

@@ -31,7 +31,7 @@ def export(view: View, tasks: Collection[str], now: float) -> Iterator[bytes]:
         entries.append(writer.entry)
     whole = Manifest(
         application="elmcam",
-        format=1,
+        format=manifest.FORMAT,
         release=version("elmcam"),
         time=now,
         tasks=entries,
@@ -57,6 +57,7 @@ class _TaskWriter:
             task=record.name,
             recipe=record.recipe,
             sensitivity=record.sensitivity,
+            options=record.options,
             labels=counts,
             revision=record.revision,
             settings=record.settings,

@@ -1,6 +1,6 @@
-"""What an archive says about its pictures. Every later release must read format 1."""
+"""What an archive says about its pictures. Every later release must read every earlier format."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
@@ -9,11 +9,12 @@ from models.settings import Settings
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import limits, names
 from service.errors import RefusedError
+from service.options import TaskOptions
 from service.payloads import Request
 from service.pictures import Place
 
 FILE_NAME = "manifest.json"
-FORMAT = 1
+FORMAT: Final = 2
 
 Name = Annotated[str, Field(pattern=f"^{names.NAME}$")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -66,6 +67,7 @@ class TaskEntry(Request):
     task: Name
     recipe: Recipe = Recipe()
     sensitivity: float = Field(USUAL_SENSITIVITY, ge=0, le=1)
+    options: TaskOptions = TaskOptions()
     labels: dict[str, Count] = Field({}, description="Label → how many examples it had")
     revision: Count = 0
     settings: Settings | None = None
@@ -103,7 +105,7 @@ class WatchEntry(Request, extra="allow"):
 
 class Manifest(Request):
     application: Literal["elmcam"]
-    format: Literal[1]
+    format: Literal[1, 2]
     release: str | None = None
     time: float | None = None
     tasks: list[TaskEntry] = Field(max_length=limits.MAX_TASKS)

@@ -49,6 +49,7 @@ class Merge:
             self._incoming.task,
             entry.recipe,
             sensitivity=entry.sensitivity,
+            options=entry.options,
             # Each example adds one, so that a restored task ends at the revision that it had.
             revision=max(0, entry.revision - sum(1 for _ in self._incoming.examples())),
         )
@@ -58,6 +59,8 @@ class Merge:
             entry.sensitivity,
         ):
             self._note("keeps its own recipe and sensitivity, and not the archive's.")
+        if differing := [k for k, v in entry.options if v and v != getattr(record.options, k)]:
+            self._note(f"keeps its own {' and '.join(differing)}, and not the archive's.")
         with task.batch():
             self._status.state = "importing"
             for file, lines in groupby(self._incoming.examples(), lambda line: line.file):

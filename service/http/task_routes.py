@@ -6,13 +6,14 @@ from models.kinds.label.report import Report
 from models.recipe import Recipe
 from service.http.api import Api, body, picture
 from service.messages import Prediction, Receipt, TaskStatus
-from service.payloads import Request, RetrainFields
+from service.options import TaskOptions
+from service.payloads import RetrainFields
 from service.tasks.tasks import Tasks
 
 TASK = "/v1/tasks/{task}"
 
 
-class TaskFields(Request):
+class TaskFields(TaskOptions):
     recipe: Recipe | None = None
     sensitivity: float | None = Field(
         None, ge=0, le=1, description="How readily pictures are `unknown`: 0 is never, 0.5 usual"
@@ -58,8 +59,7 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
         found = tasks.create(task, fields.recipe or Recipe())
         if fields.recipe and fields.recipe != found.record.recipe:
             found.retrain(fields.recipe).result()
-        if fields.sensitivity is not None:
-            found.set_sensitivity(fields.sensitivity)
+        found.configure(sensitivity=fields.sensitivity, **fields.given())
         return found.status()
 
     @api.route("DELETE", TASK, reply=Deleted)

@@ -9,6 +9,7 @@ from models.errors import ElmcamError
 from models.recipe import STORED, Recipe
 from models.settings import Settings
 from service.errors import RefusedError
+from service.options import TaskOptions
 from service.store import schema
 
 REMEDY = "Stop the service and run `device salvage`, or import a backup into a new state folder."
@@ -52,6 +53,9 @@ def checked_version(path: Path) -> int:
                     check_task(*task)
                 for watch in connection.execute("SELECT definition, memory FROM watches"):
                     check_watch(*watch)
+            if version >= 2:
+                for (options,) in connection.execute("SELECT options FROM tasks"):
+                    TaskOptions.model_validate_json(options)
             return version
     except sqlite3.Error as error:
         if code_of(error) in _ACCESS_FAILURES:

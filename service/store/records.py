@@ -1,9 +1,10 @@
 """What the store holds about tasks and examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from models.recipe import Recipe
 from models.settings import Settings
+from service.options import TaskOptions
 from service.pictures import Place
 
 
@@ -15,6 +16,7 @@ class TaskRecord:
     revision: int = 0
     settings: Settings | None = None
     chosen_at: int = 0
+    options: TaskOptions = field(default_factory=TaskOptions)
 
 
 @dataclass(frozen=True, slots=True)

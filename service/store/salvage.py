@@ -18,6 +18,7 @@ from models.recipe import Recipe
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import names, pictures
 from service.crop import SKETCH_SIDE, Crop
+from service.options import TaskOptions
 from service.store import integrity, schema, watch_rows
 from service.store.records import TaskRecord
 from service.store.store import FILE_NAME, LEAST_FREE, PAGE_BYTES, locked, open_writer
@@ -248,6 +249,11 @@ def _repair_tasks(change: Transaction) -> list[str]:
             integrity.check_task(recipe, settings)
         except (*_UNREADABLE, SafetensorError):
             change.sql("DELETE FROM tasks WHERE name = ?", name)
+    for name, options in change.sql("SELECT name, options FROM tasks").fetchall():
+        try:
+            TaskOptions.model_validate_json(options)
+        except _UNREADABLE:
+            change.sql("UPDATE tasks SET options = '{}' WHERE name = ?", name)
     orphaned = "SELECT DISTINCT task FROM examples WHERE task NOT IN (SELECT name FROM tasks)"
     without_recipe = sorted(task for (task,) in change.sql(orphaned))
     for task in without_recipe:

@@ -96,6 +96,10 @@ MIGRATIONS = (
             AND NOT EXISTS (SELECT 1 FROM review WHERE picture = old.picture);
     END;
     """,
+    """
+    -- `TaskOptions`, in JSON.
+    ALTER TABLE tasks ADD COLUMN options TEXT NOT NULL DEFAULT '{}';
+    """,
 )
 
 

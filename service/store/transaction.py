@@ -23,16 +23,18 @@ class Transaction(View):
 
     def save_task(self, task: TaskRecord) -> None:
         self.sql(
-            "INSERT INTO tasks (name, recipe, sensitivity, revision, settings, chosen_at)"
-            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
-            " (recipe, sensitivity, revision, settings, chosen_at) = (excluded.recipe,"
-            " excluded.sensitivity, excluded.revision, excluded.settings, excluded.chosen_at)",
+            "INSERT INTO tasks (name, recipe, sensitivity, revision, settings, chosen_at, options)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+            " (recipe, sensitivity, revision, settings, chosen_at, options) = (excluded.recipe,"
+            " excluded.sensitivity, excluded.revision, excluded.settings, excluded.chosen_at,"
+            " excluded.options)",
             task.name,
             task.recipe.model_dump_json(),
             task.sensitivity,
             task.revision,
             task.settings and task.settings.model_dump_json(),
             task.chosen_at,
+            task.options.model_dump_json(exclude_defaults=True),
         )
 
     def save_revision(self, task: str, revision: int) -> None:

@@ -13,6 +13,7 @@ import safetensors.numpy
 from models.arrays import Floats
 from models.recipe import STORED, Recipe
 from models.settings import Settings
+from service.options import TaskOptions
 from service.store.records import Example, TaskRecord
 
 _EXAMPLES = (
@@ -35,7 +36,7 @@ class View:
 
     def tasks(self) -> list[TaskRecord]:
         rows = self.sql(
-            "SELECT name, recipe, sensitivity, revision, settings, chosen_at FROM tasks"
+            "SELECT name, recipe, sensitivity, revision, settings, chosen_at, options FROM tasks"
             " ORDER BY name"
         )
         return [
@@ -46,8 +47,9 @@ class View:
                 revision,
                 settings and Settings.model_validate_json(settings),
                 chosen_at,
+                TaskOptions.model_validate_json(options),
             )
-            for name, recipe, sensitivity, revision, settings, chosen_at in rows
+            for name, recipe, sensitivity, revision, settings, chosen_at, options in rows
         ]
 
     def revision(self, task: str) -> int:

@@ -189,6 +189,7 @@ class Task:
         if refitting and (strain := self._strain()):
             notes.append(f"Background refits are put off: {strain}")
         return TaskStatus(
+            **dict(record.options),
             task=self.name,
             recipe=record.recipe,
             sensitivity=record.sensitivity,
@@ -329,9 +330,16 @@ class Task:
             for example_id, label in labels:
                 transaction.overrule(self.name, example_id, label)
 
-    def set_sensitivity(self, sensitivity: float) -> None:
+    def configure(self, *, sensitivity: float | None = None, **options: Any) -> None:
+        """Change what is given. The options are checked values of `TaskOptions`."""
         with self._changing():
-            record = replace(self.record, sensitivity=sensitivity)
+            record = replace(
+                self.record,
+                sensitivity=self.record.sensitivity if sensitivity is None else sensitivity,
+                options=self.record.options.model_copy(update=options),
+            )
+            if record == self.record:
+                return
             with self._store.writing() as transaction:
                 transaction.save_task(record)
             self.record = record

@@ -21,6 +21,7 @@ from service.features.cache import FeatureCache
 from service.machine import Clock
 from service.messages import Lesson, Receipt
 from service.names import checked_name
+from service.options import TaskOptions
 from service.store.records import TaskRecord
 from service.store.store import Store
 from service.tasks.events import TaskEvent, TaskSaved
@@ -96,13 +97,16 @@ class Tasks:
         *,
         sensitivity: float = USUAL_SENSITIVITY,
         revision: int = 0,
+        options: TaskOptions | None = None,
     ) -> Task:
         """A new task with this recipe, or else the task that has the name already."""
         with self._lock:
             if task := self.find(checked_name(name)):
                 return task
             self.check_room({name: recipe})
-            record = TaskRecord(name, recipe, sensitivity, revision)
+            record = TaskRecord(
+                name, recipe, sensitivity, revision, options=options or TaskOptions()
+            )
             with self._store.writing() as transaction:
                 transaction.save_task(record)
             task = self._open(record, Counter())

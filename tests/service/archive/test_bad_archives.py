@@ -57,7 +57,7 @@ def test_no_path_or_link_in_an_archive_is_followed(new, files, tmp_path):
 @pytest.mark.parametrize(
     ("before", "after", "words"),
     [
-        ('"format": 1', '"format": 2', "newer elmcam"),
+        ('"format": 2', '"format": 3', "newer elmcam"),
         ('"task": "t"', '"task": "../t"', "tasks.0.task"),
         ('"hidden": 128', '"hiden": 128', "hiden"),
         ('"edges": 1.0', '"edges": NaN', "out of range"),

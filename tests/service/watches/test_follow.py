@@ -163,7 +163,7 @@ def test_a_month_of_ever_new_frames_stays_within_its_budget(simulate):
     daily = 0.04 * MEGABYTE
     scene = simulate(2, daily_mb=0.04, per_label=20)
     scene.watch(interval=None, follow=PLC)
-    scene.task.set_sensitivity(1)
+    scene.task.configure(sensitivity=1)
     kept, sizes = {}, []
     for number in range(30 * 12):
         if number == 100:

@@ -224,7 +224,7 @@ class Appliance:
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
         add_watch_routes(api, self.watches)
-        add_review_routes(api, self.review)
+        add_review_routes(api, self.review, self.watches)
         add_deepstack_routes(api, self.tasks)
         imports = Imports(self.tasks, self.watches, self.store.folder, self.clock)
         self._parts.callback(imports.close)

@@ -12,12 +12,16 @@ from pydantic import BaseModel, Field
 from service import pictures
 from service.cameras.feed import Feed
 from service.cameras.fingerprint import SHRINK, Fingerprint
+from service.cameras.recent_frames import RecentFrames
 from service.cameras.source import Frame, Replay, Source, SourceError
 from service.crop import Crop
 from service.errors import RefusedError
 from service.machine import Clock
 from service.names import checked_name
 from service.pictures import Place, within_frame
+
+# A frame that was given out can be taught for this long, in the camera's own bytes.
+_SHOWN_SECONDS = 5.0
 
 
 class SourceStatus(BaseModel):
@@ -38,6 +42,9 @@ class Camera:
         self.pushes = source.pushes
         self._kind = kind
         self._source = source
+        self._clock = clock
+        self._shown = RecentFrames(max_frames=8, max_bytes=8 * 2**20)
+        self._showing = threading.Lock()
         self._lock = threading.Lock()
         self._data = b""
         self._shrunk: Image.Image | None = None
@@ -61,6 +68,21 @@ class Camera:
             return frame
         # A sender that is being listened to, and has sent nothing, cannot be asked to.
         return self.feed.fresh(timeout=1) if self.pushes and self.feed.in_use else self.feed.fresh()
+
+    def age(self, frame: Frame) -> float:
+        return round(self._clock.monotonic() - frame.monotonic, 1)
+
+    def note_shown(self, frame: Frame) -> None:
+        with self._showing:
+            if frame is not self._shown.newest:
+                self._shown.add(frame, _SHOWN_SECONDS)
+
+    def shown_frame(self, frame_id: str) -> Frame:
+        with self._showing:
+            for frame in self._shown.frames:
+                if frame.id == frame_id:
+                    return frame
+        raise RefusedError("no_frame", f"That frame of {self.name} is no longer kept.")
 
     def fingerprint(self, frame: Frame, region: Place | None) -> Fingerprint:
         with self._decoding(frame):

@@ -23,6 +23,11 @@ class Frame:
     def now(cls, data: bytes, clock: Clock) -> Self:
         return cls(data, clock.monotonic(), clock.time())
 
+    @property
+    def id(self) -> str:
+        """It tells one source's frames apart. The `t` keeps it text, in JSON too."""
+        return f"t{self.time:.6f}"
+
 
 class SourceError(ElmcamError):
     """A source gave no picture. The message says why, and holds no password."""

@@ -11,6 +11,7 @@ from service.http.watch_routes import SizeQuery, jpeg_response, sent_fields
 from service.messages import Receipt, ShownRegion
 from service.teaching.review import ReviewQueue
 from service.watches.commands import LabelFields
+from service.watches.watches import Watches
 
 QUEUE = "/v1/tasks/{task}/review"
 FRAME = QUEUE + "/{id}"
@@ -30,11 +31,12 @@ class ReviewFrames(BaseModel):
     frames: list[ReviewFrame]
 
 
-def add_review_routes(api: Api, review: ReviewQueue) -> None:
+def add_review_routes(api: Api, review: ReviewQueue, watches: Watches) -> None:
     @api.route("GET", QUEUE, reply=ReviewFrames)
     def list_review(task: str) -> ReviewFrames:
         """List watched frames that the task is not sure of, newest first."""
-        return ReviewFrames(frames=list(map(ReviewFrame.model_validate, review.frames(task))))
+        frames = review.frames(task) or review.refill(task, watches)
+        return ReviewFrames(frames=list(map(ReviewFrame.model_validate, frames)))
 
     @api.route("GET", f"{FRAME}/image", query=SizeQuery, reply="image/jpeg")
     def get_review_image(task: str, id: str) -> flask.Response:

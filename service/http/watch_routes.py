@@ -43,7 +43,11 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
     def get_source_image(source: str) -> flask.Response:
         """Give a source's current frame."""
         size, camera = query(SizeQuery).size, watches.cameras.get(source)
-        return jpeg_response(camera.jpeg(camera.current_frame(max_age=0.25), None, size))
+        frame = camera.current_frame(max_age=0.25)
+        response = jpeg_response(camera.jpeg(frame, None, size))
+        camera.note_shown(frame)
+        response.headers.update({"Elmcam-Frame": frame.id, "Elmcam-Age": str(camera.age(frame))})
+        return response
 
     @api.route("GET", "/v1/watches", reply=WatchList)
     def list_watches() -> WatchList:
@@ -94,9 +98,9 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
         queue="teach",
     )
     def capture(watch: str) -> Receipt:
-        """Teach the current frame's region, or with `id` that of a recent trigger."""
+        """Teach the current frame's region, or that of a recent trigger or a shown frame."""
         fields = sent_fields(CaptureFields)
-        return watches.get(watch).capture(fields.checked_label(), fields.id)
+        return watches.get(watch).capture(fields.checked_label(), fields.id, fields.frame)
 
 
 def jpeg_response(data: bytes) -> flask.Response:

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +20,7 @@ from service.tasks.tasks import Tasks
 from service.teaching.budget import StorageBudget
 from service.watches.events import UnsureFrame, WatchEvent
 from service.watches.regions import CachedPredictor
+from service.watches.watch import Watch
 
 MAX_PER_TASK = 50
 MAX_FRAMES = 200
@@ -36,6 +38,7 @@ class ReviewQueue:
         self._store, self._tasks, self._budget, self._jobs = store, tasks, budget, jobs
         self._additions = RateLimiter(clock, burst=BURST, period=PERIOD)
         self._dismissed: deque[QueuedFrame] = deque(maxlen=MAX_FRAMES)
+        self._taught: deque[QueuedFrame] = deque(maxlen=MAX_FRAMES)
         # By task and id. They keep the features, so that asking again needs no network pass.
         self._predictors: dict[tuple[str, str], CachedPredictor] = {}
         self._asked: set[tuple[str, str]] = set()
@@ -44,26 +47,24 @@ class ReviewQueue:
 
     def note_watch(self, event: WatchEvent) -> None:
         """Take a frame that a watch was not sure of. Never waits for the disk."""
-        if not isinstance(event, UnsureFrame):
-            return
-        frame, crop, prediction = event.frame, event.crop, event.prediction
-        if not self._additions.ready or len(frame.data) > MAX_BYTES // 8:
-            return
-        queued = QueuedFrame(
-            task=prediction.task,
-            id=crop.key,
-            watch=event.watch,
-            picture=crop.digest,
-            region=crop.region,
-            group="",
-            time=frame.time,
-            sketch=crop.sketch(),
-            label=prediction.label,
-            confidence=prediction.confidence,
-            verdict=prediction.verdict,
-            size=len(frame.data),
-        )
-        self._jobs.put(partial(self._add, queued, event), lane="disk", key=(event.watch, queued.id))
+        if isinstance(event, UnsureFrame) and self._additions.ready:
+            queued = _queued(event)
+            add = partial(self._add, queued, event, self._additions.take)
+            self._jobs.put(add, lane="disk", key=(event.watch, queued.id))
+
+    def refill(self, task: str, watches: Iterable[Watch]) -> list[QueuedFrame]:
+        """Queue what the task's watches are unsure of now, for someone who has found it empty.
+
+        The bound on writes may have kept those frames out, and a still scene is not offered again.
+        """
+        added = 0
+        for watch in watches:
+            if added < BURST and watch.definition.task == task and (event := watch.unsure_frame()):
+                queued = _queued(event)
+                seen = [old.sketch for old in [*self._dismissed, *self._taught] if old.task == task]
+                if not (sketch_distances(queued.sketch, seen) < ALIKE).any():
+                    added += self._add(queued, event, lambda: True)
+        return self.frames(task) if added else []
 
     def frames(self, task: str) -> list[QueuedFrame]:
         """Newest first, with the task's present answers. What it has become sure of is dropped."""
@@ -97,6 +98,7 @@ class ReviewQueue:
         lesson = Lesson(crop=crop, label=label, origin=origin, group=queued.group, time=queued.time)
         receipt = self._tasks.get(task).teach(lesson)
         self._remove([queued])
+        self._taught.append(queued)
         return receipt
 
     def dismiss(self, task: str, frame_id: str) -> None:
@@ -104,20 +106,20 @@ class ReviewQueue:
         self._remove([queued])
         self._dismissed.append(queued)
 
-    def _add(self, queued: QueuedFrame, event: UnsureFrame) -> None:
+    def _add(self, queued: QueuedFrame, event: UnsureFrame, may_write: Callable[[], bool]) -> bool:
         with self._store.reading() as view:
             queue = review_rows.read(view)
-            if view.example(queued.task, queued.id):
-                return
+            if queued.size > MAX_BYTES // 8 or view.example(queued.task, queued.id):
+                return False
         rivals = [
             other.sketch
             for other in [*queue, *self._dismissed]
             if other.key == queued.key or (other.task, other.label) == (queued.task, queued.label)
         ]
         if (sketch_distances(queued.sketch, rivals) < ALIKE).any():
-            return
-        if not (self._budget.has_room(queued.size) and self._additions.take()):
-            return
+            return False
+        if not (self._budget.has_room(queued.size) and may_write()):
+            return False
         if sum(other.task == queued.task for other in queue) >= MAX_PER_TASK:
             self.frames(queued.task)
         with self._store.writing() as transaction:
@@ -130,6 +132,7 @@ class ReviewQueue:
             while surplus := _surplus(queue):
                 review_rows.delete(transaction, surplus)
                 queue.remove(surplus)
+        return True
 
     def _ask_again(self, queued: QueuedFrame) -> QueuedFrame:
         predictor = self._predictors.setdefault(
@@ -150,6 +153,24 @@ class ReviewQueue:
 
     def _note_task(self, event: TaskEvent) -> None:
         self._asked.difference_update([key for key in list(self._asked) if key[0] == event.task])
+
+
+def _queued(event: UnsureFrame) -> QueuedFrame:
+    frame, crop, prediction = event.frame, event.crop, event.prediction
+    return QueuedFrame(
+        task=prediction.task,
+        id=crop.key,
+        watch=event.watch,
+        picture=crop.digest,
+        region=crop.region,
+        group="",
+        time=frame.time,
+        sketch=crop.sketch(),
+        label=prediction.label,
+        confidence=prediction.confidence,
+        verdict=prediction.verdict,
+        size=len(frame.data),
+    )
 
 
 def _surplus(queue: list[QueuedFrame]) -> QueuedFrame | None:

@@ -91,6 +91,9 @@ class SensorFollower:
     def note(self) -> str | None:
         return self._expiry() or self._note or self._objection
 
+    def taught(self) -> int:
+        return self._teacher.count(self._watch)
+
     def close(self) -> None:
         self._closed = True
         for stop in self._stops:

@@ -1,10 +1,15 @@
 """Teaching from sensors: the task is tested on each frame, and taught those that add something."""
 
+from collections import Counter
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
 from models.choice.groups import SAME_PICTURE
 from service.cameras.source import Frame
 from service.crop import Crop, sketch_distances
 from service.errors import RefusedError
 from service.store.records import Example
+from service.tasks.task import Task
 from service.tasks.tasks import Tasks
 from service.teaching.budget import StorageBudget
 from service.watches.regions import CachedPredictor
@@ -17,6 +22,21 @@ class SensorTeacher:
     def __init__(self, tasks: Tasks, budget: StorageBudget) -> None:
         self._tasks = tasks
         self._budget = budget
+        # For each task: a revision, and its followed examples' origins at that revision.
+        self._origins: WeakKeyDictionary[Task, tuple[int, Counter[str]]] = WeakKeyDictionary()
+
+    def count(self, watch: Watch) -> int:
+        """The examples that the task has from this watch's sensor."""
+        if not (task := self._tasks.find(watch.definition.task)):
+            return 0
+        revision, counted = task.record.revision, self._origins.get(task)
+        if not counted or counted[0] != revision:
+            origins: Counter[str] = Counter()
+            # A status is given even from a damaged store.
+            with suppress(RefusedError):
+                origins.update(example.origin for example in task.search(origin="follow"))
+            counted = self._origins[task] = revision, origins
+        return counted[1][f"follow:{watch.name}"]
 
     def offer(self, watch: Watch, frame: Frame, label: str, *, check: bool) -> str | None:
         """Returns why a frame that was worth keeping was not kept.

@@ -28,6 +28,7 @@ class LabelFields(Request):
 
 class CaptureFields(TriggerFields, LabelFields):
     id: str | None = Field(None, description="A recent trigger's")
+    frame: str | None = Field(None, description="The `Elmcam-Frame` of a picture of its source")
 
 
 def read_fields(

@@ -25,13 +25,16 @@ class Agreement(Tally):
     share: float | None = Field(description="`agreed` over `checks`")
     labels: dict[str, Tally] = Field(description="By the sensor's label")
     note: str | None = Field(description="Why nothing is being learned now, if so")
+    taught: int = Field(description="The task's examples that this watch has from its sensor")
 
     @classmethod
-    def of(cls, checks: dict[str, list[bool]], note: str | None) -> "Agreement":
+    def of(cls, checks: dict[str, list[bool]], note: str | None, taught: int) -> "Agreement":
         labels = {k: Tally(checks=len(v), agreed=sum(v)) for k, v in sorted(checks.items())}
         count, agreed = sum(map(len, checks.values())), sum(map(sum, checks.values()))
         share = agreed / count if count else None
-        return cls(checks=count, agreed=agreed, share=share, labels=labels, note=note)
+        return cls(
+            checks=count, agreed=agreed, share=share, labels=labels, note=note, taught=taught
+        )
 
 
 class WatchStatus(BaseModel):
@@ -49,6 +52,7 @@ class WatchStatus(BaseModel):
     problem: str | None = Field(description="Why it is offline, or has no answer")
     last_known: LastKnown | None = Field(description="The latest state that was a label")
     prediction: Prediction | None = Field(description="For the latest frame")
+    age: float | None = Field(description="Seconds since that frame was taken")
     drift: bool = Field(description="Whether the scene has long been unlike the examples")
     agreement: Agreement | None = Field(description="With `follow`")
     slowed: str | None = Field(description="Why it looks less often than `interval`, if so")

@@ -31,6 +31,9 @@ class Follower(Protocol):
     def note(self) -> str | None:
         """Why nothing is being learned now, if so."""
 
+    def taught(self) -> int:
+        """How many of the task's examples came from it."""
+
     def close(self) -> None: ...
 
 
@@ -123,6 +126,7 @@ class Watch:
     def status(self) -> WatchStatus:
         """Never waits."""
         held, availability, refusal = self.held, self.availability, self._region.refusal
+        frame, follower = self._frame, self._follower
         # A trigger's answer stands until the next, and with no state there is no old one.
         timeless = not self.definition.interval or bool(refusal and held.state is None)
         return WatchStatus(
@@ -135,8 +139,9 @@ class Watch:
             problem=availability.problem or (str(refusal) if refusal else None),
             last_known=held.last_known,
             prediction=self._region.prediction,
+            age=self.camera.age(frame) if frame else None,
             drift=self._drift.raised,
-            agreement=Agreement.of(self._checks, self._follower.note()) if self._follower else None,
+            agreement=follower and Agreement.of(self._checks, follower.note(), follower.taught()),
             slowed=self.strain if self.definition.interval else None,
         )
 
@@ -150,6 +155,15 @@ class Watch:
         """The region of the frame that it last looked at, as a JPEG. Never waits for the source."""
         frame = self._frame
         return self.camera.jpeg(frame, self.definition.region, size) if frame else None
+
+    def unsure_frame(self) -> UnsureFrame | None:
+        """The frame that it last looked at, unless the task is sure of it."""
+        with self._lock:
+            frame, prediction = self._frame, self._region.prediction
+        if not (frame and prediction) or prediction.verdict == "sure":
+            return None
+        crop = self.camera.crop(frame, self._region.region)
+        return UnsureFrame(self.name, frame, crop, prediction, self.bursts)
 
     def picture(self, size: int) -> bytes:
         """The region as it is now, to within a second."""
@@ -168,10 +182,17 @@ class Watch:
         prediction.id = trigger_id
         return prediction
 
-    def capture(self, label: str, trigger_id: str | None = None) -> Receipt:
-        """Teach the present frame, or a recent trigger's."""
+    def capture(
+        self, label: str, trigger_id: str | None = None, frame_id: str | None = None
+    ) -> Receipt:
+        """Teach the present frame, a recent trigger's, or one that someone has been shown."""
         camera, task = self.camera, self.definition.task
-        frame = self._triggers.get(self.name, trigger_id) if trigger_id else camera.current_frame()
+        if trigger_id and frame_id:
+            raise RefusedError("bad_request", "Give `id` or `frame`, and not both.")
+        if trigger_id:
+            frame = self._triggers.get(self.name, trigger_id)
+        else:
+            frame = camera.shown_frame(frame_id) if frame_id else camera.current_frame()
         lesson = self.lesson(frame, label, "capture")
         try:
             receipt = self._tasks.teach(task, replace(lesson, id=trigger_id))
@@ -180,7 +201,8 @@ class Watch:
                 raise
             # A line's counter starts again, and several watches may share a part's number.
             receipt = self._tasks.teach(task, lesson)
-        if self.definition.interval and not trigger_id:
+        # A frame from before an outage must not bring its state back.
+        if self.definition.interval and not trigger_id and (self._frame or not frame_id):
             self._look(frame, afresh=True, taught=receipt.label)
         return receipt
 
@@ -210,7 +232,7 @@ class Watch:
 
     def _look(self, frame: Frame, *, afresh: bool = False, taught: str | None = None) -> None:
         """`taught` is the label that a person has just given this frame."""
-        region, unsure = self._region, None
+        region = self._region
         with self._announcing():
             self._ask_again()
             if frame is self._frame and not afresh:
@@ -229,11 +251,8 @@ class Watch:
             self._frame, self._damaged = frame, 0
             self.looks += 1
             self._hold(frame, taught)
-            if changed and not taught and region.prediction and region.prediction.verdict != "sure":
-                unsure = region.prediction
-        if unsure:
-            crop = self.camera.crop(frame, region.region)
-            self._publish(UnsureFrame(self.name, frame, crop, unsure, self.bursts))
+        if changed and not taught and (unsure := self.unsure_frame()):
+            self._publish(unsure)
 
     def _hold(self, frame: Frame, taught: str | None) -> None:
         prediction, answer = self._region.prediction, self._region.answer

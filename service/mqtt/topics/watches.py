@@ -17,7 +17,7 @@ def add_watch_commands(commands: Commands, watches: Watches) -> None:
 
     def capture(command: Command) -> Receipt:
         fields = _fields(command, CaptureFields, bare="label")
-        receipt = watches.get(command.name).capture(fields.checked_label(), fields.id)
+        receipt = watches.get(command.name).capture(fields.checked_label(), fields.id, fields.frame)
         # Whoever keeps count of a task's changes listens there.
         topic = f"{commands.client.root}/tasks/{receipt.task}/receipt"
         commands.client.clean.publish(topic, receipt.model_dump_json())

@@ -18,12 +18,22 @@ export const examplePath = (task, id) => `${taskPath(task)}/examples/${encodeURI
 export const watchPath = (watch) => `v1/watches/${watch}`;
 
 export const get = (path, query, seconds) => call("GET", path, { query, seconds });
-export const getPicture = (path, query) => call("GET", path, { query, as: "blob", seconds: 45 });
+export const getPicture = (path, query) => getFrame(path, query).then(({ picture }) => picture);
 // Their `options` may have a `signal` or `seconds`, which break the request off, and `headers`.
 export const post = (path, body, query, options) => call("POST", path, { body, query, ...options });
 export const put = (path, body, options) => call("PUT", path, { body, ...options });
 export const patch = (path, body, options) => call("PATCH", path, { body, ...options });
 export const remove = (path, options) => call("DELETE", path, { ...options });
+
+/** `{picture, id, age}`. Only a source's picture has the last two. */
+export function getFrame(path, query) {
+  const read = async (reply) => ({
+    picture: await reply.blob(),
+    id: reply.headers.get("Elmcam-Frame"),
+    age: Number(reply.headers.get("Elmcam-Age")),
+  });
+  return call("GET", path, { query, read, seconds: 45 });
+}
 
 /** Null if there is no answer. Ill health comes as a refusal, in the same form as good. */
 export const getHealth = () =>
@@ -32,7 +42,11 @@ export const getHealth = () =>
     .catch(() => null);
 
 /** A device that has lost its power never hangs up, so whatever is polled has a time limit. */
-async function call(method, path, { body, query = {}, as = "json", seconds, signal, headers }) {
+async function call(
+  method,
+  path,
+  { body, query = {}, read = (reply) => reply.json(), seconds, signal, headers },
+) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
   const raw = body instanceof Blob;
   const type = raw ? "application/octet-stream" : "application/json";
@@ -44,7 +58,7 @@ async function call(method, path, { body, query = {}, as = "json", seconds, sign
       headers: { ...(body && { "Content-Type": type }), ...headers },
       signal: seconds ? AbortSignal.timeout(1000 * seconds) : signal,
     });
-    if (reply.ok) return await reply[as]();
+    if (reply.ok) return await read(reply);
   } catch {
     throw new Refusal("offline", "The device does not answer.");
   }

@@ -3,15 +3,19 @@
 // An input has an `element` that shows it, and `take()`, which resolves to a fresh picture.
 // One that moves has `seconds`, its pace. `shown()`, if there, is the picture that is on view.
 
-import { getPicture } from "../app/api.js";
+import { getFrame } from "../app/api.js";
 import { h } from "../parts/dom.js";
 import { showBlob } from "../parts/pictures.js";
+
+/** For each picture from a source: its `id` on the device, and when it was `taken` by our clock. */
+export const frames = new WeakMap();
 
 export function sourceInput(source) {
   const element = h("img", { alt: `The view from ${source}`, draggable: "false" });
   let latest = null;
   async function take() {
-    const picture = await getPicture(`v1/sources/${source}/image`);
+    const { picture, id, age } = await getFrame(`v1/sources/${source}/image`);
+    frames.set(picture, { id, taken: performance.now() - 1000 * age });
     await showBlob(element, picture);
     return (latest = picture);
   }

@@ -6,7 +6,7 @@ import { recall, remember } from "../app/memory.js";
 import { poll } from "../app/poll.js";
 import { follow, state, watchesOf } from "../app/state.js";
 import { cameraInput } from "./camera.js";
-import { sourceInput, stillInput } from "./inputs.js";
+import { frames, sourceInput, stillInput } from "./inputs.js";
 
 // A still picture is judged again when the task changes, so this is only for retries.
 const STILL_SECONDS = 5;
@@ -33,7 +33,6 @@ export class Live extends EventTarget {
   #wake = () => {};
   #judged = null;
   #watched = null;
-  #takenAt = 0;
   #dueAt = Infinity;
   #waited = 0;
 
@@ -79,7 +78,8 @@ export class Live extends EventTarget {
 
   /** Of a source's picture, in seconds. */
   get age() {
-    return this.onView?.source && this.picture ? (performance.now() - this.#takenAt) / 1000 : 0;
+    const frame = this.moving && frames.get(this.picture);
+    return frame ? (performance.now() - frame.taken) / 1000 : 0;
   }
 
   /** Whether the source's next picture is late, so that the one on view is no longer live. */
@@ -155,11 +155,15 @@ export class Live extends EventTarget {
 
   /** Teach what is on view. In a burst, which has a `group`, every picture is a fresh one. */
   async teach(label, group) {
-    const { onView, region } = this;
-    // A watch keeps the camera's own bytes, and makes its own groups.
-    if (this.isAsWatched && this.moving)
-      return post(`${watchPath(this.watch.watch)}/capture`, { label });
+    const { onView, region, watch, isAsWatched } = this;
     const picture = (!group && onView.shown?.()) || (await onView.take());
+    // A watch keeps the camera's own bytes and makes its own groups, while it still has the frame.
+    if (isAsWatched) {
+      const fields = { label, frame: frames.get(picture).id };
+      const [receipt, refusal] = await outcome(post(`${watchPath(watch.watch)}/capture`, fields));
+      if (receipt) return receipt;
+      if (refusal.code !== "no_frame") throw refusal;
+    }
     return teach(this.task, picture, { label, group, region });
   }
 
@@ -194,8 +198,7 @@ export class Live extends EventTarget {
     this.#dueAt = asked + Math.min(Math.max(2 * this.#waited, LEAST_WAIT_MS), MOST_WAIT_MS);
     const [picture, problem] = await outcome(onView.take());
     if (isStale()) return;
-    this.#takenAt = performance.now();
-    this.#waited = problem ? 0 : this.#takenAt - asked;
+    this.#waited = problem ? 0 : performance.now() - asked;
     this.#dueAt = Infinity;
     Object.assign(this, { picture, problem }, problem && { prediction: null });
     this.#changed();

@@ -74,30 +74,48 @@ export function reviewView(task, signal) {
   function draw() {
     if (!frames) return;
     show(frames);
-    redraw(head, [frames.length > 0, watchesOf(task).length > 0], ([any, watched]) => {
-      const about = h(
-        "div",
-        h("h2", "Frames that it was not sure of"),
-        h(
-          "p.muted",
-          "Tap the right label. Frames that it then becomes sure of leave by themselves.",
-        ),
-      );
-      if (any) return h(".row.apart", about, button("Dismiss all", dismissAll));
-      const how = watched
-        ? ""
-        : " This task has no watch yet: choose a source on the Teach tab, and press Watch this.";
-      return nothingYet(
-        "review",
-        "Nothing to review",
-        `When a watch is unsure of a frame, or has seen nothing like it, the frame waits here.${how}`,
-      );
-    });
+    const doubting = watchesOf(task)
+      .filter(isUnsure)
+      .map(({ watch }) => watch);
+    redraw(
+      head,
+      [frames.length > 0, watchesOf(task).length > 0, !frames.length && doubting],
+      ([any, watched]) => {
+        const about = h(
+          "div",
+          h("h2", "Frames that it was not sure of"),
+          h(
+            "p.muted",
+            "Tap the right label. Frames that it then becomes sure of leave by themselves.",
+          ),
+        );
+        if (any) return h(".row.apart", about, button("Dismiss all", dismissAll));
+        if (doubting.length) return stillUnsure(task, doubting);
+        const how = watched
+          ? ""
+          : " This task has no watch yet: choose a source on the Teach tab, and press Watch this.";
+        return nothingYet(
+          "review",
+          "Nothing to review",
+          `When a watch is unsure of a frame, or has seen nothing like it, the frame waits here.${how}`,
+        );
+      },
+    );
   }
 
   follow(draw, signal);
   return h(".stack", head, list);
 }
+
+const isUnsure = ({ online, prediction }) => online && prediction && prediction.verdict !== "sure";
+
+const stillUnsure = (task, watches) =>
+  nothingYet(
+    "unsure",
+    `${watches.length > 1 ? `${watches.length} watches are` : `${watches[0]} is`} still not sure`,
+    "No frame waits here. Frames like those just reviewed are left out, and so are all when storage is low.",
+    h("a.button.primary", { href: `#/tasks/${task}/teach/${watches[0]}` }, "Teach it as it is now"),
+  );
 
 /** The queue is bounded, so a frame may have made way for another. */
 function unlessGone(error) {

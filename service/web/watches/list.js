@@ -9,10 +9,11 @@ import { icon } from "../parts/icons.js";
 import { labelMark } from "../parts/marks.js";
 import { showBlob } from "../parts/pictures.js";
 import { toast } from "../parts/toast.js";
-import { counted, moment, percent, prose, quoted } from "../parts/wording.js";
+import { counted, duration, moment, percent, prose, quoted } from "../parts/wording.js";
 import { changeWatch, editWatch } from "./form.js";
 
 const CHECK_SECONDS = 2;
+const GRACE_SECONDS = 2;
 // A picture may wake a camera, so it is fetched only this often, or when the state changes.
 const PICTURE_MS = 30_000;
 
@@ -66,14 +67,23 @@ function card(status, compact) {
     const known = status.state === "unknown" && status.last_known;
     redraw(
       about,
-      { ...status, prediction: null, last_known: known, root: device.mqtt.root },
+      {
+        ...status,
+        prediction: null,
+        age: isLate(status) && duration(status.age),
+        last_known: known,
+        root: device.mqtt.root,
+      },
       describe,
     );
   }
   return { element, update };
 }
 
+const isLate = ({ online, interval, age }) => online && interval && age > interval + GRACE_SECONDS;
+
 function describe({
+  age,
   watch,
   root,
   live,
@@ -104,6 +114,7 @@ function describe({
         : labelMark(task, state),
       !online && h("span.badge.bad", "Offline"),
       online && !live && h("span.badge", "Not confirmed yet"),
+      age && h("span.badge.unsure", `Seen ${age} ago`),
       drift && h("span.badge.unsure", icon("warning"), "View changed"),
       since && h("span.small.muted", `since ${moment(since)}`),
     ),

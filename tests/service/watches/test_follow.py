@@ -221,3 +221,15 @@ def test_at_the_cap_a_refused_frame_costs_neither_an_example_nor_budget(simulate
     )
     sense(2)
     assert followed(scene) == [("ring", blocks(2))]
+
+
+def test_the_status_counts_what_the_sensor_has_taught_and_gives_the_frames_age(simulate):
+    scene = simulate(0)
+    door, other = scene.watch(follow=REED), scene.watch("other", follow=REED | {"topic": "silent"})
+    scene.show(BARS, 10)
+    scene.wire.say("reed", "OFF")
+    scene.show(BARS, 10)
+    assert (door.status().agreement.taught, other.status().agreement.taught) == (1, 0)
+    scene.task.forget_unchanged(scene.task.search(origin="follow"))
+    scene.clock.advance(7)
+    assert (door.status().agreement.taught, door.status().age) == (0, 7)

@@ -36,6 +36,20 @@ def test_writes_are_rationed(scene):
     assert stored_pictures(scene) in (review.BURST + 3, review.BURST + 4)
 
 
+def test_an_empty_queue_is_refilled_past_the_ration_but_not_with_what_was_reviewed(scene):
+    scene.watch()
+    scene.show(blocks, review.BURST + 5)
+    for frame in scene.review.frames(TASK):
+        scene.review.dismiss(TASK, frame.id)
+    scene.show(blocks(99), 3)
+    assert queued(scene) == []
+    (frame,) = scene.review.refill(TASK, scene.watches)
+    assert queued(scene) == [blocks(99)]
+    scene.review.dismiss(TASK, frame.id)
+    scene.show(noisy(blocks(99)), 3)
+    assert scene.review.refill(TASK, scene.watches) == []
+
+
 def test_a_full_queue_gives_up_one_of_two_that_are_alike(scene, monkeypatch):
     monkeypatch.setattr(review, "MAX_PER_TASK", 4)
     monkeypatch.setattr(review, "ALIKE", 0)

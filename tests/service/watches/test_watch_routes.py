@@ -161,3 +161,17 @@ def test_bad_definitions_are_refused_and_change_nothing(service, monkeypatch):
         "MQTT is off"
         in service.call("PUT", DOOR, json=FAST | {"follow": follow})["agreement"]["note"]
     )
+
+
+def test_a_capture_can_name_the_frame_that_was_shown(service, camera):
+    service.call("PUT", DOOR, json=FAST)
+    shown, headers = camera.picture, service.request("GET", "/v1/sources/cam/image").headers
+    assert float(headers["Elmcam-Age"]) >= 0
+    camera.picture = drawn("ring", 100)
+    door(service, state="ring")
+    fields = {"label": "bars", "frame": headers["Elmcam-Frame"]}
+    taught = service.call("POST", f"{DOOR}/capture", json=fields)["id"]
+    assert service.request("GET", f"/v1/tasks/shapes/examples/{taught}/image").content == shown
+    assert service.call("GET", DOOR)["state"] == "ring"
+    gone = fields | {"frame": "t0"}
+    assert service.refusal("POST", f"{DOOR}/capture", json=gone) == (404, "no_frame")

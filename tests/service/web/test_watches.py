@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from tests.support.browser import PHONE
 from tests.support.page import NOISE, show
-from tests.support.pictures import lessons
+from tests.support.pictures import drawn, lessons
+from tests.support.scenes import pixels
 from tests.support.waiting import wait_until
 
 
@@ -59,6 +60,7 @@ def test_a_region_is_drawn_by_mouse_or_keys_and_becomes_a_watch(visit, service):
     assert (second["region"], second["interval"]) == ([0.23, 0.25, 0.73, 0.77], None)
     assert second["follow"] == first["follow"]
 
+    expect(page.locator(".watches")).to_contain_text("It has learned 0 pictures from it")
     visit.button("Stop following, for gate").click()
     visit.told("no longer follows")
     assert service.call("GET", "/v1/watches/gate")["follow"] is None
@@ -82,6 +84,10 @@ def test_drift_and_an_offline_source_are_shown(visit, service, camera, monkeypat
     page = visit.open("tasks/gate")
     expect(page.locator(".notice.warn")).to_contain_text("The view of gate has changed")
     expect(page.locator(".watches .badge")).to_have_text(["Unknown", "View changed"])
+    visit.tab("Review")
+    visit.button("Dismiss").click()
+    expect(page.get_by_role("heading", name="gate is still not sure")).to_be_visible()
+    page.get_by_role("link", name="Teach it as it is now").click()
     camera.unlink()
     expect(page.locator(".cover")).to_contain_text("has no pictures")
     expect(page.locator(".answer")).to_contain_text("No answer")
@@ -177,3 +183,28 @@ def test_an_open_form_keeps_what_a_second_browser_has_changed(visit, service, vi
     expect(visit.page.get_by_role("dialog")).to_contain_text("This watch is gone")
     assert regions(service) == {}
     visit.button("Close").click()
+
+
+@pytest.mark.parametrize("still_kept", [True, False])
+def test_teach_on_a_watch_stores_the_frame_on_screen(
+    visit, service, camera, monkeypatch, still_kept
+):
+    monkeypatch.setattr("service.cameras.camera._SHOWN_SECONDS", 600 * still_kept)
+    service.create("gate", lessons=lessons(2))
+    show(camera, drawn("ring", 50))
+    service.call("PUT", "/v1/watches/gate", json={"task": "gate", "source": "yard"})
+    page = visit.open("tasks/gate")
+    expect(page.locator(".said")).to_have_text("ring")
+    held = []
+    page.route("**/v1/sources/yard/image", lambda route: held.append(route), times=1)
+    wait_until(lambda: page.evaluate("true") and held)
+    on_screen = camera.read_bytes()
+    show(camera, drawn("bars", 50))
+    service.request("GET", "/v1/sources/yard/image")
+    visit.button("Teach ring").click()
+    visit.told("Taught 1 picture")
+    held[0].abort()
+    taught = service.examples("gate")[-1]
+    picture = service.request("GET", f"/v1/tasks/gate/examples/{taught['id']}/image").content
+    assert abs(pixels(picture) - pixels(on_screen)).mean() < 3
+    assert taught["origin"] == ("capture:gate" if still_kept else "http")

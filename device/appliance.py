@@ -31,6 +31,7 @@ from service.http.api import Api
 from service.http.archive_routes import add_archive_routes
 from service.http.deepstack_routes import add_deepstack_routes
 from service.http.example_routes import add_example_routes
+from service.http.history_routes import add_history_routes
 from service.http.page_routes import add_page_routes
 from service.http.review_routes import add_review_routes
 from service.http.server import HttpServer, listen
@@ -56,6 +57,8 @@ from service.teaching.review import ReviewQueue
 from service.teaching.sensor import SensorFollower
 from service.teaching.teacher import SensorTeacher
 from service.telemetry import Telemetry
+from service.watches.history.allowance import Bounds
+from service.watches.history.history import History
 from service.watches.metrics import WatchMetrics
 from service.watches.watches import Watches
 
@@ -185,7 +188,14 @@ class Appliance:
         jobs = JobQueue("watches", threads=3, most_jobs=limits.MAX_WAITING_FRAMES)
         teacher = SensorTeacher(self.tasks, budget)
         follow = partial(SensorFollower, mqtt=mqtt, teacher=teacher, clock=clock, jobs=jobs)
-        watches = Watches(self.store, self.tasks, cameras, clock, follow=follow, jobs=jobs)
+        bounds = Bounds(
+            settings.history_mb, settings.history_daily_mb, settings.history_daily_writes
+        )
+        history = History(self.store, self.tasks, clock, jobs, bounds, room=budget.room)
+        self.chores.append(history.tend)
+        watches = Watches(
+            self.store, self.tasks, cameras, clock, follow=follow, jobs=jobs, history=history
+        )
         self._parts.callback(watches.close)
         self.review = ReviewQueue(self.store, self.tasks, budget, clock, jobs)
         watches.events.subscribe(self.review.note_watch)
@@ -224,6 +234,7 @@ class Appliance:
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
         add_watch_routes(api, self.watches)
+        add_history_routes(api, self.watches)
         add_review_routes(api, self.review, self.watches)
         add_deepstack_routes(api, self.tasks)
         imports = Imports(self.tasks, self.watches, self.store.folder, self.clock)

@@ -64,6 +64,9 @@ class Settings(BaseModel):
     quota_mb: float | None = Field(None, gt=0)
     follow_daily_mb: float = Field(20, ge=0)
     follow_per_label: int = Field(200, ge=1)
+    history_mb: float = Field(200, ge=0, le=1e6)
+    history_daily_mb: float = Field(50, gt=0, le=1e6)
+    history_daily_writes: int = Field(1000, ge=2, le=10**7)
     sources: dict[Annotated[str, Field(pattern=f"^{NAME}$")], SourceSettings] = {}
 
     @property

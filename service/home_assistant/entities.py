@@ -34,6 +34,7 @@ _CONFIDENCE = _GIVEN + (
     "{{ 5 * (20 * given.confidence) | round | int if given.get('confidence') is number "
     "else 'None' }}"
 )
+_PAUSED = _GIVEN + "{{ 'ON' if given.get('paused') else 'OFF' }}"
 _TEMPERATURE = _GIVEN + (
     "{{ given.temperature_c | round | int if given.get('temperature_c') is number else 'None' }}"
 )
@@ -113,6 +114,15 @@ class Entities:
             "icon": "mdi:gauge",
         }
         messages = self._of_watch(watch, "sensor", "confidence", "confidence", confidence)
+        pause = {
+            "command_topic": f"{topics}/pause",
+            "state_topic": f"{topics}/attributes",
+            "value_template": _PAUSED,
+            # A paused watch is unavailable, and must still be resumable.
+            "availability": [{"topic": f"{self.root}/status"}],
+            "icon": "mdi:pause",
+        }
+        messages |= self._of_watch(watch, "switch", "paused", "paused", pause)
         if self.pictures:
             picture = {"image_topic": f"{topics}/image", "content_type": "image/jpeg"}
             messages |= self._of_watch(watch, "image", "picture", "picture", picture)

@@ -25,6 +25,8 @@ class Route:
     handler: Callable[..., Any]
     # A model that the handler returns, or the media type of the response that it returns.
     reply: type[BaseModel] | str
+    # Another media type that its reply can have.
+    also: str | None = None
     # A form that its refusals can take, beside `Error`.
     refusal: type[BaseModel] | None = None
     query: type[BaseModel] | None = None

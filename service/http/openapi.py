@@ -64,12 +64,13 @@ def _operation(route: Route, references: dict[Any, Json]) -> Json:
         return {"application/json": {"schema": references[kind]}}
 
     refusals = {"anyOf": [references[model] for model in (Error, route.refusal) if model]}
+    replies = content(route.reply) | (content(route.also) if route.also else {})
     operation: Json = {
         "operationId": route.handler.__name__,
         "summary": inspect.getdoc(route.handler),
         "parameters": _parameters(route),
         "responses": {
-            "200": {"description": "Done", "content": content(route.reply)},
+            "200": {"description": "Done", "content": replies},
             "default": {
                 "description": "Refused",
                 "content": {"application/json": {"schema": refusals}},

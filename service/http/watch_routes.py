@@ -9,7 +9,7 @@ from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.messages import Prediction, Receipt
 from service.payloads import Request
-from service.watches.commands import CaptureFields, TriggerFields, read_fields
+from service.watches.commands import CaptureFields, RenameFields, TriggerFields, read_fields
 from service.watches.definition import Definition
 from service.watches.status import WatchStatus
 from service.watches.watches import Watches
@@ -71,6 +71,21 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
         """Delete a watch. The examples that it has taught stay."""
         watches.delete(watch)
         return Deleted(deleted=watch)
+
+    @api.route("POST", f"{WATCH}/pause", reply=WatchStatus)
+    def pause_watch(watch: str) -> WatchStatus:
+        """Stop a watch looking, until it is resumed."""
+        return watches.set_paused(watch, True).status()
+
+    @api.route("POST", f"{WATCH}/resume", reply=WatchStatus)
+    def resume_watch(watch: str) -> WatchStatus:
+        """Let a paused watch look again."""
+        return watches.set_paused(watch, False).status()
+
+    @api.route("POST", f"{WATCH}/rename", body=RenameFields, reply=WatchStatus)
+    def rename_watch(watch: str) -> WatchStatus:
+        """Give a watch another name. Its topics and its entities in Home Assistant change too."""
+        return watches.rename(watch, sent_fields(RenameFields).name).status()
 
     @api.route("GET", f"{WATCH}/image", query=SizeQuery, reply="image/jpeg", queue="camera")
     def get_watch_image(watch: str) -> flask.Response:

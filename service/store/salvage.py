@@ -19,7 +19,7 @@ from models.trust.verdict import USUAL_SENSITIVITY
 from service import names, pictures
 from service.crop import SKETCH_SIDE, Crop
 from service.options import TaskOptions
-from service.store import integrity, schema, watch_rows
+from service.store import history_rows, integrity, schema, watch_rows
 from service.store.records import TaskRecord
 from service.store.store import FILE_NAME, LEAST_FREE, PAGE_BYTES, locked, open_writer
 from service.store.transaction import Transaction
@@ -209,6 +209,7 @@ def _repair(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salv
     known = {*_until_damage(source, ids), *change.sql(ids)}
     _drop_garbled_examples(change)
     without_recipe, watches = _repair_tasks(change), _drop_garbled_watches(change)
+    history_rows.repair(change)
     _drop_orphans(change)
     lost: dict[str, list[str]] = {}
     for task, name in sorted(known - set(change.sql(ids)), key=str):

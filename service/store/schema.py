@@ -99,6 +99,32 @@ MIGRATIONS = (
     """
     -- `TaskOptions`, in JSON.
     ALTER TABLE tasks ADD COLUMN options TEXT NOT NULL DEFAULT '{}';
+
+    CREATE TABLE history_pictures (digest TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
+
+    -- The watches' events. A watch can have some before its task exists.
+    CREATE TABLE history (
+        id INTEGER PRIMARY KEY,
+        watch TEXT NOT NULL REFERENCES watches ON DELETE CASCADE,
+        task TEXT NOT NULL,
+        time REAL NOT NULL,
+        cause TEXT NOT NULL,
+        state TEXT NOT NULL,
+        -- `Details`, in JSON.
+        details TEXT NOT NULL,
+        picture TEXT REFERENCES history_pictures (digest),
+        crop TEXT,
+        -- The bytes that it is charged against `history_mb`.
+        row_size INTEGER NOT NULL,
+        picture_size INTEGER NOT NULL
+    );
+    CREATE INDEX history_by_watch ON history (watch);
+    CREATE INDEX history_by_picture ON history (picture) WHERE picture IS NOT NULL;
+
+    CREATE TRIGGER drop_what_no_event_uses AFTER DELETE ON history BEGIN
+        DELETE FROM history_pictures WHERE digest = old.picture
+            AND NOT EXISTS (SELECT 1 FROM history WHERE picture = old.picture);
+    END;
     """,
 )
 

@@ -2,17 +2,19 @@
 
 import fcntl
 import logging
+import math
 import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from models.errors import ElmcamError
 from service import pictures
 from service.errors import RefusedError
+from service.events import Events
 from service.store import integrity, reserve, schema
 from service.store.permissions import write_problem
 from service.store.transaction import Transaction
@@ -27,6 +29,14 @@ PAGE_BYTES = 4096
 LEAST_FREE = 32 * MEGABYTE
 
 Condition = Literal["ok", "full", "damaged"]
+
+
+class Spare(Protocol):
+    """What is kept only while nothing else needs its room: the history."""
+
+    def size(self) -> int: ...
+
+    def shrink(self, size: float) -> None: ...
 
 
 @contextmanager
@@ -61,6 +71,9 @@ class Store:
 
     def __init__(self, folder: Path, *, quota_mb: float | None = None) -> None:
         self.folder = folder
+        self.spare: Spare | None = None
+        # Each committed transaction that has erased something. Listeners run under the lock.
+        self.erasures = Events[Transaction]()
         self._path = folder / FILE_NAME
         self._quota_mb = quota_mb
         self._writing = threading.Lock()
@@ -129,6 +142,8 @@ class Store:
                     f"The change could not be written ({error}). Free some space, and if there "
                     "is plenty, check the card.",
                 ) from error
+            if transaction.erased:
+                self.erasures.publish(transaction)
             if short or transaction.erased or self._log_holds_erased:
                 self._wipe_log()
             with suppress(sqlite3.Error):
@@ -152,15 +167,25 @@ class Store:
         return self._size
 
     def check_room(self, needed: int, *, leaving: int = 0) -> None:
-        """Refuse to grow by `needed` bytes past the quota, or into the last of the disk."""
+        """Refuse to grow by `needed` bytes past the quota, or into the last of the disk.
+
+        What is spare is erased to make room, so it must not be called within `writing`.
+        """
         self._check_writable()
+        while self.spare and 0 < (lack := -self.room(needed + leaving)) <= self.spare.size():
+            self.spare.shrink(lack)
         if refusal := self._lack_of_room(needed + leaving):
             raise RefusedError("storage_full", refusal)
         self._reserve.grow_for(min(needed, pictures.MAX_BYTES))
 
+    def room(self, needed: int) -> float:
+        """The bytes that would be left after growing by `needed`. Negative if they are lacking."""
+        return min(self._room_in_quota(needed), self._room_on_disk(needed))
+
     def condition(self) -> Condition:
         """Whether there is room for a usual example, and the database is whole."""
-        return "damaged" if self._damage else "full" if self._lack_of_room(2**16) else "ok"
+        full = self.room(2**16) + (self.spare.size() if self.spare else 0) < 0
+        return "damaged" if self._damage else "full" if full else "ok"
 
     def close(self) -> None:
         with self._writing:
@@ -185,13 +210,19 @@ class Store:
         if self._damage:
             raise RefusedError("storage_damaged", self._damage)
 
+    def _room_in_quota(self, needed: int) -> float:
+        return (self._quota_mb or math.inf) * MEGABYTE - self._size - needed
+
+    def _room_on_disk(self, needed: int) -> int:
+        return shutil.disk_usage(self.folder).free - LEAST_FREE - 2 * needed
+
     def _lack_of_room(self, needed: int) -> str | None:
-        if self._quota_mb is not None and self._size + needed > self._quota_mb * MEGABYTE:
+        if self._room_in_quota(needed) < 0:
             return (
                 f"The storage quota of {self._quota_mb:g} MB is reached. "
                 "Forget some examples, or raise `quota_mb`."
             )
-        if shutil.disk_usage(self.folder).free < LEAST_FREE + 2 * needed:
+        if self._room_on_disk(needed) < 0:
             return "The disk is full. Free some space, or forget some examples."
         return None
 

@@ -1,6 +1,7 @@
 """Changing the store."""
 
 import json
+import sqlite3
 import zlib
 from collections.abc import Mapping
 
@@ -8,6 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from models.arrays import Floats
+from service.store import history_rows
 from service.store.records import Example, TaskRecord
 from service.store.view import View
 
@@ -17,6 +19,18 @@ class Transaction(View):
 
     # Set when a picture may have been deleted, and so must be wiped from the log as well.
     erased = False
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection)
+        # For whoever has copies in memory. A digest → whether the history had it on the disk.
+        self.erased_pictures: dict[str, bool] = {}
+        self.erased_tasks: set[str] = set()
+
+    def erase_copies(self, digest: str) -> None:
+        """Erase a forgotten picture from wherever else it is kept, but as an example."""
+        stored = history_rows.erase_picture(self, digest)
+        self.erased_pictures[digest] = stored or self.erased_pictures.get(digest, False)
+        self.erased = True
 
     def remember(self, key: str, value: str) -> None:
         self.sql("INSERT OR REPLACE INTO remembered VALUES (?, ?)", key, value)
@@ -47,6 +61,10 @@ class Transaction(View):
         self.sql("UPDATE tasks SET fitted = ? WHERE name = ?", packed, task)
 
     def delete_task(self, task: str) -> None:
+        for (digest,) in self.sql("SELECT picture FROM examples WHERE task = ?", task).fetchall():
+            self.erase_copies(digest)
+        history_rows.delete_of_task(self, task)
+        self.erased_tasks.add(task)
         self.sql("DELETE FROM tasks WHERE name = ?", task)
         self.erased = True
 
@@ -73,7 +91,7 @@ class Transaction(View):
     def delete_example(self, task: str, example: Example) -> None:
         self.overrule(task, example.id, example.label)
         self.sql("DELETE FROM examples WHERE number = ?", example.number)
-        self.erased = True
+        self.erase_copies(example.picture)
 
     def cache_blocks(
         self, crop: str, blocks: Mapping[str, Floats], versions: Mapping[str, str]

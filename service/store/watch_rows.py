@@ -28,6 +28,20 @@ def delete(transaction: Transaction, name: str) -> None:
     transaction.erased = True
 
 
+def rename(transaction: Transaction, name: str, new_name: str) -> None:
+    """Also in every row that refers to it, and in the origins of the examples that it taught."""
+    transaction.sql("PRAGMA defer_foreign_keys = ON")
+    referring = transaction.sql(
+        "SELECT t.name, k.[from] FROM sqlite_schema t, pragma_foreign_key_list(t.name) k"
+        " WHERE t.type = 'table' AND k.[table] = 'watches'"
+    ).fetchall()
+    for table, column in [("watches", "name"), *referring]:
+        transaction.sql(f'UPDATE "{table}" SET "{column}" = ? WHERE "{column}" = ?', new_name, name)
+    for way in "capture", "follow", "review", "history":
+        statement = "UPDATE examples SET origin = ? WHERE origin = ?"
+        transaction.sql(statement, f"{way}:{new_name}", f"{way}:{name}")
+
+
 def followed_since(view: View, since: float) -> list[tuple[float, str, str, int]]:
     """The time, task, label and bytes of each example that a sensor has taught, oldest first."""
     return view.sql(

@@ -52,6 +52,10 @@ class StorageBudget:
             return False
         return True
 
+    def room(self) -> float:
+        """The bytes that the watches may still take."""
+        return self._store.room(self._left)
+
     def spend(self, task: str, label: str, size: int) -> None:
         self._spent.append(_Spent(self._clock.monotonic(), task, label.casefold(), size))
 

@@ -41,6 +41,13 @@ class RecentTriggers:
             "Capture sooner, or leave out `id` to teach the current frame.",
         )
 
+    def rename(self, watch: str, name: str) -> None:
+        with self._lock:
+            self._frames = {
+                (name if owner == watch else owner, trigger_id): frame
+                for (owner, trigger_id), frame in self._frames.items()
+            }
+
     def drop(self, watch: str) -> None:
         with self._lock:
             self._frames = {key: frame for key, frame in self._frames.items() if key[0] != watch}

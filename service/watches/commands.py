@@ -1,4 +1,4 @@
-"""What comes with a trigger or a capture, over HTTP and MQTT alike."""
+"""What comes with a command to a watch, over HTTP and MQTT alike."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -29,6 +29,14 @@ class LabelFields(Request):
 class CaptureFields(TriggerFields, LabelFields):
     id: str | None = Field(None, description="A recent trigger's")
     frame: str | None = Field(None, description="The `Elmcam-Frame` of a picture of its source")
+
+
+class PauseFields(Request):
+    paused: bool = True
+
+
+class RenameFields(Request):
+    name: str = Field(description="The new name")
 
 
 def read_fields(

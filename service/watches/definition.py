@@ -71,6 +71,7 @@ class Definition(Request, frozen=True):
     )
     hold: float = Field(2, ge=0, le=DAY, description="Seconds of agreement that a new state needs")
     follow: Follow | None = None
+    paused: bool = Field(False, description="It neither looks nor follows, and refuses triggers")
 
     @model_validator(mode="before")
     @classmethod

@@ -45,6 +45,7 @@ class WatchStatus(BaseModel):
     interval: float | None
     hold: float
     follow: Follow | None
+    paused: bool
     state: str = Field(description="A label, or `unknown`. It stays as it was while offline")
     since: float | None = Field(description="When the state began, in seconds since 1970")
     online: bool

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from service.cameras.camera import Camera
 from service.cameras.feed import Availability
@@ -15,6 +15,8 @@ from service.tasks.tasks import Tasks
 from service.watches.captures import Bursts, RecentTriggers
 from service.watches.definition import Definition
 from service.watches.events import UnsureFrame, WatchChanged, WatchEvent
+from service.watches.history.event import Details
+from service.watches.history.history import History
 from service.watches.regions import WatchedRegion
 from service.watches.state import DriftDetector, HeldState
 from service.watches.status import UNKNOWN, Agreement, SavedState, WatchStatus
@@ -49,6 +51,7 @@ class Watch:
         camera: Camera | None,
         tasks: Tasks,
         triggers: RecentTriggers,
+        history: History,
         publish: Callable[[WatchEvent], None],
     ) -> None:
         self.name = name
@@ -62,6 +65,7 @@ class Watch:
         self.looks = 0
         self._camera, self._tasks, self._triggers, self._publish = camera, tasks, triggers, publish
         self._region = WatchedRegion(tasks, definition.task, definition.region)
+        self._history = history
         self._drift = DriftDetector()
         self._checks = saved.checks
         self._follower: Follower | None = None
@@ -78,12 +82,16 @@ class Watch:
             old.saved(), confirmed=old.held.confirmed or not self.definition.interval
         )
         self.held.current = old.held.current and bool(old.definition.interval)
+        if self.definition.paused:
+            self.held.interrupt()
         self.bursts = old.bursts
         if old.definition.follow == self.definition.follow:
             self._checks = old._checks
 
     def start(self, follow: Callable[["Watch"], Follower]) -> None:
-        if camera := self._camera:
+        if self.definition.paused or not self._camera:
+            self._record(None)
+        elif camera := self._camera:
             if self.definition.follow:
                 self._follower = follow(self)
                 self._stops.append(self._follower.close)
@@ -113,7 +121,7 @@ class Watch:
                 problem=f"The source {self.definition.source} is not in the settings file. "
                 "Put it back and restart, or give the watch another."
             )
-        source = self._camera.feed.availability
+        source = Availability() if self.definition.paused else self._camera.feed.availability
         if source.online and self._damaged >= MOST_DAMAGED:
             return Availability(problem=self._damage)
         return source
@@ -171,15 +179,22 @@ class Watch:
 
     def trigger(self, trigger_id: str | None = None) -> Prediction:
         """Classify a frame that is taken from now on."""
+        if self.definition.paused:
+            raise RefusedError("paused", f"Watch {self.name} is paused. Resume it first.")
         frame = self.camera.feed.fresh()
         crop = self.camera.crop(frame, self.definition.region)
         trigger_id = trigger_id or crop.key
         # Before the task is asked, so that even its first example can be captured by id.
         self._triggers.add(self.name, trigger_id, frame)
         if self.definition.interval is None:
-            self._look(frame, afresh=True)
-        prediction = self._tasks.get(self.definition.task).predict(crop)
+            self._look(frame, afresh=True, triggered=True)
+        try:
+            prediction = self._tasks.get(self.definition.task).predict(crop)
+        except RefusedError as error:
+            self._record_trigger(frame, trigger_id, None, str(error))
+            raise
         prediction.id = trigger_id
+        self._record_trigger(frame, trigger_id, prediction)
         return prediction
 
     def capture(
@@ -230,7 +245,14 @@ class Watch:
             with self._announcing():
                 self._ask_again()
 
-    def _look(self, frame: Frame, *, afresh: bool = False, taught: str | None = None) -> None:
+    def _look(
+        self,
+        frame: Frame,
+        *,
+        afresh: bool = False,
+        taught: str | None = None,
+        triggered: bool = False,
+    ) -> None:
         """`taught` is the label that a person has just given this frame."""
         region = self._region
         with self._announcing():
@@ -295,8 +317,8 @@ class Watch:
         self.held.interrupt()
 
     @contextmanager
-    def _announcing(self, *, always: bool = False) -> Iterator[None]:
-        """Hold the lock, and then announce the status if it has changed."""
+    def _announcing(self, *, always: bool = False, recorded: bool = True) -> Iterator[None]:
+        """Hold the lock, and then record and announce the status if it has changed."""
 
         def facts() -> tuple[object, ...]:
             region, held = self._region, self.held
@@ -304,12 +326,45 @@ class Watch:
             return *seen, held.state, held.shown, held.current, self._drift.raised
 
         with self._lock:
-            state, before = self.held.state, facts()
+            state, before, frame = self.held.state, facts(), self._frame
             yield
             self._arrange_second_look()
             moved, changed = self.held.state != state, always or facts() != before
+            if changed and recorded and not self._closed:
+                self._record(self._frame or frame)
         if changed:
             self.announce(worth_saving=moved)
+
+    def _record(self, frame: Frame | None) -> None:
+        """Tell the history of the status. `frame` is the latest, or the last before an outage."""
+        name, task, availability = self.name, self.definition.task, self.availability
+        if self.definition.paused:
+            self._history.note_gap(name, task, "pause", None, Details())
+        elif availability.problem:
+            details = self._details(None, reason=availability.problem)
+            self._history.note_gap(name, task, "outage", frame, details)
+        elif availability.online and (self.held.current or not self.definition.interval):
+            prediction, refusal = self._region.prediction, self._region.refusal
+            details = self._details(prediction if frame else None, reason=refusal and str(refusal))
+            self._history.note_state(name, task, self.held.shown, frame, details)
+
+    def _record_trigger(
+        self, frame: Frame, trigger_id: str, answer: Prediction | None, reason: str | None = None
+    ) -> None:
+        self._history.record(
+            self.name,
+            self.definition.task,
+            "trigger",
+            answer.label if answer and answer.verdict != "unknown" else UNKNOWN,
+            frame,
+            self._details(answer, trigger=trigger_id, reason=reason),
+            is_state=not self.definition.interval,
+        )
+
+    def _details(self, prediction: Prediction | None, **more: Any) -> Details:
+        """What an event keeps of a prediction: the fields that `Details` has too."""
+        answer = prediction.model_dump(include=set(Details.model_fields)) if prediction else {}
+        return Details(**answer, **more, region=self.definition.region)
 
     def _arrange_second_look(self) -> None:
         """Under a long interval, a new answer is checked after `hold`, not an interval later."""

@@ -26,6 +26,7 @@ from service.validation import explain
 from service.watches.captures import RecentTriggers
 from service.watches.definition import Definition
 from service.watches.events import WatchChanged, WatchEvent
+from service.watches.history.history import History
 from service.watches.status import SavedState
 from service.watches.watch import Follower, Watch
 
@@ -44,8 +45,10 @@ class Watches:
         *,
         follow: Callable[[Watch], Follower],
         jobs: JobQueue,
+        history: History,
     ) -> None:
         self.cameras = cameras
+        self.history = history
         self.events = Events[WatchEvent]()
         self._store, self._tasks, self._follow, self._jobs = store, tasks, follow, jobs
         self._triggers = RecentTriggers()
@@ -117,11 +120,42 @@ class Watches:
         watch.announce()
         return watch
 
+    def set_paused(self, name: str, paused: bool) -> Watch:
+        with self._changing():
+            definition = self.get(name).definition.model_copy(update={"paused": paused})
+            return self.restore(name, definition)
+
+    def rename(self, name: str, new_name: str) -> Watch:
+        """Its state, its history and its frames in the review queue go with it."""
+        with self._changing():
+            old = self.get(name)
+            if checked_name(new_name, "watch") == name:
+                return old
+            if self.find(new_name):
+                raise RefusedError("name_taken", f"There is a watch {new_name} already.")
+            _check_sensor(new_name, old.definition)
+            watch = self._make(new_name, old.definition, SavedState())
+            watch.take_over(old)
+            with self._store.writing() as transaction:
+                # One that was left out at the start may still have the name.
+                watch_rows.delete(transaction, new_name)
+                watch_rows.rename(transaction, name, new_name)
+                self.history.rename(name, new_name, transaction)
+            others = {other: kept for other, kept in self._watches.items() if other != name}
+            self._watches, self._saved[new_name] = others | {new_name: watch}, self._saved.pop(name)
+            watch.start(self._follow)
+            old.close()
+            self._triggers.rename(name, new_name)
+        self.events.publish(WatchChanged(name))
+        watch.announce()
+        return watch
+
     def delete(self, name: str) -> None:
-        """Its frames leave the review queue. What it has taught stays."""
+        """Its history goes, and its frames leave the review queue. What it has taught stays."""
         with self._changing():
             watch = self.get(name)
             with self._store.writing() as transaction:
+                self.history.erase(name, transaction)
                 watch_rows.delete(transaction, name)
             self._watches = {other: kept for other, kept in self._watches.items() if other != name}
             del self._saved[name]
@@ -148,6 +182,7 @@ class Watches:
             watch.close()
         self.cameras.close()
         self._jobs.close()
+        self.history.close()
         with suppress(RefusedError):
             self._save_states()
 
@@ -159,6 +194,7 @@ class Watches:
             camera=self.cameras.find(definition.source),
             tasks=self._tasks,
             triggers=self._triggers,
+            history=self.history,
             publish=self.events.publish,
         )
         watch.strain = self._strain

@@ -21,6 +21,8 @@ from service.teaching.review import ReviewQueue
 from service.teaching.sensor import SensorFollower
 from service.teaching.teacher import SensorTeacher
 from service.watches.definition import Definition
+from service.watches.history.allowance import Bounds
+from service.watches.history.history import History
 from service.watches.watches import Watches
 from tests.support.clock import FakeClock
 from tests.support.service import SMALL
@@ -28,6 +30,7 @@ from tests.support.sources import FakeSource
 from tests.support.waiting import wait_until
 
 TASK = "shapes"
+NO_HISTORY = Bounds(0, 50, 1000)
 
 
 class Wire:
@@ -56,7 +59,8 @@ class Wire:
 class Simulation:
     """One source, `cam`, and one task, `TASK`. Keywords are those of the `StorageBudget`."""
 
-    def __init__(self, folder, **budget_options):
+    def __init__(self, folder, *, history=NO_HISTORY, **budget_options):
+        self.bounds = history
         self.folder = folder
         self.clock = FakeClock()
         self.source = FakeSource(clock=self.clock)
@@ -95,6 +99,7 @@ class Simulation:
 
     def step(self):
         self.watches.cameras.step()
+        self.history.tend()
         self.jobs.drain()
 
     def files(self):
@@ -128,8 +133,19 @@ class Simulation:
         follow = partial(
             SensorFollower, mqtt=self.wire, teacher=teacher, clock=self.clock, jobs=jobs
         )
+        self.history = History(
+            self.store, self.tasks, self.clock, jobs, self.bounds, room=budget.room
+        )
         self.watches = kept(
-            Watches(self.store, self.tasks, cameras, self.clock, follow=follow, jobs=jobs)
+            Watches(
+                self.store,
+                self.tasks,
+                cameras,
+                self.clock,
+                follow=follow,
+                jobs=jobs,
+                history=self.history,
+            )
         )
         self.review = ReviewQueue(self.store, self.tasks, budget, self.clock, jobs)
         self.watches.events.subscribe(self.review.note_watch)

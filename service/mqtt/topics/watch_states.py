@@ -27,7 +27,7 @@ TRIGGER_PICTURE_SECONDS = 10.0
 PICTURE_SECONDS = 300.0
 # Encoding them holds up the other chores.
 _MOST_PICTURES_A_SECOND = 10
-_URGENT = ("task", "source", "state", "online", "live", "problem", "drift", "slowed")
+_URGENT = ("task", "source", "state", "online", "live", "problem", "drift", "slowed", "paused")
 
 
 @dataclass
@@ -109,7 +109,7 @@ class WatchStates:
                         published.payloads["image"] = picture
                         self._retain(name, "image", picture)
             # A new watch's first answer is on its way, and `offline` would only be a flicker.
-            if status.live or status.problem or published.payloads or at_connect:
+            if status.live or status.problem or status.paused or published.payloads or at_connect:
                 self._update_attributes(status, published)
                 if status.live:
                     self._send(name, "state", status.state)

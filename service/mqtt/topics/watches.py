@@ -6,7 +6,14 @@ from service import payloads
 from service.messages import Prediction, Receipt
 from service.mqtt.topics.commands import Command, Commands
 from service.payloads import Fields
-from service.watches.commands import CaptureFields, TriggerFields, read_fields
+from service.watches.commands import (
+    CaptureFields,
+    PauseFields,
+    RenameFields,
+    TriggerFields,
+    read_fields,
+)
+from service.watches.status import WatchStatus
 from service.watches.watches import Watches
 
 
@@ -23,6 +30,16 @@ def add_watch_commands(commands: Commands, watches: Watches) -> None:
         commands.client.clean.publish(topic, receipt.model_dump_json())
         return receipt
 
+    def pause(command: Command) -> WatchStatus:
+        paused = _fields(command, PauseFields, bare="paused").paused
+        return watches.set_paused(command.name, paused).status()
+
+    def rename(command: Command) -> WatchStatus:
+        name = _fields(command, RenameFields, bare="name").name
+        return watches.rename(command.name, name).status()
+
+    commands.serve("watches/+/pause", pause, reply="status", persistent=False)
+    commands.serve("watches/+/rename", rename, reply="status", persistent=False)
     commands.serve("watches/+/trigger", trigger, reply="prediction", persistent=False)
     commands.serve("watches/+/capture", capture, reply="receipt", persistent=False)
 

@@ -1,0 +1,130 @@
+"""Routes about the watches' history."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Literal
+from urllib.parse import urlencode
+
+import flask
+from pydantic import BaseModel, Field
+
+from service import pictures
+from service.errors import RefusedError
+from service.http.api import Api, query
+from service.http.task_routes import Deleted
+from service.http.watch_routes import WATCH, SizeQuery, jpeg_response, sent_fields
+from service.messages import Receipt
+from service.payloads import Request
+from service.store.history_rows import Selection
+from service.watches.commands import LabelFields
+from service.watches.history.event import Cause, Event
+from service.watches.history.history import History
+from service.watches.watches import Watches
+
+HISTORY = f"{WATCH}/history"
+EVENT = HISTORY + "/{id}"
+_USUAL_PAGE, _LONGEST_PAGE = 100, 1000
+_COLUMNS = (
+    *("id", "time", "state", "verdict", "cause", "watch", "task"),
+    *("confidence", "value", "reason", "trigger", "taught", "skipped"),
+)
+
+
+class HistoryQuery(Request):
+    since: float | None = Field(None, description="Seconds since 1970")
+    until: float | None = None
+    cause: Cause | None = None
+    limit: int | None = Field(None, ge=1, description="By default 100, or for CSV all")
+    before: int | None = Field(None, ge=0, lt=2**62, description="Where the last page ended")
+    format: Literal["json", "csv"] = "json"
+
+
+class EventPage(BaseModel):
+    events: list[Event]
+    next: str | None = Field(description="The path of the following page")
+    enabled: bool = Field(description="False if `history_mb` is 0")
+
+
+def add_history_routes(api: Api, watches: Watches) -> None:
+    history = watches.history
+
+    def listing(watch: str | None) -> EventPage | flask.Response:
+        asked = query(HistoryQuery)
+        selection = Selection(watch=watch, **asked.model_dump(exclude={"limit", "format"}))
+        if asked.format == "csv":
+            name = f"{watch}-history.csv" if watch else "history.csv"
+            return flask.Response(
+                _csv_lines(history, selection, asked.limit or 2**62),
+                mimetype="text/csv",
+                headers={"Content-Disposition": f"attachment; filename={name}"},
+            )
+        limit = min(asked.limit or _USUAL_PAGE, _LONGEST_PAGE)
+        found = history.events(selection, limit + 1)
+        page, following = found[:limit], None
+        if len(found) > limit:
+            onward = asked.model_dump(exclude_defaults=True) | {"before": page[-1].id}
+            following = f"{flask.request.path}?{urlencode(onward)}"
+        return EventPage(events=page, next=following, enabled=history.enabled)
+
+    @api.route("GET", "/v1/history", query=HistoryQuery, reply=EventPage, also="text/csv")
+    def list_all_events() -> EventPage | flask.Response:
+        """List the events of all watches, newest first."""
+        return listing(None)
+
+    @api.route("GET", HISTORY, query=HistoryQuery, reply=EventPage, also="text/csv")
+    def list_events(watch: str) -> EventPage | flask.Response:
+        """List a watch's events, newest first."""
+        return listing(watches.get(watch).name)
+
+    @api.route("DELETE", HISTORY, reply=Deleted)
+    def erase_history(watch: str) -> Deleted:
+        """Erase a watch's events and their pictures. What was taught from them stays."""
+        history.erase(watches.get(watch).name)
+        return Deleted(deleted=watch)
+
+    @api.route("GET", f"{EVENT}/image", query=SizeQuery, reply="image/jpeg")
+    def get_event_image(watch: str, id: str) -> flask.Response:
+        """Give the region of an event's frame."""
+        size = query(SizeQuery).size
+        _, crop = history.find(watches.get(watch).name, _event_id(id))
+        return jpeg_response(pictures.thumbnail(crop.data, crop.region, size))
+
+    @api.route("POST", EVENT, query=LabelFields, body=LabelFields, reply=Receipt, queue="teach")
+    def teach_event(watch: str, id: str) -> Receipt:
+        """Teach an event's picture, or correct the label that it was taught with."""
+        label = sent_fields(LabelFields).checked_label()
+        return history.teach(watches.get(watch).name, _event_id(id), label)
+
+
+def _event_id(given: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", given):
+        raise RefusedError("no_event", "An event's id is a number. The history lists them.")
+    return int(given)
+
+
+def _csv_lines(history: History, selection: Selection, limit: int) -> Iterator[str]:
+    """A page at a time, so that neither memory nor a view of the store is held for long."""
+    # Without the mark, Excel reads UTF-8 as another encoding.
+    yield f"\ufeff{','.join(_COLUMNS)}\r\n"
+    while limit and (events := history.events(selection, min(limit, _LONGEST_PAGE))):
+        text = io.StringIO()
+        for event in events:
+            time = datetime.fromtimestamp(event.time, UTC).isoformat(timespec="milliseconds")
+            cells = dict(event) | {"time": time}
+            csv.writer(text).writerow(_as_text(cells[column]) for column in _COLUMNS)
+        yield text.getvalue()
+        limit, selection = limit - len(events), replace(selection, before=events[-1].id)
+
+
+def _as_text(cell: object) -> object:
+    """Keep a spreadsheet from running users' text as a formula.
+
+    Where the semicolon is its separator, a cell also begins after each of those.
+    """
+    if not isinstance(cell, str) or re.fullmatch(r"-[0-9]+(\.[0-9]+)?", cell):
+        return cell
+    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])""", r"\1'", cell)

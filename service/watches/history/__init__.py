@@ -1,0 +1,1 @@
+"""What each watch has seen: its events with their pictures, within bounds."""

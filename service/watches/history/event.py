@@ -1,0 +1,37 @@
+"""An event, as a watch reports it and as it is shown."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from models.trust.verdict import Verdict
+from service.messages import ShownRegion
+from service.pictures import Place
+
+Cause = Literal["change", "trigger", "outage", "pause", "return"]
+# The state of an outage or a pause. It is Home Assistant's word, and no label can be it.
+UNAVAILABLE = "unavailable"
+
+
+class Details(BaseModel, frozen=True):
+    """What is kept of an event beside its time, cause, state and picture. It is stored as JSON."""
+
+    verdict: Verdict | None = None
+    confidence: float | None = None
+    value: float | None = Field(None, description="The answer, if it is a number")
+    reason: str | None = Field(None, description="Why there was an outage, or no answer")
+    trigger: str | None = Field(None, description="A trigger's id")
+    region: Place | None = None
+    skipped: int = Field(0, description="Events just before it that came too fast to be kept")
+
+
+class Event(Details, frozen=True):
+    id: int
+    watch: str
+    task: str
+    time: float = Field(description="Seconds since 1970")
+    cause: Cause
+    state: str = Field(description="A label, `unknown`, or `unavailable` for an outage or a pause")
+    region: ShownRegion = None
+    picture: bool = Field(description="Whether it has one")
+    taught: str | None = Field(description="The label under which its picture is an example")

@@ -12,6 +12,7 @@ from device.commands.benchmark import benchmark
 from device.commands.demo import demo
 from device.commands.doctor import doctor
 from device.commands.evaluate import evaluate
+from device.commands.history import history
 from device.commands.pictures import predict, teach
 from device.commands.salvage import salvage
 from device.commands.serve import serve, token
@@ -37,6 +38,7 @@ device.add_command(evaluate)
 device.add_command(tasks)
 device.add_command(set_)
 device.add_command(watches)
+device.add_command(history)
 device.add_command(forget)
 device.add_command(retrain)
 device.add_command(export)

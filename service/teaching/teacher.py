@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from models.choice.groups import SAME_PICTURE
 from service.cameras.source import Frame
@@ -24,13 +24,16 @@ class SensorTeacher:
         self._budget = budget
         # For each task: a revision, and its followed examples' origins at that revision.
         self._origins: WeakKeyDictionary[Task, tuple[int, Counter[str]]] = WeakKeyDictionary()
+        # One that is not among them may have been renamed, and its examples' origins with it.
+        self._known: WeakSet[Watch] = WeakSet()
 
     def count(self, watch: Watch) -> int:
         """The examples that the task has from this watch's sensor."""
         if not (task := self._tasks.find(watch.definition.task)):
             return 0
         revision, counted = task.record.revision, self._origins.get(task)
-        if not counted or counted[0] != revision:
+        if not counted or counted[0] != revision or watch not in self._known:
+            self._known.add(watch)
             origins: Counter[str] = Counter()
             # A status is given even from a damaged store.
             with suppress(RefusedError):

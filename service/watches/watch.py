@@ -254,8 +254,10 @@ class Watch:
         triggered: bool = False,
     ) -> None:
         """`taught` is the label that a person has just given this frame."""
+        if self.definition.paused:
+            return
         region = self._region
-        with self._announcing():
+        with self._announcing(recorded=not triggered):
             self._ask_again()
             if frame is self._frame and not afresh:
                 return

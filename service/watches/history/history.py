@@ -181,18 +181,13 @@ class History:
     def _add(self, transaction: Transaction, rows: list[EventRow]) -> None:
         sizes = self._sizes.copy()
         room = min(self._most, sizes.total() + max(0.0, self._room()))
-        kept: list[EventRow] = []
-        for row in reversed(rows):
+        for row in rows:
             # One large frame must not push out all else.
             fitting = row if row.size <= room / 2 else _without_picture(row)
-            if fitting.size <= room:
-                kept.append(fitting)
-                room -= fitting.size
-        # Before the new are added, so that they take the pages of the old.
-        _trim(transaction, sizes, room)
-        for row in reversed(kept):
-            if history_rows.add(transaction, row):
-                sizes[row.watch] += row.size
+            # First, so that the new takes the pages of the old.
+            _trim(transaction, sizes, room - fitting.size)
+            if fitting.size <= room and history_rows.add(transaction, fitting):
+                sizes[row.watch] += fitting.size
         self._allowance.save(transaction)
         self._sizes = sizes
 

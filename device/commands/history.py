@@ -1,0 +1,108 @@
+"""`device history`."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import click
+
+from device.commands.options import json_option, with_client
+from device.commands.output import note, print_json, print_table, shown
+
+if TYPE_CHECKING:
+    from device.client import Client
+
+_USUAL_LIMIT = 20
+_MOMENT = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"])
+
+
+@click.command()
+@click.argument("watch", required=False)
+@click.argument("event", required=False, type=click.IntRange(0))
+@click.option("--since", type=_MOMENT, metavar="TIME", help="Such as '2025-03-01 18:00'.")
+@click.option("--until", type=_MOMENT, metavar="TIME")
+@click.option("--cause", help="Only events of this cause, such as trigger or outage.")
+@click.option("--limit", type=click.IntRange(1), help=f"[default: {_USUAL_LIMIT}; with --csv, all]")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
+@click.option("--teach", metavar="LABEL", help="Teach the EVENT's picture with this label.")
+@click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Save it as a JPEG.")
+@click.option("--erase", is_flag=True, help="Erase all of the WATCH's events and their pictures.")
+@click.option("--yes", is_flag=True, help="Do not ask before erasing.")
+@json_option
+@with_client
+def history(
+    client: "Client",
+    watch: str | None,
+    event: int | None,
+    since: datetime | None,
+    until: datetime | None,
+    cause: str | None,
+    limit: int | None,
+    as_csv: bool,
+    teach: str | None,
+    save: Path | None,
+    erase: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """List what a WATCH, or every watch, has seen; or teach or save the picture of an EVENT."""
+    path = "/v1/history" if watch is None else f"/v1/watches/{quote(watch, safe='')}/history"
+    filters = {"since": since and since.timestamp(), "until": until and until.timestamp()}
+    query = filters | {"cause": cause, "limit": limit}
+    if (event is None) != (teach is None and save is None):
+        raise click.UsageError("--teach and --save go with a WATCH and an EVENT.")
+    if erase and (watch is None or event is not None or any(query.values())):
+        raise click.UsageError("--erase takes a WATCH alone, and erases all of its events.")
+    if erase:
+        if not yes:
+            click.confirm(f"Erase the history of {shown(str(watch))}?", abort=True, err=True)
+        _tell(client.call("DELETE", path), f"Erased the history of {watch}.", as_json)
+    elif event is not None:
+        if save:
+            save.write_bytes(client.send("GET", f"{path}/{event}/image").content)
+            note(f"Saved {shown(save)}.")
+        if teach is not None:
+            receipt = client.call("POST", f"{path}/{event}", json={"label": teach})
+            _tell(receipt, f"{receipt['task']}: {receipt['label']}, {receipt['status']}.", as_json)
+    elif as_csv:
+        click.echo(client.send("GET", path, params=query | {"format": "csv"}).content, nl=False)
+    else:
+        page = client.call("GET", path, params=query)
+        events = list(islice(_from_page(client, page), limit or _USUAL_LIMIT))
+        if as_json:
+            print_json({"events": events})
+        elif events:
+            headings = ["event", "time", "watch", "cause", "state", "verdict", "remarks"]
+            print_table(headings, map(_row, events))
+        else:
+            note("There are no events." if page["enabled"] else "`history_mb` is 0: it is off.")
+
+
+def _tell(reply: object, words: str, as_json: bool) -> None:
+    print_json(reply) if as_json else click.echo(words)
+
+
+def _from_page(client: "Client", page: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield from page["events"]
+    while page["next"]:
+        page = client.call("GET", page["next"])
+        yield from page["events"]
+
+
+def _row(event: dict[str, Any]) -> list[object]:
+    remarks = [
+        event["trigger"] and f"Id {event['trigger']}.",
+        event["reason"],
+        event["taught"] and f"Taught as {event['taught']}.",
+        event["skipped"] and f"{event['skipped']} before it were not kept.",
+        not event["picture"] and "No picture.",
+    ]
+    return [
+        event["id"],
+        datetime.fromtimestamp(event["time"]).isoformat(" ", "seconds"),
+        *(event[key] or "" for key in ("watch", "cause", "state", "verdict")),
+        shown(" ".join(filter(None, remarks))),
+    ]

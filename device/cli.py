@@ -13,6 +13,7 @@ from device.commands.demo import demo
 from device.commands.doctor import doctor
 from device.commands.evaluate import evaluate
 from device.commands.history import history
+from device.commands.pausing import pause, rename_watch, resume
 from device.commands.pictures import predict, teach
 from device.commands.salvage import salvage
 from device.commands.serve import serve, token
@@ -39,6 +40,9 @@ device.add_command(tasks)
 device.add_command(set_)
 device.add_command(watches)
 device.add_command(history)
+device.add_command(pause)
+device.add_command(resume)
+device.add_command(rename_watch)
 device.add_command(forget)
 device.add_command(retrain)
 device.add_command(export)

@@ -32,11 +32,12 @@ def watches(client: "Client", as_json: bool) -> None:
 
 def _row(status: dict[str, Any]) -> list[object]:
     state, since, prediction = status["state"], status["since"], status["prediction"]
+    away = "paused" if status["paused"] else "offline"
     return [
         status["watch"],
         status["task"],
         status["source"],
-        state if status["online"] else f"{state} (offline)",
+        state if status["online"] else f"{state} ({away})",
         datetime.fromtimestamp(since).isoformat(" ", "seconds") if since else "",
         f"{prediction['confidence']:.0%}, {prediction['verdict']}" if prediction else "",
     ]

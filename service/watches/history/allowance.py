@@ -1,7 +1,6 @@
 """How often, and how much, the history may write. SD cards wear out."""
 
 import json
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,9 +12,8 @@ from service.store.view import View
 from service.watches.definition import DAY
 
 _KEY = "history_allowance"
-# A watch with this many events in an hour is busy, and leaves this share to the others.
-_BUSY_EVENTS, _BUSY_SECONDS = 10, 3600.0
-_LEFT_BY_BUSY = 0.25
+# Shares of the bytes that can be used at once.
+_OWN_SHARE, _LEFT_BY_BUSY, _LEFT_BY_PICTURES = 0.1, 0.2, 0.05
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,8 @@ class Allowance:
         writes, size = bounds.daily_writes / 2, bounds.daily_mb * MEGABYTE / 2
         self.writes = RateLimiter(clock, burst=writes, period=DAY / writes)
         self._bytes = RateLimiter(clock, burst=size, period=DAY / size)
-        self._clock, self._reserve = clock, _LEFT_BY_BUSY * size
-        self._recent: dict[str, deque[float]] = {}
+        self._clock, self._burst = clock, size
+        self._shares: dict[str, RateLimiter] = {}
         # A restart earns no new allowance.
         with suppress(ValueError, TypeError):
             time, *left = json.loads(view.remembered(_KEY) or "")
@@ -46,15 +44,16 @@ class Allowance:
         left = [self._clock.time(), self.writes.available, self._bytes.available]
         transaction.remember(_KEY, json.dumps(left))
 
-    def count_event(self, watch: str) -> None:
-        self._recent.setdefault(watch, deque(maxlen=_BUSY_EVENTS)).append(self._clock.monotonic())
-
     def take(self, watch: str, size: int, *, for_picture: bool = False) -> bool:
-        """Pictures leave more than rows do, so that they are the first to be left out."""
-        recent = self._recent[watch]
-        busy = len(recent) == _BUSY_EVENTS and recent[-1] - recent[0] < _BUSY_SECONDS
-        left = self._reserve * (busy + (1 if busy else 0.1) * for_picture)
-        return self._bytes.available >= size + left and self._bytes.take(size)
+        """A watch that has had its own share must leave some to the others, and for their rows."""
+        share = _OWN_SHARE * self._burst
+        own = self._shares.get(watch) or RateLimiter(self._clock, burst=share, period=DAY / share)
+        self._shares[watch] = own
+        left = (0 if own.available >= size else _LEFT_BY_BUSY) + _LEFT_BY_PICTURES * for_picture
+        if self._bytes.available < size + left * self._burst:
+            return False
+        own.take(size)
+        return self._bytes.take(size)
 
     def drop(self, watch: str) -> None:
-        self._recent.pop(watch, None)
+        self._shares.pop(watch, None)

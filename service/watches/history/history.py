@@ -110,7 +110,6 @@ class History:
             # By the time too, so that an id that a crash has lost does not come to mean another.
             self._last_id = max(self._last_id + 1, int(now * 1000))
             row = EventRow(self._last_id, watch, task, now, cause, state, _stored(details))
-            allowance.count_event(watch)
             crowded = len(self._waiting) >= MAX_WAITING_EVENTS
             if crowded or not allowance.take(watch, len(row.details) + 256):
                 row = self._in_place_of_latest(row, details)

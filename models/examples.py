@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +20,16 @@ class Examples:
     # Gives each example a number, which it shares with those that must be held out with it.
     groups: Callable[[], Indices]
     read: Callable[[Indices, Collection[str]], Blocks]
+    # What names each example's picture, whatever its place among the others.
+    keys: Sequence[str]
+    # As `read`, for the examples' copies under an alteration.
+    read_copies: Callable[[Indices, str, Collection[str]], Blocks]
 
-    @property
+    @cached_property
     def counts(self) -> Counter[str]:
         return Counter(self.labels)
 
-    @property
+    @cached_property
     def codes(self) -> Indices:
         """Each label's place among the sorted labels."""
         return np.unique(self.labels, return_inverse=True)[1]

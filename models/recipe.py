@@ -62,6 +62,11 @@ class Recipe(BaseModel):
         fitted = recipe.features in FITTED or INPUT_WEIGHTS[recipe.input_weights].fitted
         return LEARNERS[recipe.learner].incremental and not fitted
 
+    @property
+    def learns_copies(self) -> bool:
+        """The papers' models, and those on bare pixels, stay as they were published."""
+        return self.learns_at_once and not self.uses_pixels
+
     @model_validator(mode="before")
     @classmethod
     def _fill_defaults(cls, given: Any) -> Any:

@@ -1,6 +1,7 @@
 """What a task has chosen for itself. The laws hold under one set of these."""
 
 from collections.abc import Collection
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -14,6 +15,10 @@ _FIRST_VERSIONS = {
 }
 
 
+Format = Literal[1, 2]
+FORMAT: Format = 2
+
+
 class Calibration(BaseModel, frozen=True):
     """How scores become probabilities, and how novel a task's own pictures are.
 
@@ -25,13 +30,18 @@ class Calibration(BaseModel, frozen=True):
     sure_from: float | None = Field(None, description="The confidence that `sure` needs")
     novelty_limit: float | None = Field(None, description="The leverage at which novelty is 1")
     usual_novelty: float | None = Field(None, description="The median of held-out examples")
+    explained_by_copies: float | None = Field(
+        None, description="The part of a held-out example's leverage that the copies explain"
+    )
 
 
 class Settings(BaseModel, frozen=True):
+    format: Format = Field(1, description="1 keeps the first release's networks and rules")
     candidates: tuple[str, ...] = Field(description="The blocks that could be had")
     mix: dict[str, float] = Field(description="Block → its share of a row's squared length")
     versions: dict[str, int] = Field(_FIRST_VERSIONS, description="Block → its extractor's")
     ridge: float
+    copies: tuple[str, ...] = Field((), description="The alterations whose copies are learned")
     label_weights: dict[str, float]
     calibration: Calibration = Calibration()
     examples: int = Field(description="How many there were at the time")

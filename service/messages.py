@@ -80,6 +80,7 @@ class ModelStatus(BaseModel):
     state: Literal["ready", "refitting", "failed"]
     error: str | None
     notes: list[str]
+    upgrade: str | None = Field(None, description="What a retrain would bring to an older task")
     settings: Settings | None = Field(description="What the task has chosen for itself")
 
 

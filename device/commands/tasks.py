@@ -34,7 +34,8 @@ def tasks(client: "Client", task: str | None, as_json: bool) -> None:
     else:
         print_table(["task", "recipe", "model", "examples", "labels"], map(_row, reply["tasks"]))
         for status in reply["tasks"]:
-            for line in filter(None, [status["model"]["error"], *status["model"]["notes"]]):
+            model = status["model"]
+            for line in filter(None, [model["error"], *model["notes"], model.get("upgrade")]):
                 note(f"{status['task']}: {line}")
 
 

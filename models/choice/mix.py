@@ -14,7 +14,10 @@ _LEAST_VOTES = 0.08
 RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0)
 USUAL_RIDGE = 0.1
 # With one label, a block that varies much among normal pictures would drown the others' novelty.
-_PARTS_FOR_ANOMALIES = {"resnet3": 1.7, "edges": 0.15}
+_PARTS_FOR_ANOMALIES = {"mobilenet16": 1.7, "resnet3": 1.7, "edges": 0.15}
+# Shares of the votes that are given besides. The examples cannot show that the last map is the best
+# at telling foreign pictures apart, and at what few examples leave open.
+_PRIOR_VOTES = {"mobilenet32": 0.3}
 
 
 def fixed_mix(candidates: Sequence[str], labels: int) -> dict[str, float]:
@@ -45,7 +48,9 @@ def choose_mix(kernels: Mapping[str, Floats], loss: HeldOutLoss) -> dict[str, fl
             # The likelihood of n normal errors goes as their squared sum to the power of −n/2.
             votes[block] += (min(losses.values()) / value) ** (len(kernels[block]) / 2) / len(mix)
     least = _LEAST_VOTES * sum(votes.values())
-    return _as_shares({b: vote / spreads[b] for b, vote in votes.items() if vote > least})
+    shares = _as_shares({block: vote for block, vote in votes.items() if vote > least})
+    parts = {b: shares.get(b, 0) + _PRIOR_VOTES.get(b, 0) for b in votes}
+    return _as_shares({block: part / spreads[block] for block, part in parts.items() if part})
 
 
 def choose_ridge(kernel: Floats, loss: HeldOutLoss | None) -> float:

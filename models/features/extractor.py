@@ -58,6 +58,10 @@ class Network:
     prepare: Callable[[Image.Image], Floats]
     parts: tuple[Part, ...]
 
+    @property
+    def blocks(self) -> tuple[str, ...]:
+        return tuple(block for part in self.parts for block in part.widths)
+
 
 def folded(tensors: Tensors, conv: str, norm: str) -> tuple[Floats, Floats]:
     """The kernel and bias of a convolution with the batch norm that follows it."""

@@ -90,14 +90,16 @@ def _up_to_stride_16(tensors: Tensors) -> bytes:
 
 def _stride_32(tensors: Tensors) -> bytes:
     graph = Graph((1, 112, SIDE // 16, SIDE // 16))
-    x = _stages(graph, tensors, "input", (5,))
-    maps = graph.add("HardSwish", _convolve(graph, tensors, x, "blocks.6.0.conv", "blocks.6.0.bn1"))
-    return graph.serialise({"mobilenet32": graph.add("GlobalAveragePool", maps)})
+    maps = _stages(graph, tensors, "input", (5,))
+    grid = graph.add("AveragePool", maps, kernel_shape=[3, 3], strides=[1, 1])
+    wide = _convolve(graph, tensors, maps, "blocks.6.0.conv", "blocks.6.0.bn1")
+    mean = graph.add("GlobalAveragePool", graph.add("HardSwish", wide))
+    return graph.serialise({"mobilenet32": mean, "mobilenet32_grid": grid})
 
 
 MOBILENET = Network(
     name="mobilenetv3",
-    version=1,
+    version=2,
     weights=Weights(
         folder="mobilenetv3",
         repository="timm/mobilenetv3_large_100.ra_in1k",
@@ -111,6 +113,8 @@ MOBILENET = Network(
             widths={"mobilenet16": 112, "mobilenet16_grid": 1008},
             build=_up_to_stride_16,
         ),
-        Part(name="stride32", widths={"mobilenet32": 960}, build=_stride_32),
+        Part(
+            name="stride32", widths={"mobilenet32": 960, "mobilenet32_grid": 1440}, build=_stride_32
+        ),
     ),
 )

@@ -23,16 +23,22 @@ WIDTHS: Mapping[str, int] = {name: formula.width for name, formula in FORMULAS.i
 
 
 def version_of(block: str) -> int:
-    networks = (n for n in NETWORKS.values() if any(block in part.widths for part in n.parts))
+    networks = (n for n in NETWORKS.values() if block in n.blocks)
     return (FORMULAS.get(block) or next(networks)).version
 
 
-_AUTO = ("edges", "resnet3", "resnet3_grid", "resnet4")
+_AUTO = ("edges", *MOBILENET.blocks)
 FEATURES: Mapping[str, tuple[str, ...]] = {
     "auto": _AUTO,
-    "accurate": (*_AUTO, "dinov2"),
+    "accurate": (*_AUTO, *DINOV2_112.blocks),
     "edges": ("edges",),
     "pixels": ("pixels",),
     "patches": ("pixels",),
     "cnn": ("pixels",),
+}
+# What a task of format 1 goes on choosing from, until it is retrained.
+FORMAT_1_FEATURES: Mapping[str, tuple[str, ...]] = {
+    **FEATURES,
+    "auto": ("edges", *RESNET.blocks),
+    "accurate": ("edges", *RESNET.blocks, *DINOV2.blocks),
 }

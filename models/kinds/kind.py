@@ -1,14 +1,14 @@
 """All that the service knows of a kind of answer, and of its models."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import BaseModel, Field
 
 from models.arrays import Floats
 from models.examples import Blocks, Examples
 from models.recipe import Recipe
-from models.settings import Settings
+from models.settings import FORMAT, Format, Settings
 from models.trust.verdict import Verdict
 
 
@@ -18,6 +18,14 @@ class Answer(BaseModel):
     scores: dict[str, float] = Field(description="Label → probability")
     verdict: Verdict
     novelty: float | None = Field(description="Above 1, the picture is unlike the examples")
+
+
+class Influence(NamedTuple):
+    """An example's part in an answer: its activations times `vector`, and its copies' part."""
+
+    vector: Floats
+    # By the example's key.
+    of_copies: dict[str, float]
 
 
 class Model(Protocol):
@@ -40,8 +48,8 @@ class Model(Protocol):
     def guess(self, blocks: Blocks, h: Floats) -> str:
         """The answer's label alone, which costs less."""
 
-    def influence(self, h: Floats, label: str) -> Floats:
-        """The vector whose product with an example's activations is its part in this answer."""
+    def influence(self, h: Floats, label: str) -> Influence:
+        """What each example added to this label's score."""
 
     def change(self, h: Floats, *, learn: str | None = None, forget: str | None = None) -> None:
         """Learn one example under a label, forget it under another, or both."""
@@ -50,11 +58,13 @@ class Model(Protocol):
         """The relative error that changes have gathered."""
 
     def is_outgrown(self, counts: Mapping[str, int], changes: int) -> bool:
-        """Whether the settings should be chosen again, so many changes after they were."""
+        """Whether the settings should be chosen again even while changes keep coming."""
 
 
 class Kind(Protocol):
-    def fit(self, recipe: Recipe, candidates: Sequence[str], examples: Examples) -> Model:
+    def fit(
+        self, recipe: Recipe, candidates: Sequence[str], examples: Examples, format: Format = FORMAT
+    ) -> Model:
         """Choose everything anew. The result depends on the examples and their order alone."""
 
     def restore(

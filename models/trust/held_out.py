@@ -1,15 +1,23 @@
 """What a fitted ELM would say of each example, had it never seen that example's group."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from models.arrays import Floats, Indices
 from models.choice.groups import members
-from models.readout.base import OnlineReadout
 
 _BATCH = 256
+
+
+class Ridge(Protocol):
+    """An `OnlineReadout`, or one with a `Correction`."""
+
+    @property
+    def beta(self) -> Floats: ...
+
+    def solve(self, h: Floats) -> Floats: ...
 
 
 class HeldOut(NamedTuple):
@@ -18,7 +26,7 @@ class HeldOut(NamedTuple):
 
 
 def held_out(
-    readout: OnlineReadout,
+    readout: Ridge,
     activations: Callable[[Indices], Floats],
     targets: Floats,
     weights: Floats,

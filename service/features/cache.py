@@ -2,6 +2,7 @@
 
 import os
 import threading
+import zlib
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ import numpy as np
 
 from models.arrays import Floats
 from models.errors import ElmcamError
+from models.features import alterations
 from models.features.registry import WIDTHS
 from service.crop import Crop
 from service.errors import RefusedError
@@ -49,23 +51,33 @@ class FeatureCache:
         return {name: blocks[name] for name in names}
 
     def of_examples(
-        self, view: View, examples: Sequence[Example], names: Collection[str]
+        self,
+        view: View,
+        examples: Sequence[Example],
+        names: Collection[str],
+        alteration: str | None = None,
     ) -> dict[str, Floats]:
-        """From the store. Blocks that are absent, stale or damaged are made and stored again."""
-        versions = self.versions(names)
+        """From the store. Blocks that are absent, stale or damaged are made and stored again.
+
+        With an alteration they are those of the examples' copies, and go when the examples do.
+        """
+        rows = {name: f"{name}/{alteration}" if alteration else name for name in names}
+        recipe = f"/{alterations.VERSION}" if alteration else ""
+        versions = {rows[name]: version + recipe for name, version in self.versions(names).items()}
         blocks = {name: np.empty((len(examples), WIDTHS[name]), np.float32) for name in names}
         made: dict[str, dict[str, Floats]] = {}
-        for row, example in enumerate(examples):
+        for place, example in enumerate(examples):
             found = self._cached(view, example, versions)
             if len(found) < len(versions):
                 # An earlier pass over this view may have stored them.
                 with self._store.reading() as now:
                     found |= self._cached(now, example, versions)
-            if missing := [name for name in names if name not in found]:
-                made[example.crop] = self._extract_stored(view, example, missing)
+            if missing := [name for name in names if rows[name] not in found]:
+                new = self._extract_stored(view, example, missing, alteration)
+                made[example.crop] = {rows[name]: block for name, block in new.items()}
                 found |= made[example.crop]
-            for name, block in found.items():
-                blocks[name][row] = block
+            for name in names:
+                blocks[name][place] = found[rows[name]]
         if made:
             # On a full disk they are simply made again next time.
             with suppress(RefusedError):
@@ -81,15 +93,26 @@ class FeatureCache:
             return view.blocks(example.crop, versions)
         return {}
 
-    def _extract_stored(self, view: View, example: Example, names: list[str]) -> dict[str, Floats]:
+    def _extract_stored(
+        self, view: View, example: Example, names: list[str], alteration: str | None
+    ) -> dict[str, Floats]:
         crop = Crop(view.picture(example.picture), example.region)
-        if crop.digest != example.picture:
-            raise ElmcamError(f"The picture of example {example.id} is damaged. Forget it.")
-        return self._extract(crop, names)
+        if crop.digest == example.picture:
+            return self._extract(crop, names, alteration)
+        if alteration:
+            # The example's stored blocks stand in, so that the task does not lose its model.
+            return self.of_examples(view, [example], names)
+        raise ElmcamError(f"The picture of example {example.id} is damaged. Forget it.")
 
-    def _extract(self, crop: Crop, names: list[str]) -> dict[str, Floats]:
+    def _extract(
+        self, crop: Crop, names: list[str], alteration: str | None = None
+    ) -> dict[str, Floats]:
         with self._cores:
-            blocks = self.extractors.extract(crop.image(), names)
+            picture = crop.image()
+            if alteration:
+                seed = zlib.crc32(f"{alteration}{crop.key}".encode())
+                picture = alterations.altered(picture, alteration, seed)
+            blocks = self.extractors.extract(picture, names)
         if not all(np.isfinite(block).all() for block in blocks.values()):
             raise RefusedError("bad_picture", "The picture's features are not finite numbers.")
         return {name: block[None] for name, block in blocks.items()}

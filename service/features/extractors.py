@@ -11,7 +11,9 @@ from PIL import Image
 
 from models.arrays import Floats
 from models.features.extractor import Part, unit_length
+from models.features.mobilenet import MOBILENET
 from models.features.registry import FORMULAS, NETWORKS
+from models.features.resnet import RESNET
 from service.errors import RefusedError
 from service.features.fetcher import GraphFetcher
 from service.features.files import NetworkFiles
@@ -38,7 +40,7 @@ class Extractors:
         for network in NETWORKS.values():
             files = NetworkFiles(network, cache.absolute(), weights and weights.absolute())
             runner = _NetworkRunner(files, download=download, threads=threads)
-            self._runners |= {block: runner for part in network.parts for block in part.widths}
+            self._runners |= dict.fromkeys(network.blocks, runner)
 
     def prefetch(self, blocks: Iterable[str]) -> None:
         """Start getting whatever the blocks need, and return at once."""
@@ -58,6 +60,15 @@ class Extractors:
         deadline = time.monotonic() + wait
         ready = {runner: runner.fetcher.ready(deadline - time.monotonic()) for runner in runners}
         return tuple(block for block in blocks if block in FORMULAS or ready[self._runners[block]])
+
+    def usable(self, blocks: Iterable[str], *, wait: float = 0) -> tuple[str, ...]:
+        """As `available`; but where MobileNetV3 cannot be had, ResNet-18 stands in if it can."""
+        blocks, deadline = tuple(blocks), time.monotonic() + wait
+        found = self.available(blocks, wait=wait)
+        first = MOBILENET.blocks[0]
+        if first in blocks and first not in found and self._runners[first].fetcher.has_failed:
+            found += self.available(RESNET.blocks, wait=deadline - time.monotonic())
+        return found
 
     def notes(self, blocks: Iterable[str]) -> list[str]:
         """For each missing network among the blocks, the cause and the remedy."""

@@ -46,6 +46,10 @@ class GraphFetcher:
                 self._changed.wait_for(lambda: self._state != "building", wait)
         return self._state == "ready"
 
+    @property
+    def has_failed(self) -> bool:
+        return self._state == "failed"
+
     def restart(self) -> None:
         """Begin again, because a graph has been lost or damaged since it was checked."""
         with self._changed:

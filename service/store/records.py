@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from models.recipe import Recipe
-from models.settings import Settings
+from models.settings import FORMAT, Format, Settings
 from service.options import TaskOptions
 from service.pictures import Place
 
@@ -17,6 +17,11 @@ class TaskRecord:
     settings: Settings | None = None
     chosen_at: int = 0
     options: TaskOptions = field(default_factory=TaskOptions)
+
+    @property
+    def format(self) -> Format:
+        """A task of format 1 keeps its networks and its rules until it is retrained."""
+        return self.settings.format if self.settings else FORMAT
 
 
 @dataclass(frozen=True, slots=True)

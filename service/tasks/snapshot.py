@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from models.arrays import Floats, Indices, slices
+from models.arrays import Indices, slices
 from models.choice.groups import number_groups
 from models.examples import Blocks, Examples
-from models.kinds.kind import Model
+from models.kinds.kind import Influence, Model
 from service.features.cache import FeatureCache
 from service.messages import Reason
 from service.store.view import View
@@ -40,7 +40,13 @@ class Snapshot:
             self._check()
             return self._features.of_examples(self.view, [stored[i] for i in indices], names)
 
-        examples = Examples([example.label for example in stored], groups, read)
+        def read_copies(indices: Indices, alteration: str, names: Collection[str]) -> Blocks:
+            self._check()
+            some = [stored[i] for i in indices]
+            return self._features.of_examples(self.view, some, names, alteration)
+
+        labels, keys = [e.label for e in stored], [e.crop for e in stored]
+        examples = Examples(labels, groups, read, keys, read_copies)
         return examples
 
     def fill_cache(self, names: Collection[str]) -> None:
@@ -61,12 +67,14 @@ class Snapshot:
             h = model.activations(self._features.of_examples(view, [example], model.settings.mix))
             model.change(h, learn=after.get(number), forget=before.get(number))
 
-    def reasons(self, model: Model, influence: Floats, label: str) -> list[Reason]:
-        """The examples that added most to this label's score."""
+    def reasons(self, model: Model, influence: Influence, label: str) -> list[Reason]:
+        """The examples that added most to this label's score, each with its copies."""
         examples = self.view.search(self._task, label=label)
         pushes: list[float] = []
         for part in slices(len(examples), 128):
             blocks = self._features.of_examples(self.view, examples[part], model.settings.mix)
-            pushes += (model.activations(blocks) @ influence).tolist()
+            pushes += (model.activations(blocks) @ influence.vector).tolist()
+        for place, example in enumerate(examples):
+            pushes[place] += influence.of_copies.pop(example.crop, 0.0)
         strongest = heapq.nlargest(_REASONS, zip(pushes, (e.id for e in examples), strict=True))
         return [Reason(id=id_, label=label, push=push) for push, id_ in strongest if push > 0]

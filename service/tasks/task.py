@@ -17,11 +17,11 @@ from typing import Any
 from models.arrays import Floats
 from models.errors import ElmcamError
 from models.examples import Blocks
-from models.features.registry import FEATURES
+from models.features.registry import WIDTHS
 from models.kinds.kind import Kind, Model
 from models.kinds.label.kind import LabelKind
 from models.recipe import Recipe
-from models.settings import Settings
+from models.settings import FORMAT, Settings
 from service import limits, names
 from service.crop import Crop
 from service.errors import RefusedError
@@ -33,6 +33,7 @@ from service.messages import Lesson, ModelStatus, Prediction, Receipt, Status, T
 from service.store.records import Example, TaskRecord
 from service.store.store import Store
 from service.store.transaction import Transaction
+from service.tasks.candidates import WEIGHTS_TIMEOUT, candidates, features_to_store, upgrade, wanted
 from service.tasks.events import ExamplesChanged, RefitEnded, TaskDeleted, TaskEvent, TaskSaved
 from service.tasks.footprint import check_memory
 from service.tasks.snapshot import Snapshot
@@ -41,14 +42,13 @@ log = logging.getLogger(__name__)
 
 # Just after a start, a request waits this long for the model to be rebuilt.
 _LOAD_TIMEOUT = 5.0
-# How long a first download of the weights may hold things up. Then `edges` stands in.
-WEIGHTS_TIMEOUT = 120.0
 # A model of this few examples is built on the spot, so that even the first one is `learned`.
 _FEW = 16
 # Rank-one updates gather rounding errors. Past this the model is rebuilt.
 _MOST_ROUNDING, _ROUNDING_CHECK_EVERY = 1e-5, 32
 # Seconds without a change before a refit starts, and the longest that changes can put it off.
 _QUICK, _SLOW = (0.2, 2.0), (1.0, 30.0)
+_QUIET_REFITS = 2
 # A board with a weak supply never recovers, and its tasks must still be refitted some time.
 _LONGEST_UNDER_STRAIN = 600.0
 # A refit may have failed for want of memory or space, so it is tried again, ever more rarely.
@@ -118,7 +118,7 @@ class Task:
         self._report: tuple[TaskRecord, dict[str, Any]] | None = None
         self._refits = JobQueue(f"refit-{self.name}")
         self._due_since: float | None = None
-        self._changed_at = 0.0
+        self._changed_at = self._refit_seconds = 0.0
         self._batches = 0
         if counts:
             stored = _Choices(record.settings, record.chosen_at) if record.settings else None
@@ -180,7 +180,7 @@ class Task:
 
     def status(self) -> TaskStatus:
         refitting, record, counts, error = self.refitting, self.record, self.counts, self.error
-        notes = self._features.extractors.notes(FEATURES[record.recipe.supported.features])
+        notes = self._features.extractors.notes(wanted(record.recipe, record.format))
         if record.recipe.unsupported:
             notes.append(
                 f"This release has no {record.recipe.unsupported}, so the default recipe stands "
@@ -200,6 +200,7 @@ class Task:
                 state="refitting" if refitting else "failed" if error else "ready",
                 error=error,
                 notes=notes,
+                upgrade=upgrade(record),
                 settings=record.settings if counts else None,
             ),
         )
@@ -256,7 +257,7 @@ class Task:
         """Add an example; or, if its id is known, correct its label."""
         example_id, crop = lesson.id or lesson.crop.key, lesson.crop
         # Before the lock is taken, since a network pass is slow.
-        blocks = features_to_store(self._features, self.record.recipe, crop)
+        blocks = features_to_store(self._features, crop, self.record.recipe, self.record.format)
         with self._changing():
             label = self._spelling(lesson.label)
             with self._store.looking_up() as view:
@@ -277,7 +278,8 @@ class Task:
             self._store.check_room(len(crop.data))
             if self._live and not self._live.model.settings.mix.keys() <= blocks.keys():
                 # A refit has brought other features meanwhile.
-                blocks = features_to_store(self._features, self.record.recipe, crop, wait=0)
+                recipe, format = self.record.recipe, self.record.format
+                blocks = features_to_store(self._features, crop, recipe, format, wait=0)
             example = Example(
                 id=example_id,
                 label=label,
@@ -441,7 +443,7 @@ class Task:
     ) -> Future[Receipt]:
         """Rebuild under what a task with the same examples chose elsewhere, `age` changes ago."""
         recipe = self.record.recipe
-        here = candidates(self._features, recipe)
+        here = candidates(self._features, recipe, settings.format)
         if not (settings.hold_for(recipe, here) and set(here) <= set(settings.candidates)):
             raise RefusedError(
                 "bad_archive", "The two devices do not have the same features and weights."
@@ -450,15 +452,21 @@ class Task:
         return self._submit(lambda: self._refit(choices=choices))
 
     def needs_refit(self) -> bool:
+        """Once it is quiet, a task chooses anew, so that the same examples give the same model."""
+        record = self.record
+        changed = record.revision > record.chosen_at and record.format > 1
+        return self._needs_refit(changed)
+
+    def _needs_refit(self, even_if_fit: bool = False) -> bool:
         record, live, failure = self.record, self._live, self._failure
         unchanged = failure and failure.revision == record.revision
         if not self.counts or (
             failure and unchanged and self._clock.monotonic() < failure.retry_at
         ):
             return False
-        if live is None or live.stale:
+        if live is None or live.stale or even_if_fit:
             return True
-        available = candidates(self._features, record.recipe, wait=0)
+        available = candidates(self._features, record.recipe, record.format, wait=0)
         if not set(available) <= set(live.model.settings.candidates):
             return True
         changes = record.revision - record.chosen_at
@@ -497,8 +505,11 @@ class Task:
         while due_since := self._due_since:
             pause, longest = _QUICK if self.record.recipe.learns_at_once else _SLOW
             start = min(self._changed_at + pause, due_since + longest)
+            if not self._needs_refit():
+                # The model still fits, so it can wait for a pause that is long beside a refit.
+                start = self._changed_at + max(pause, _QUIET_REFITS * self._refit_seconds)
             if self._strain() and self._live:
-                start = due_since + _LONGEST_UNDER_STRAIN
+                start = max(start, due_since + _LONGEST_UNDER_STRAIN)
             delay = pause if self._batches else start - time.monotonic()
             if delay <= 0:
                 self._due_since = None
@@ -508,11 +519,11 @@ class Task:
                 return
 
     def _fit_first_model(self) -> None:
-        recipe = self.record.recipe
+        recipe, format = self.record.recipe, self.record.format
         # The example is stored all the same, and the status says what failed.
         with suppress(RefusedError), self._reporting_failure(), self._snapshot() as now:
-            available = candidates(self._features, recipe, wait=0)
-            model = self._kind.fit(recipe.supported, available, now.examples())
+            available = candidates(self._features, recipe, format, wait=0)
+            model = self._kind.fit(recipe.supported, available, now.examples(), format)
             self._swap(replace(self.record, chosen_at=now.revision), model, now.revision)
 
     def _refit(
@@ -520,22 +531,25 @@ class Task:
     ) -> Receipt:
         """Under `choices` if they still hold, and else under new settings."""
         recipe, earlier = recipe or self.record.recipe, self.record.settings
+        format = FORMAT if asked else choices.settings.format if choices else self.record.format
         with self._reporting_failure():
-            available = candidates(self._features, recipe) if self.counts else ()
-            if choices and not choices.settings.hold_for(recipe, available):
+            if choices and not self._can_restore(recipe, choices.settings):
                 choices = earlier = None
+            choosing = self.counts and not choices
+            available = candidates(self._features, recipe, format) if choosing else ()
             if not choices and not (earlier and set(available) <= set(earlier.candidates)):
                 # This can take long, so it comes before the turn.
                 with self._snapshot() as now:
                     now.fill_cache(available)
 
             with _fit_lock(recipe), self._snapshot() as then:
-                examples, model = then.examples(), None
+                examples, model, started = then.examples(), None, time.thread_time()
                 if examples.labels and choices:
                     arrays = choices.arrays or then.view.fitted(self.name)
                     model = self._kind.restore(recipe, choices.settings, arrays, examples)
                 elif examples.labels and available:
-                    model = self._kind.fit(recipe.supported, available, examples)
+                    model = self._kind.fit(recipe.supported, available, examples, format)
+                self._refit_seconds = time.thread_time() - started
                 with self._caught_up(model, then) as revision:
                     latest = self.record.revision
                     chosen_at = choices.revision if choices else then.revision
@@ -551,6 +565,12 @@ class Task:
                     receipt = self.receipt("retrained")
         return_freed_memory()
         return receipt
+
+    def _can_restore(self, recipe: Recipe, settings: Settings) -> bool:
+        """It waits for no weights but those of the mix."""
+        blocks = settings.mix.keys() & WIDTHS.keys()
+        here = self._features.extractors.available(blocks, wait=WEIGHTS_TIMEOUT)
+        return settings.hold_for(recipe, here)
 
     @contextmanager
     def _caught_up(self, model: Model | None, then: Snapshot) -> Iterator[int]:
@@ -638,20 +658,6 @@ class Task:
         return RefusedError(
             "no_examples", f"Task {self.name} has no examples yet. Teach it a picture first."
         )
-
-
-def candidates(
-    features: FeatureCache, recipe: Recipe, *, wait: float = WEIGHTS_TIMEOUT
-) -> tuple[str, ...]:
-    """The recipe's blocks that can be had."""
-    return features.extractors.available(FEATURES[recipe.supported.features], wait=wait)
-
-
-def features_to_store(
-    features: FeatureCache, recipe: Recipe, crop: Crop, *, wait: float = WEIGHTS_TIMEOUT
-) -> dict[str, Floats]:
-    crop.image()  # A bad picture is refused before any wait for weights.
-    return features.of_crop(crop, candidates(features, recipe, wait=wait))
 
 
 def check_labels(task: str, labels: Iterable[str]) -> None:

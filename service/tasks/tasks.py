@@ -10,7 +10,7 @@ from functools import partial
 
 from PIL import Image
 
-from models.features.registry import FEATURES, FORMULAS, WIDTHS
+from models.features.registry import FORMULAS, WIDTHS
 from models.recipe import Recipe
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import limits
@@ -24,9 +24,10 @@ from service.names import checked_name
 from service.options import TaskOptions
 from service.store.records import TaskRecord
 from service.store.store import Store
+from service.tasks.candidates import candidates, features_to_store, wanted
 from service.tasks.events import TaskEvent, TaskSaved
 from service.tasks.footprint import check_memory
-from service.tasks.task import Task, candidates, features_to_store
+from service.tasks.task import Task
 
 _BLANK = Image.new("RGB", (32, 32))
 
@@ -70,7 +71,7 @@ class Tasks:
         task = self.find(checked_name(name))
         if task is None:
             # First, so that a lesson that is refused creates no task.
-            features_to_store(self._features, Recipe(), lesson.crop)
+            features_to_store(self._features, lesson.crop, Recipe())
             self._store.check_room(len(lesson.crop.data))
             task = self.create(name, Recipe())
         return task.teach(lesson)
@@ -78,7 +79,7 @@ class Tasks:
     def example_bytes(self, name: str, crop: Crop) -> int:
         """What teaching this picture would add to the store."""
         recipe = task.record.recipe.supported if (task := self.find(name)) else Recipe()
-        return len(crop.data) + 4 * sum(WIDTHS[block] for block in FEATURES[recipe.features])
+        return len(crop.data) + 4 * sum(WIDTHS[block] for block in wanted(recipe))
 
     def check_room(self, recipes: Mapping[str, Recipe | None]) -> None:
         """Refuse unless those of these tasks that are missing can be created."""
@@ -164,7 +165,7 @@ class Tasks:
         while any(task.refitting for task in self) and time.monotonic() < deadline:
             time.sleep(0.05)
         for task in self:
-            blocks = candidates(self._features, task.record.recipe, wait=0)
+            blocks = candidates(self._features, task.record.recipe, task.record.format, wait=0)
             self._features.extractors.extract(_BLANK, blocks)
 
     def refit_if_needed(self) -> None:

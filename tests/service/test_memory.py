@@ -66,7 +66,10 @@ def test_a_recipe_needs_about_what_is_reckoned(given):
         return {name: random.random((len(indices), WIDTHS[name]), np.float32) for name in names}
 
     recipe, count = Recipe(**given), 500
-    examples = Examples([str(n % 3) for n in range(count)], lambda: np.arange(count), read)
+    labels, keys = [str(n % 3) for n in range(count)], list(map(str, range(count)))
+    examples = Examples(
+        labels, lambda: np.arange(count), read, keys, lambda some, _, names: read(some, names)
+    )
     tracemalloc.start()
     try:
         answering = LabelKind().fit(recipe, FEATURES[recipe.features], examples)

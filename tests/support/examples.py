@@ -1,5 +1,7 @@
 """A task's examples made of plain arrays, in which chosen blocks tell the labels apart."""
 
+import zlib
+
 import numpy as np
 
 from models.examples import Examples
@@ -23,6 +25,14 @@ def scene(labels, *, seed=0, telling=BLOCKS, signal=0.5):
 
 def examples_of(labels, blocks, groups=None):
     numbers = np.arange(len(labels)) if groups is None else np.asarray(groups)
-    return Examples(
-        list(labels), lambda: numbers, lambda some, names: {n: blocks[n][some] for n in names}
-    )
+
+    def read(some, names):
+        return {name: blocks[name][some] for name in names}
+
+    def read_copies(some, alteration, names):
+        """Each alteration moves every block in a direction of its own."""
+        moves = np.random.RandomState(zlib.crc32(alteration.encode())).normal(0, 0.02, 4096)
+        return {name: rows + moves[: rows.shape[1]] for name, rows in read(some, names).items()}
+
+    keys = [row.tobytes().hex()[:32] for row in next(iter(blocks.values()))]
+    return Examples(list(labels), lambda: numbers, read, keys, read_copies)

@@ -97,8 +97,8 @@ def _start(system: System) -> None:
 def _fetch_weights(system: System, settings: "Settings") -> None:
     """The service would fetch them by itself. This waits, so that the first lesson need not."""
     if settings.download_weights and not settings.weights:
-        say("Waiting for ResNet-18's weights, which are fetched once.")
-        build = system.current / "bin/python", "-m", "service.features.build", "resnet18"
+        say("Waiting for MobileNetV3's weights, which are fetched once.")
+        build = system.current / "bin/python", "-m", "service.features.build", "mobilenetv3"
         options = f"--cache={settings.cache}", "--download"
         system.succeeds(
             "runuser", "-u", USER, "--", "env", f"HOME={system.cache}", *build, *options

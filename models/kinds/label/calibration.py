@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from models.arrays import Floats, Indices
+from models.features.mobilenet import MOBILENET
 from models.settings import Calibration, Settings
 from models.trust.held_out import HeldOut
 from models.trust.verdict import HIGH_NOVELTY, Verdict
@@ -30,7 +31,12 @@ def is_outgrown(settings: Settings, counts: Mapping[str, int], changes: int) -> 
 
 
 def calibrate(
-    held: HeldOut, codes: Indices, groups: Indices, weights: dict[str, float], scrambled: float
+    held: HeldOut,
+    codes: Indices,
+    groups: Indices,
+    weights: dict[str, float],
+    scrambled: float,
+    mix: Collection[str],
 ) -> Calibration:
     """`codes` index `weights`, which has the label weights in the order of the scores.
 
@@ -39,7 +45,7 @@ def calibrate(
     if len(codes) < 3:
         return Calibration()
     counts = np.bincount(codes, minlength=len(weights))
-    limit = _novelty_limit(held.leverage, scrambled, len(weights))
+    limit = _novelty_limit(held.leverage, scrambled, len(weights), mix)
     novelty = Calibration(
         novelty_limit=limit, usual_novelty=float(np.median(held.leverage)) / limit
     )
@@ -85,15 +91,16 @@ def verdict(
     return "sure" if confident and novelty <= HIGH_NOVELTY else "unsure"
 
 
-def _novelty_limit(leverage: Floats, scrambled: float, labels: int) -> float:
+def _novelty_limit(leverage: Floats, scrambled: float, labels: int, mix: Collection[str]) -> float:
     """Just past the task's own pictures, and further where there is room.
 
-    Unrelated photographs begin at a little over a quarter of the scrambled leverage. Going half
-    way there forgives a fixed camera its changes of light. With one label novelty is the whole
-    answer, so less is forgiven.
+    Unrelated photographs begin at a little over a quarter of the scrambled leverage, or at 0.6 with
+    MobileNetV3, whose features share less of a mean. Going half way there forgives a fixed camera
+    its changes of light. With one label novelty is the whole answer, so less is forgiven.
     """
     own = float(np.quantile(leverage, 0.95))
-    lenient = (own + 0.28 * scrambled) / 2 if labels > 1 else 0.07 * scrambled
+    foreign = 0.28 if set(mix).isdisjoint(MOBILENET.blocks) else 0.6
+    lenient = (own + foreign * scrambled) / 2 if labels > 1 else 0.07 * scrambled
     return max(1.1 * own, lenient, 1e-9)
 
 

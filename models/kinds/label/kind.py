@@ -9,27 +9,32 @@ from models.choice.groups import folds, varied_order
 from models.choice.loss import HeldOutLoss, kernel_of
 from models.choice.mix import choose_mix, choose_ridge, fixed_mix
 from models.examples import Examples
+from models.features.alterations import CONDITIONS
 from models.features.registry import version_of
 from models.fitted.registry import FITTED
 from models.inputs import Inputs
 from models.kinds.kind import Model
 from models.kinds.label.calibration import balanced_weights, calibrate
+from models.kinds.label.copies import CopyRows, Sample, choose_copies
 from models.kinds.label.model import LabelModel
 from models.kinds.label.report import Report, report
 from models.learners.base import checked
 from models.learners.elm import Elm
 from models.recipe import Recipe
-from models.settings import Settings
+from models.settings import FORMAT, Format, Settings
 
 # Choosing costs the cube of its sample, and calibrating is linear in its own.
 CHOICE_SAMPLE = 500
 CALIBRATION_SAMPLE = 1000
+_COPIES_SAMPLE = 120
 
 
 class LabelKind:
     """See `Kind`."""
 
-    def fit(self, recipe: Recipe, candidates: Sequence[str], examples: Examples) -> LabelModel:
+    def fit(
+        self, recipe: Recipe, candidates: Sequence[str], examples: Examples, format: Format = FORMAT
+    ) -> LabelModel:
         codes = examples.codes
         groups = folds(codes, examples.groups()).numbers
         order = varied_order(codes, groups)
@@ -41,6 +46,7 @@ class LabelKind:
         rows = inputs.rows(examples, sample)
         layer = Elm(**inputs.learner_options()).draw_layer(rows, codes[sample])
         settings = Settings(
+            format=format,
             candidates=tuple(candidates),
             mix=dict(inputs.mix),
             versions={block: version_of(block) for block in inputs.mix},
@@ -50,16 +56,20 @@ class LabelKind:
         )
         model = LabelModel(inputs, settings, examples)
 
-        judged = _whole_groups(order, groups, at_least=2 * len(settings.label_weights))
+        judged = _whole_groups(order, groups, CALIBRATION_SAMPLE, 2 * len(examples.counts))
         held = model.held_out(examples, judged, groups)
         scrambled = _scrambled_leverage(model, inputs.rows(examples, order[:8])[:])
         calibration = calibrate(
-            held, codes[judged], groups[judged], settings.label_weights, scrambled
+            held, codes[judged], groups[judged], settings.label_weights, scrambled, settings.mix
         )
         if model.learner is not model.elm:
             # The offsets correct the ELM's own bias, which another learner need not share.
             calibration = calibration.model_copy(update={"offsets": {}})
         model.settings = settings.model_copy(update={"calibration": calibration})
+        # With one label, nothing would show that a copy alters what makes a picture normal.
+        suits_copies = recipe.learns_copies and len(examples.counts) > 1
+        if suits_copies and format > 1 and calibration.novelty_limit:
+            _add_copies(model, examples, order, groups)
         return model
 
     def restore(
@@ -70,7 +80,11 @@ class LabelKind:
         examples: Examples,
     ) -> LabelModel:
         fitted = FITTED[recipe.features].from_arrays(arrays) if arrays else None
-        return LabelModel(Inputs(recipe, settings.mix, fitted), settings, examples)
+        model = LabelModel(Inputs(recipe, settings.mix, fitted), settings, examples)
+        if settings.copies and len(examples.counts) > 1:
+            rows = CopyRows.read(examples, settings.copies, settings.mix, model.activations)
+            model.learn_copies(examples, rows, settings.mix)
+        return model
 
     def report(self, model: Model | None, examples: Examples, ids: Sequence[str]) -> Report:
         assert isinstance(model, LabelModel | None)
@@ -96,6 +110,28 @@ def _choose_inputs(
     return Inputs(recipe, inputs.mix, fitted)
 
 
+def _add_copies(model: LabelModel, examples: Examples, order: Indices, groups: Indices) -> None:
+    settings, alterations = model.settings, list(CONDITIONS)
+    # Every candidate, since one pass gives them all and the next refit may choose another mix.
+    rows = CopyRows.read(examples, alterations, settings.candidates, model.activations)
+    order = order[np.argsort(~np.isin(order, rows.owners), kind="stable")]
+    judged = _whole_groups(order, groups, _COPIES_SAMPLE, 2 * len(examples.counts))
+    codes = examples.codes[judged]
+    sample = Sample(
+        h=model.activations(examples.read(judged, settings.mix)),
+        codes=codes,
+        weights=np.array(list(settings.label_weights.values()))[codes],
+        groups=groups[judged],
+        held=model.held_out(examples, judged, groups),
+    )
+    harmless, explained = choose_copies(model.readout, rows, groups, sample)
+    if harmless:
+        calibration = settings.calibration.model_copy(update={"explained_by_copies": explained})
+        copies = tuple(alterations[number] for number in harmless)
+        model.settings = settings.model_copy(update={"copies": copies, "calibration": calibration})
+        model.learn_copies(examples, rows.only(harmless), settings.candidates)
+
+
 def _scrambled_leverage(model: LabelModel, rows: Floats) -> float:
     rows = checked(rows)
     blocks = model.elm.blocks or {"": rows.shape[1]}
@@ -105,9 +141,9 @@ def _scrambled_leverage(model: LabelModel, rows: Floats) -> float:
     return float(np.median(model.readout.leverage(h.astype(np.float64))))
 
 
-def _whole_groups(order: Indices, groups: Indices, at_least: int) -> Indices:
-    """The examples of the first groups in `order`, up to the size of the calibration sample."""
+def _whole_groups(order: Indices, groups: Indices, most: int, at_least: int) -> Indices:
+    """The examples of the first groups in `order`, up to `most`, from `at_least` groups."""
     numbers, firsts = np.unique(groups[order], return_index=True)
     numbers = numbers[np.argsort(firsts)]
-    fitting = np.searchsorted(np.cumsum(np.bincount(groups)[numbers]), CALIBRATION_SAMPLE, "right")
+    fitting = np.searchsorted(np.cumsum(np.bincount(groups)[numbers]), most, "right")
     return np.flatnonzero(np.isin(groups, numbers[: max(int(fitting), at_least)]))

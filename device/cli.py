@@ -19,7 +19,7 @@ from device.commands.salvage import salvage
 from device.commands.serve import serve, token
 from device.commands.tasks import forget, retrain, set_, tasks
 from device.commands.telemetry import telemetry
-from device.commands.watches import watches
+from device.commands.watches import accept, watches
 from models.errors import ElmcamError
 
 
@@ -43,6 +43,7 @@ device.add_command(history)
 device.add_command(pause)
 device.add_command(resume)
 device.add_command(rename_watch)
+device.add_command(accept)
 device.add_command(forget)
 device.add_command(retrain)
 device.add_command(export)

@@ -38,6 +38,7 @@ STATUSES = {
     "paused": 409,
     "refit_failed": 409,
     "set_aside": 409,
+    "view_lost": 409,
     "too_large": 413,
     "missing_extra": 415,
     "internal": 500,

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import click
 
@@ -30,6 +31,26 @@ def watches(client: "Client", as_json: bool) -> None:
                 note(f"{status['watch']}: {shown(remark)}")
 
 
+@click.command()
+@click.argument("watch")
+@json_option
+@with_client
+def accept(client: "Client", watch: str, as_json: bool) -> None:
+    """Accept the new view of a watch's camera, once the old one is lost."""
+    path = f"/v1/watches/{quote(watch, safe='')}"
+    lost = client.call("GET", path)["view"] == "lost"
+    status = client.call("POST", f"{path}/accept")
+    if as_json:
+        print_json(status)
+    elif lost:
+        click.echo(
+            f"Accepted the new view of {status['source']}. Its regions are where they were "
+            f"drawn: check them on the web page, at {client.url}."
+        )
+    else:
+        click.echo(f"The view of {status['watch']} is not lost, so nothing has changed.")
+
+
 def _row(status: dict[str, Any]) -> list[object]:
     state, since, prediction = status["state"], status["since"], status["prediction"]
     away = "paused" if status["paused"] else "offline"
@@ -45,6 +66,11 @@ def _row(status: dict[str, Any]) -> list[object]:
 
 def _remarks(status: dict[str, Any]) -> list[str | None]:
     remarks = [status["problem"], status["slowed"]]
+    if any((shift := status["shift"]).values()):
+        remarks.append(
+            f"Its region has followed the camera by {shift['x']:+.1%} across, "
+            f"{shift['y']:+.1%} down and {shift['degrees']:+.1f}°."
+        )
     if status["drift"]:
         remarks.append("The scene has long been unlike the examples. Teach it as it is now.")
     if agreement := status["agreement"]:

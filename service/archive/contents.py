@@ -46,6 +46,8 @@ class Contents:
     watches: list[WatchEntry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     total: int = 0
+    # Source → the file of its alignment.
+    alignments: dict[str, str] = field(default_factory=dict)
 
 
 def read_contents(archive: Zip, options: ImportOptions, known: Collection[str]) -> Contents:
@@ -139,6 +141,7 @@ def _manifest(archive: Zip) -> tuple[Manifest, str] | None:
 
 def _exported(archive: Zip, whole: Manifest, root: str) -> Contents:
     found = Contents([], whole.watches)
+    found.alignments = {source: root + file for source, file in whole.alignments.items()}
     shown = [f for f in archive.files if f.startswith(root) and not is_hidden(PurePosixPath(f))]
     # macOS takes accents apart. A moved picture is found by its own name, which is its hash.
     by_path = {unicodedata.normalize("NFC", file): file for file in shown}

@@ -8,7 +8,7 @@ import safetensors.numpy
 from service.archive import manifest
 from service.archive.file_names import folder_names
 from service.archive.manifest import ExampleLine, Manifest, OverruledLine, TaskEntry
-from service.archive.watches import stored_watches
+from service.archive.watches import stored_alignments, stored_watches
 from service.archive.zip_stream import ZipStream
 from service.errors import RefusedError
 from service.pictures.formats import identify
@@ -29,13 +29,19 @@ def export(view: View, tasks: Collection[str], now: float) -> Iterator[bytes]:
         yield from writer.pictures()
         yield from writer.lists(now)
         entries.append(writer.entry)
+    watches = [watch for watch in stored_watches(view) if watch.task in folders]
+    alignments = {}
+    for source, alignment in stored_alignments(view, watches).items():
+        alignments[source] = f"{source}.alignment.json"
+        yield stream.add_lines(alignments[source], [alignment], now)
     whole = Manifest(
         application="elmcam",
         format=manifest.FORMAT,
         release=version("elmcam"),
         time=now,
         tasks=entries,
-        watches=[watch for watch in stored_watches(view) if watch.task in folders],
+        watches=watches,
+        alignments=alignments,
     )
     yield stream.add_lines(manifest.FILE_NAME, [whole.model_dump_json(indent=2)], now)
     yield stream.end()

@@ -10,7 +10,7 @@ from service import limits, names
 from service.archive.contents import checked_contents, read_contents
 from service.archive.merge import Merge
 from service.archive.messages import ImportOptions, ImportStatus
-from service.archive.watches import restore_watch
+from service.archive.watches import read_alignments, restore_watch
 from service.archive.zips import Zip
 from service.errors import RefusedError
 from service.jobs import JobQueue
@@ -93,9 +93,10 @@ class Import:
             check_labels(name, [*labels, *(task.counts if task else ())])
         for incoming in found.tasks:
             Merge(tasks, archive, incoming, status, relabel=self._options.relabel).run(self._check)
+        alignments = read_alignments(archive, found, status)
         for watch in found.watches:
             self._check()
-            restore_watch(watches, watch, status)
+            restore_watch(watches, watch, alignments, status)
 
     def _check(self) -> None:
         if self._broken_off:

@@ -110,3 +110,4 @@ class Manifest(Request):
     time: float | None = None
     tasks: list[TaskEntry] = Field(max_length=limits.MAX_TASKS)
     watches: list[WatchEntry] = Field([])
+    alignments: dict[Name, str] = Field({}, description="Source → the file of its alignment")

@@ -1,15 +1,21 @@
-"""Watches in an archive: what was asked of them, and nothing that they have seen."""
+"""Watches in an archive: what was asked of them, and the view on which they were drawn."""
 
 import json
+from collections.abc import Mapping
 
 from service import payloads
+from service.archive.contents import Contents
 from service.archive.manifest import WatchEntry
 from service.archive.messages import ImportStatus, WatchOutcome
+from service.archive.zips import Zip
+from service.cameras.alignment import SavedAlignment
 from service.errors import RefusedError
 from service.store import watch_rows
 from service.store.view import View
 from service.watches.definition import Definition
 from service.watches.watches import Watches
+
+_MOST_ALIGNMENT_BYTES = 2**21
 
 
 def stored_watches(view: View) -> list[WatchEntry]:
@@ -17,7 +23,35 @@ def stored_watches(view: View) -> list[WatchEntry]:
     return [WatchEntry(watch=name, **json.loads(definition)) for name, definition, _ in rows]
 
 
-def restore_watch(watches: Watches, entry: WatchEntry, status: ImportStatus) -> None:
+def stored_alignments(view: View, watches: list[WatchEntry]) -> dict[str, str]:
+    """By source, in JSON."""
+    sources = {_source(watch) for watch in watches}
+    return {k: v for k, v in watch_rows.alignments(view).items() if k in sources}
+
+
+def read_alignments(
+    archive: Zip, found: Contents, status: ImportStatus
+) -> dict[str, SavedAlignment]:
+    """By source. One that cannot be read costs only a note."""
+    alignments = {}
+    for source in sorted(found.alignments.keys() & map(_source, found.watches)):
+        try:
+            text = archive.read(found.alignments[source], _MOST_ALIGNMENT_BYTES)
+            alignments[source] = SavedAlignment.model_validate_json(text)
+        except (RefusedError, ValueError):
+            status.notes.append(
+                f"The view of the source {source} is missing or damaged. "
+                "If its camera has ever moved, check its watches' regions."
+            )
+    return alignments
+
+
+def restore_watch(
+    watches: Watches,
+    entry: WatchEntry,
+    alignments: Mapping[str, SavedAlignment],
+    status: ImportStatus,
+) -> None:
     """Set it up, unless its name is taken."""
     outcome = WatchOutcome(watch=entry.watch, status="refused")
     try:
@@ -25,7 +59,7 @@ def restore_watch(watches: Watches, entry: WatchEntry, status: ImportStatus) -> 
         if present := watches.find(entry.watch):
             outcome.status = "duplicate" if present.definition == definition else "kept"
         else:
-            watches.restore(entry.watch, definition)
+            watches.restore(entry.watch, definition, alignments.get(definition.source))
             outcome.status = "added"
         if outcome.status != "kept" and not watches.cameras.find(definition.source):
             status.notes.append(
@@ -37,3 +71,7 @@ def restore_watch(watches: Watches, entry: WatchEntry, status: ImportStatus) -> 
             raise
         status.add_problem(f"watch {entry.watch}", error)
     status.watches.append(outcome)
+
+
+def _source(watch: WatchEntry) -> str:
+    return str((watch.model_extra or {}).get("source"))

@@ -85,12 +85,15 @@ class Camera:
         raise RefusedError("no_frame", f"That frame of {self.name} is no longer kept.")
 
     def fingerprint(self, frame: Frame, region: Place | None) -> Fingerprint:
+        return Fingerprint.of(self.shrunk(frame), region and within_frame(region))
+
+    def shrunk(self, frame: Frame) -> Image.Image:
         with self._decoding(frame):
             if self._shrunk is None:
                 whole = pictures.describe(frame.data)
                 side = max(1, min(whole.width, whole.height) // SHRINK)
                 self._shrunk = pictures.decode(frame.data, min_side=side)
-            return Fingerprint.of(self._shrunk, region and within_frame(region))
+            return self._shrunk
 
     def crop(self, frame: Frame, region: Place | None) -> Crop:
         with self._decoding(frame):

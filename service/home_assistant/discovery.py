@@ -28,6 +28,7 @@ class _Announced:
 
     labels: frozenset[str] = frozenset()
     triggered: bool | None = None
+    aligned: bool = False
     # Each state that it may have → when that stops being so.
     options: dict[str, float] = field(default_factory=dict)
     state: Messages = field(default_factory=dict)
@@ -90,8 +91,9 @@ class Discovery:
             task = self._tasks.find(watch.definition.task)
             labels = frozenset(task.counts if task else ())
             triggered = watch.definition.interval is None
-            if (labels, triggered) != (announced.labels, announced.triggered):
-                announced.labels, announced.triggered = labels, triggered
+            offered = labels, triggered, bool(watch.definition.aligned_regions)
+            if offered != (announced.labels, announced.triggered, announced.aligned):
+                announced.labels, announced.triggered, announced.aligned = offered
                 self._outdated.add(name)
             self._update_state(watch, announced)
 
@@ -114,7 +116,10 @@ class Discovery:
     def _update_others(self, name: str) -> int:
         announced = self._announced[name]
         new = self._entities.others(
-            name, sorted(announced.labels), triggered=bool(announced.triggered)
+            name,
+            sorted(announced.labels),
+            triggered=bool(announced.triggered),
+            aligned=announced.aligned,
         )
         old, announced.others = announced.others, new
         return self._send(old, new)

@@ -103,7 +103,9 @@ class Entities:
             fields |= {"device_class": "enum", "options": options}
         return self._of_watch(watch, "sensor", "state", "", fields)
 
-    def others(self, watch: str, labels: Iterable[str], *, triggered: bool) -> Messages:
+    def others(
+        self, watch: str, labels: Iterable[str], *, triggered: bool, aligned: bool
+    ) -> Messages:
         """All of a watch's entities but its state."""
         topics = f"{self.root}/watches/{watch}"
         confidence = {
@@ -129,6 +131,14 @@ class Entities:
         if triggered:
             look = {"command_topic": f"{topics}/trigger", "payload_press": "{}", "icon": "mdi:eye"}
             messages |= self._of_watch(watch, "button", "look", "look now", look)
+        if aligned:
+            accept = {
+                "command_topic": f"{topics}/accept",
+                "payload_press": "{}",
+                "entity_category": "config",
+                "icon": "mdi:crop-free",
+            }
+            messages |= self._of_watch(watch, "button", "accept", "accept new view", accept)
         for label in labels:
             teach = {
                 "command_topic": f"{topics}/capture",

@@ -117,6 +117,11 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
         fields = sent_fields(CaptureFields)
         return watches.get(watch).capture(fields.checked_label(), fields.id, fields.frame)
 
+    @api.route("POST", f"{WATCH}/accept", reply=WatchStatus, queue="camera")
+    def accept_view(watch: str) -> WatchStatus:
+        """If the camera's view is lost, accept the new one, for all the watches of its source."""
+        return watches.accept_view(watch).status()
+
 
 def jpeg_response(data: bytes) -> flask.Response:
     return flask.Response(data, mimetype="image/jpeg")

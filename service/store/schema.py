@@ -125,6 +125,9 @@ MIGRATIONS = (
         DELETE FROM history_pictures WHERE digest = old.picture
             AND NOT EXISTS (SELECT 1 FROM history WHERE picture = old.picture);
     END;
+
+    -- For each source, in JSON: where its camera points, and a few small grey frames to tell by.
+    CREATE TABLE alignments (source TEXT PRIMARY KEY, alignment TEXT NOT NULL);
     """,
 )
 

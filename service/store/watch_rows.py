@@ -42,6 +42,20 @@ def rename(transaction: Transaction, name: str, new_name: str) -> None:
         transaction.sql(statement, f"{way}:{new_name}", f"{way}:{name}")
 
 
+def alignments(view: View) -> dict[str, str]:
+    """By source."""
+    return dict(view.sql("SELECT source, alignment FROM alignments"))
+
+
+def save_alignment(transaction: Transaction, source: str, alignment: str) -> None:
+    transaction.sql("REPLACE INTO alignments VALUES (?, ?)", source, alignment)
+
+
+def delete_alignment(transaction: Transaction, source: str) -> None:
+    transaction.sql("DELETE FROM alignments WHERE source = ?", source)
+    transaction.erased = True
+
+
 def followed_since(view: View, since: float) -> list[tuple[float, str, str, int]]:
     """The time, task, label and bytes of each example that a sensor has taught, oldest first."""
     return view.sql(

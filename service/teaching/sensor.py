@@ -161,7 +161,8 @@ class SensorFollower:
         if not state or frame.monotonic < state.began or self._expiry():
             return
         try:
-            fingerprint = self._camera.fingerprint(frame, self._watch.definition.region)
+            place = self._watch.region.find(self._camera, frame).place
+            fingerprint = self._camera.fingerprint(frame, place)
         except RefusedError:
             return
         if settled := state.settling.observe(fingerprint, frame):

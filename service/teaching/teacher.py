@@ -52,7 +52,9 @@ class SensorTeacher:
             return str(error)
 
     def _offer(self, watch: Watch, frame: Frame, label: str, check: bool) -> str | None:
-        name, crop = watch.definition.task, watch.camera.crop(frame, watch.definition.region)
+        if watch.region.find(watch.camera, frame).view == "doubtful":
+            return "The camera's view has changed, so the region may show something else."
+        name, crop = watch.definition.task, watch.crop(frame)
         predictor = CachedPredictor(self._tasks, name)
         predictor.ask(lambda: crop)
         prediction = predictor.prediction

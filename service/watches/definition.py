@@ -72,6 +72,10 @@ class Definition(Request, frozen=True):
     hold: float = Field(2, ge=0, le=DAY, description="Seconds of agreement that a new state needs")
     follow: Follow | None = None
     paused: bool = Field(False, description="It neither looks nor follows, and refuses triggers")
+    align: bool = Field(True, description="Whether its region follows a camera that has moved")
+    when_unsure: Literal["guess", "keep"] = Field(
+        "guess", description="With `keep`, an `unsure` answer does not change the state"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -87,6 +91,11 @@ class Definition(Request, frozen=True):
     @classmethod
     def _check_region(cls, region: object) -> Region | None:
         return names.checked_region(region)
+
+    @property
+    def aligned_regions(self) -> list[Region]:
+        """Those that follow the camera. A whole frame has nowhere to go."""
+        return [self.region] if self.align and self.region else []
 
     @property
     def subject(self) -> tuple[str, str, Region | None]:

@@ -10,8 +10,8 @@ from service.cameras.source import Frame
 from service.crop import Crop
 from service.errors import RefusedError
 from service.messages import Prediction
-from service.pictures import Region
 from service.tasks.tasks import Tasks
+from service.watches.alignments import AlignedRegion, qualified, refusal_at
 from service.watches.status import UNKNOWN
 
 # A change that is too fine for a fingerprint is found after this many seconds.
@@ -49,11 +49,13 @@ class CachedPredictor:
 
 
 class WatchedRegion(CachedPredictor):
-    """Asks about a camera's frames, whenever the region has changed."""
+    """Asks about a camera's frames, whenever the region has changed or moved."""
 
-    def __init__(self, tasks: Tasks, task: str, region: Region | None) -> None:
+    def __init__(self, tasks: Tasks, task: str, region: AlignedRegion) -> None:
         super().__init__(tasks, task)
         self.region = region
+        # In the frame that was last looked at.
+        self.location = region.locate()
         self.passes = 0
         # The region at its last network pass. Measured from there, slow change adds up.
         self._asked: Fingerprint | None = None
@@ -61,8 +63,10 @@ class WatchedRegion(CachedPredictor):
 
     def look(self, camera: Camera, frame: Frame) -> bool:
         """Returns whether the region has changed, and refuses a frame that cannot be decoded."""
-        fingerprint = camera.fingerprint(frame, self.region)
-        changed = fingerprint.differs(self._asked)
+        location = self.region.find(camera, frame)
+        fingerprint = camera.fingerprint(frame, location.place)
+        changed = location != self.location or fingerprint.differs(self._asked)
+        self.location = location
         if changed or frame.monotonic - self._asked_at >= REFRESH or not self.prediction:
             self._asked, self._asked_at, self._blocks = fingerprint, frame.monotonic, {}
             self.ask_again(camera, frame)
@@ -70,7 +74,11 @@ class WatchedRegion(CachedPredictor):
         return changed
 
     def ask_again(self, camera: Camera, frame: Frame) -> None:
-        self.ask(lambda: camera.crop(frame, self.region))
+        if refusal := refusal_at(self.location):
+            self.prediction, self.refusal = None, refusal
+            return
+        self.ask(lambda: camera.crop(frame, self.location.place))
+        self.prediction = self.prediction and qualified(self.prediction, self.location)
 
     def reset(self) -> None:
         """Count the next frame as changed."""

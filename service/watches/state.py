@@ -49,6 +49,12 @@ class HeldState:
         self.state, self._candidate = answer, None
         self.confirmed = self.current = True
 
+    def keep(self, time: float) -> None:
+        """An answer has come that may not change the state, and that does not bear it out."""
+        self._candidate = None
+        if self.state is None:
+            self.settle(UNKNOWN, time)
+
     def interrupt(self) -> None:
         """Time without frames is not time of agreement, and the scene may have changed in it."""
         self._candidate, self.current = None, False

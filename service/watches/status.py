@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+from service.cameras.alignment import View
+from service.cameras.shifts import Shift
 from service.messages import Prediction
 from service.pictures import Region
 from service.watches.definition import Follow
@@ -46,6 +48,8 @@ class WatchStatus(BaseModel):
     hold: float
     follow: Follow | None
     paused: bool
+    align: bool
+    when_unsure: str
     state: str = Field(description="A label, or `unknown`. It stays as it was while offline")
     since: float | None = Field(description="When the state began, in seconds since 1970")
     online: bool
@@ -55,6 +59,9 @@ class WatchStatus(BaseModel):
     prediction: Prediction | None = Field(description="For the latest frame")
     age: float | None = Field(description="Seconds since that frame was taken")
     drift: bool = Field(description="Whether the scene has long been unlike the examples")
+    shift: Shift = Field(description="How far the camera has moved since the region was drawn")
+    region_now: Region | None = Field(description="Where the region has gone, without its turn")
+    view: View = Field(description="Whether the camera still shows what it did")
     agreement: Agreement | None = Field(description="With `follow`")
     slowed: str | None = Field(description="Why it looks less often than `interval`, if so")
 

@@ -6,12 +6,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Protocol
 
+from service.cameras.alignment import Alignment
 from service.cameras.camera import Camera
 from service.cameras.feed import Availability
 from service.cameras.source import Frame
+from service.crop import Crop
 from service.errors import RefusedError
 from service.messages import Lesson, Prediction, Receipt
+from service.pictures import within_frame
 from service.tasks.tasks import Tasks
+from service.watches.alignments import AlignedRegion, qualified, refusal_at
 from service.watches.captures import Bursts, RecentTriggers
 from service.watches.definition import Definition
 from service.watches.events import UnsureFrame, WatchChanged, WatchEvent
@@ -49,6 +53,7 @@ class Watch:
         saved: SavedState,
         *,
         camera: Camera | None,
+        alignment: Alignment,
         tasks: Tasks,
         triggers: RecentTriggers,
         history: History,
@@ -64,7 +69,8 @@ class Watch:
         self.outdated = False
         self.looks = 0
         self._camera, self._tasks, self._triggers, self._publish = camera, tasks, triggers, publish
-        self._region = WatchedRegion(tasks, definition.task, definition.region)
+        self.region = AlignedRegion(definition.region, alignment if definition.align else None)
+        self._region = WatchedRegion(tasks, definition.task, self.region)
         self._history = history
         self._drift = DriftDetector()
         self._checks = saved.checks
@@ -133,7 +139,8 @@ class Watch:
 
     def status(self) -> WatchStatus:
         """Never waits."""
-        held, availability, refusal = self.held, self.availability, self._region.refusal
+        held, availability, location = self.held, self.availability, self.region.locate()
+        refusal = refusal_at(location) or self._region.refusal
         frame, follower = self._frame, self._follower
         # A trigger's answer stands until the next, and with no state there is no old one.
         timeless = not self.definition.interval or bool(refusal and held.state is None)
@@ -149,6 +156,9 @@ class Watch:
             prediction=self._region.prediction,
             age=self.camera.age(frame) if frame else None,
             drift=self._drift.raised,
+            shift=self.region.shift(),
+            region_now=location.place and within_frame(location.place),
+            view=location.view,
             agreement=follower and Agreement.of(self._checks, follower.note(), follower.taught()),
             slowed=self.strain if self.definition.interval else None,
         )
@@ -162,37 +172,47 @@ class Watch:
     def seen_picture(self, size: int) -> bytes | None:
         """The region of the frame that it last looked at, as a JPEG. Never waits for the source."""
         frame = self._frame
-        return self.camera.jpeg(frame, self.definition.region, size) if frame else None
+        return self.camera.jpeg(frame, self._region.location.place, size) if frame else None
 
     def unsure_frame(self) -> UnsureFrame | None:
         """The frame that it last looked at, unless the task is sure of it."""
         with self._lock:
             frame, prediction = self._frame, self._region.prediction
-        if not (frame and prediction) or prediction.verdict == "sure":
+            location = self._region.location
+        if not (frame and prediction) or prediction.verdict == "sure" or location.view != "known":
             return None
-        crop = self.camera.crop(frame, self._region.region)
+        crop = self.camera.crop(frame, location.place)
         return UnsureFrame(self.name, frame, crop, prediction, self.bursts)
 
     def picture(self, size: int) -> bytes:
         """The region as it is now, to within a second."""
-        return self.camera.jpeg(self.camera.current_frame(max_age=1), self.definition.region, size)
+        frame = self.camera.current_frame(max_age=1)
+        return self.camera.jpeg(frame, self.region.find(self.camera, frame).place, size)
+
+    def crop(self, frame: Frame) -> Crop:
+        """The region, wherever it is in this frame. Refused if that is not known."""
+        location = self.region.find(self.camera, frame)
+        if refusal := refusal_at(location):
+            raise refusal
+        return self.camera.crop(frame, location.place)
 
     def trigger(self, trigger_id: str | None = None) -> Prediction:
         """Classify a frame that is taken from now on."""
         if self.definition.paused:
             raise RefusedError("paused", f"Watch {self.name} is paused. Resume it first.")
         frame = self.camera.feed.fresh()
-        crop = self.camera.crop(frame, self.definition.region)
+        if self.definition.interval is None:
+            self._look(frame, afresh=True, triggered=True)
+        crop = self.crop(frame)
         trigger_id = trigger_id or crop.key
         # Before the task is asked, so that even its first example can be captured by id.
         self._triggers.add(self.name, trigger_id, frame)
-        if self.definition.interval is None:
-            self._look(frame, afresh=True, triggered=True)
         try:
             prediction = self._tasks.get(self.definition.task).predict(crop)
         except RefusedError as error:
             self._record_trigger(frame, trigger_id, None, str(error))
             raise
+        prediction = qualified(prediction, self.region.locate(frame))
         prediction.id = trigger_id
         self._record_trigger(frame, trigger_id, prediction)
         return prediction
@@ -208,6 +228,7 @@ class Watch:
             frame = self._triggers.get(self.name, trigger_id)
         else:
             frame = camera.shown_frame(frame_id) if frame_id else camera.current_frame()
+        self.region.vouch(camera, frame)
         lesson = self.lesson(frame, label, "capture")
         try:
             receipt = self._tasks.teach(task, replace(lesson, id=trigger_id))
@@ -223,7 +244,7 @@ class Watch:
 
     def lesson(self, frame: Frame, label: str, origin: str) -> Lesson:
         return Lesson(
-            crop=self.camera.crop(frame, self.definition.region),
+            crop=self.crop(frame),
             label=label,
             origin=f"{origin}:{self.name}",
             group=self.bursts.group(frame),
@@ -238,6 +259,11 @@ class Watch:
     def announce(self, *, worth_saving: bool = False) -> None:
         if not self._closed:
             self._publish(WatchChanged(self.name, worth_saving))
+
+    def look_again(self) -> None:
+        """At its latest frame, since where the region lies in it has been revised."""
+        if frame := self._frame:
+            self._look(frame, afresh=True)
 
     def refresh(self) -> None:
         """Ask about the latest frame again, if the task has changed."""
@@ -281,11 +307,23 @@ class Watch:
     def _hold(self, frame: Frame, taught: str | None) -> None:
         prediction, answer = self._region.prediction, self._region.answer
         self._drift.observe(prediction.novelty if prediction else None, frame)
-        if answer:
+        if answer and answer != taught and self._is_withheld(answer):
+            self.held.keep(frame.time)
+        elif answer:
             at_once = not (prediction and self.definition.interval) or answer == taught
             self.held.observe(answer, frame, 0 if at_once else self.definition.hold)
         else:
             self.held.interrupt()
+
+    def _is_withheld(self, answer: str) -> bool:
+        """Whether the latest answer is too doubtful to change the state."""
+        definition, prediction = self.definition, self._region.prediction
+        if answer in (UNKNOWN, self.held.state) or not prediction:
+            return False
+        # In a few seconds the view is either known again, or lost.
+        if self._region.location.view == "doubtful" and definition.interval and definition.hold:
+            return True
+        return definition.when_unsure == "keep" and prediction.verdict == "unsure"
 
     def _ask_again(self) -> None:
         outdated, self.outdated = self.outdated, False
@@ -293,13 +331,20 @@ class Watch:
         if not (outdated and frame):
             return
         before, earlier = region.answer, region.prediction
+        withheld = before and self._is_withheld(before)
         region.ask_again(self.camera, frame)
         answer, later = region.answer, region.prediction
         self._drift.revise(earlier.novelty if earlier else 0, later.novelty if later else 0)
-        if answer and before is None:
+        if answer and self._is_withheld(answer):
+            self.held.keep(frame.time)
+        elif answer and before is None:
             self.held.observe(answer, frame, self.definition.hold)
         # Nobody teaches `unknown`, so a passing shadow that now counts as such must still last.
-        elif answer and answer != before and not (answer == UNKNOWN and self.held.pending):
+        elif (
+            answer
+            and (answer != before or withheld)
+            and not (answer == UNKNOWN and self.held.pending)
+        ):
             self.held.settle(answer, frame.time)
 
     def _note_damage(self, error: RefusedError) -> None:
@@ -325,7 +370,7 @@ class Watch:
         def facts() -> tuple[object, ...]:
             region, held = self._region, self.held
             seen = region.prediction, str(region.refusal), self._damaged >= MOST_DAMAGED
-            return *seen, held.state, held.shown, held.current, self._drift.raised
+            return *seen, region.location, held.state, held.shown, held.current, self._drift.raised
 
         with self._lock:
             state, before, frame = self.held.state, facts(), self._frame

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from service import limits
+from service.cameras.alignment import SavedAlignment
 from service.cameras.camera import Cameras
 from service.errors import RefusedError
 from service.events import Events
@@ -23,6 +24,7 @@ from service.strain import SLOWDOWN
 from service.tasks.events import TaskEvent
 from service.tasks.tasks import Tasks
 from service.validation import explain
+from service.watches.alignments import Alignments
 from service.watches.captures import RecentTriggers
 from service.watches.definition import Definition
 from service.watches.events import WatchChanged, WatchEvent
@@ -57,6 +59,7 @@ class Watches:
         self._lock = threading.RLock()
         self._closed = False
         self._watches: dict[str, Watch] = {}
+        self._alignments = Alignments(store, clock, jobs, self._note_movement)
         with store.reading() as view:
             for name, definition, saved in watch_rows.read(view):
                 try:
@@ -91,8 +94,13 @@ class Watches:
         self.cameras.get(definition.source)
         return self.restore(name, definition)
 
-    def restore(self, name: str, definition: Definition) -> Watch:
-        """Like `put`, but a watch whose source is missing is kept, offline."""
+    def restore(
+        self, name: str, definition: Definition, alignment: SavedAlignment | None = None
+    ) -> Watch:
+        """Like `put`, but a watch whose source is missing is kept, offline.
+
+        `alignment` is what a backup knows of the view on which its region was drawn.
+        """
         with self._changing():
             old = self.find(checked_name(name, "watch"))
             if old and old.definition == definition:
@@ -111,6 +119,8 @@ class Watches:
                     transaction, name, definition.model_dump_json(), saved.model_dump_json()
                 )
             self._watches, self._saved[name] = self._watches | {name: watch}, saved
+            if alignment and definition.aligned_regions:
+                self._alignments.of(definition.source).adopt(alignment, definition.aligned_regions)
             self._share_regions()
             watch.start(self._follow)
             if old:
@@ -164,6 +174,15 @@ class Watches:
             self._share_regions()
         self.events.publish(WatchChanged(name))
 
+    def accept_view(self, name: str) -> Watch:
+        """If its camera's view is lost, all that source's watches start again from the new one."""
+        source = self.get(name).definition.source
+        self._alignments.accept(source)
+        for watch in self:
+            if watch.definition.source == source:
+                watch.look_again()
+        return self.get(name)
+
     def set_strain(self, strain: str | None) -> None:
         """Say why the board should be spared, if it should. Watches then look less often."""
         if strain != self._strain:
@@ -185,6 +204,7 @@ class Watches:
         self.history.close()
         with suppress(RefusedError):
             self._save_states()
+            self._alignments.save()
 
     def _make(self, name: str, definition: Definition, saved: SavedState) -> Watch:
         watch = Watch(
@@ -192,6 +212,7 @@ class Watches:
             definition,
             saved,
             camera=self.cameras.find(definition.source),
+            alignment=self._alignments.of(definition.source),
             tasks=self._tasks,
             triggers=self._triggers,
             history=self.history,
@@ -206,9 +227,24 @@ class Watches:
         return self._lock
 
     def _share_regions(self) -> None:
+        self._alignments.follow([watch.definition for watch in self])
+        self._share_places()
+
+    def _share_places(self) -> None:
         for camera in self.cameras:
-            definitions = (watch.definition for watch in self)
-            camera.regions = frozenset(d.region for d in definitions if d.source == camera.name)
+            watches = (watch for watch in self if watch.definition.source == camera.name)
+            camera.regions = frozenset(watch.region.locate().place for watch in watches)
+
+    def _note_movement(self, source: str) -> None:
+        """A watch's lock may be held. Those that are not looking have news too."""
+
+        def announce() -> None:
+            for watch in self:
+                if watch.definition.source == source:
+                    watch.announce()
+
+        self._share_places()
+        self._jobs.put(announce, lane="refresh", key=("moved", source))
 
     def _note_task(self, event: TaskEvent) -> None:
         for watch in self._watches.values():

@@ -7,6 +7,9 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+# Where `yard_with` puts its sign.
+SIGN = (0.5, 0.4, 0.6, 208 / 360)
+
 
 def yard(seed=0, size=(640, 360), things=150):
     """Boxes and discs of many colours on a plain ground."""
@@ -16,6 +19,12 @@ def yard(seed=0, size=(640, 360), things=150):
         corner = random.uniform(-0.05, 1, 2) * size
         box = [*corner, *(corner + random.uniform(0.02, 0.1, 2) * size[0])]
         (draw.rectangle if number % 2 else draw.ellipse)(box, tuple(random.randint(30, 230, 3)))
+    return image
+
+
+def yard_with(sign, seed=0, left=320):
+    image = yard(seed)
+    image.paste(Image.open(io.BytesIO(sign)).resize((64, 64)), (left, 144))
     return image
 
 

@@ -161,7 +161,7 @@ class WatchStates:
 
 def _attributes(status: WatchStatus) -> dict[str, Any]:
     prediction, agreement = status.prediction, status.agreement
-    return status.model_dump(include={*_URGENT, "since", "last_known"}) | {
+    return status.model_dump(include={*_URGENT, "since", "last_known", "shift"}) | {
         "label": prediction and prediction.label,
         "confidence": prediction and round(prediction.confidence, 2),
         "verdict": prediction and prediction.verdict,

@@ -38,8 +38,13 @@ def add_watch_commands(commands: Commands, watches: Watches) -> None:
         name = _fields(command, RenameFields, bare="name").name
         return watches.rename(command.name, name).status()
 
+    def accept(command: Command) -> WatchStatus:
+        _fields(command, TriggerFields, bare="id")
+        return watches.accept_view(command.name).status()
+
     commands.serve("watches/+/pause", pause, reply="status", persistent=False)
     commands.serve("watches/+/rename", rename, reply="status", persistent=False)
+    commands.serve("watches/+/accept", accept, reply="status", persistent=False)
     commands.serve("watches/+/trigger", trigger, reply="prediction", persistent=False)
     commands.serve("watches/+/capture", capture, reply="receipt", persistent=False)
 

@@ -30,6 +30,8 @@ export const FIELD_NAMES = {
   follow: "Learn from another sensor",
   interval: "Look every",
   hold: "Hold",
+  when_unsure: "When unsure",
+  align: "If the camera moves",
   topic: "MQTT topic",
   field: "JSON field",
   labels: "Messages and labels",

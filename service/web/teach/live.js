@@ -1,6 +1,6 @@
 // The live view's workings: which input and region are chosen, and the latest answer.
 
-import { post, taskPath, watchPath } from "../app/api.js";
+import { post, Refusal, taskPath, watchPath } from "../app/api.js";
 import { teach } from "../app/changes.js";
 import { recall, remember } from "../app/memory.js";
 import { poll } from "../app/poll.js";
@@ -60,7 +60,7 @@ export class Live extends EventTarget {
   }
 
   get isAsWatched() {
-    return Boolean(this.watch) && `${this.watch.region}` === `${this.region}`;
+    return Boolean(this.watch) && `${this.watch.region_now}` === `${this.region}`;
   }
 
   /** The prediction, unless it is of a picture that is no longer live. */
@@ -119,7 +119,7 @@ export class Live extends EventTarget {
     }
     if (!samePlace)
       this.region =
-        (this.watch ? this.watch.region : recall(this.task).regions?.[this.#place]) ?? null;
+        (this.watch ? this.watch.region_now : recall(this.task).regions?.[this.#place]) ?? null;
     this.#watched = this.region;
     remember(this.task, { choice });
     if (choice)
@@ -184,8 +184,8 @@ export class Live extends EventTarget {
   #keepUp() {
     if (this.choice?.kind === "watch" && !this.watch) this.choose(null);
     else if (this.watch && this.watch.source !== this.input.source) this.choose(this.choice);
-    if (this.watch && `${this.watch.region}` !== `${this.#watched}`)
-      this.region = this.#watched = this.watch.region;
+    if (this.watch && `${this.watch.region_now}` !== `${this.#watched}`)
+      this.region = this.#watched = this.watch.region_now;
     if (!this.status?.examples) this.prediction = this.refusal = null;
     if (!this.moving) this.#wake();
     this.#changed();
@@ -204,12 +204,15 @@ export class Live extends EventTarget {
     this.#changed();
     const { examples, revision, sensitivity, model } = this.status ?? {};
     const { region } = this;
-    const question = JSON.stringify([region, revision, sensitivity, model]);
+    const lost = this.isAsWatched && this.watch.view === "lost" && this.watch.problem;
+    const question = JSON.stringify([region, revision, sensitivity, model, lost]);
     const settled = this.prediction || (this.refusal && !this.refusal.passing);
     const answered =
       settled && this.#judged?.picture === picture && this.#judged.question === question;
     if (!picture || !examples || answered) return;
-    const [prediction, refusal] = await outcome(this.#predict(picture, { region }));
+    const [prediction, refusal] = lost
+      ? [null, new Refusal("view_lost", lost)]
+      : await outcome(this.#predict(picture, { region }));
     if (isStale()) return;
     this.#judged = { picture, region, question };
     Object.assign(this, { prediction, refusal });

@@ -14,7 +14,7 @@ export function watchOutlines(open) {
     const box = h("button.outline", { onclick: () => open(status) }, tag);
     function update(latest) {
       status = latest;
-      const { watch, task, region, online, state } = status;
+      const { watch, task, region_now: region, online, state } = status;
       const words = `${watch}: ${online ? state : "offline"}`;
       placeBox(box, region);
       box.classList.toggle("whole", !region);

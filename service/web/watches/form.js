@@ -13,6 +13,14 @@ import { followFields, numberOf, secondsInput } from "./follow.js";
 const USUAL_INTERVAL = 2;
 const SHORTEST_INTERVAL = 0.01;
 const WHOLE = [0, 0, 1, 1];
+const WHEN_UNSURE = [
+  ["guess", "Use the best guess"],
+  ["keep", "Keep the state"],
+];
+const WHEN_MOVED = [
+  ["true", "Follow the scene"],
+  ["false", "Stay in place"],
+];
 const SIDES = ["Left", "Top", "Right", "Bottom"];
 
 const isTaken = (name) => state.watches.some(({ watch }) => watch === name);
@@ -42,6 +50,8 @@ export function editWatch({
   interval = USUAL_INTERVAL,
   hold = 2,
   follow = null,
+  align = true,
+  when_unsure: whenUnsure = "guess",
 }) {
   const name = textInput({ value: freeName(task), required: true, autofocus: true });
   const sources = select([...new Set([source, ...state.sources.map((one) => one.source)])], source);
@@ -61,6 +71,7 @@ export function editWatch({
     input.value === input.defaultValue && region
       ? region[place]
       : Number((input.value / 100).toFixed(4));
+  const [unsure, moved] = [select(WHEN_UNSURE, whenUnsure), select(WHEN_MOVED, `${align}`)];
   const following = followFields(task, follow);
   const read = () => ({
     source: sources.value,
@@ -68,9 +79,11 @@ export function editWatch({
     interval: numberOf(every),
     hold: numberOf(steady),
     follow: following.read(),
+    when_unsure: unsure.value,
+    align: moved.value === "true",
   });
   let seen = state.watches.find((other) => other.watch === watch);
-  const untouched = { ...read(), region: seen?.region ?? WHOLE };
+  const untouched = { ...read(), region: seen?.region_now ?? WHOLE };
 
   async function create() {
     const wanted = asName(name.value);
@@ -132,6 +145,7 @@ export function editWatch({
           field("Look every (s)", every, "If empty, only when it is triggered."),
           field("Hold (s)", steady, "How long a new state must last."),
         ),
+        h(".fields", field("When unsure", unsure), field("If the camera moves", moved)),
         h(
           "details",
           h("summary", "Region, in percent"),

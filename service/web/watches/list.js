@@ -1,8 +1,8 @@
 // Cards that show the state of each watch.
 
-import { getPicture, watchPath } from "../app/api.js";
+import { getPicture, post, watchPath } from "../app/api.js";
 import { poll } from "../app/poll.js";
-import { follow, state as device } from "../app/state.js";
+import { follow, refresh, state as device } from "../app/state.js";
 import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
@@ -29,7 +29,7 @@ export function watchList(watches, signal, { compact = false } = {}) {
   const pictured = new WeakMap();
 
   async function fetchPictures() {
-    for (const { watch, online, state, region } of watches()) {
+    for (const { watch, online, state, region_now: region } of watches()) {
       const image = list.querySelector(`img[data-watch="${watch}"]`);
       if (!image || !online || signal.aborted || image.getBoundingClientRect().top > innerHeight)
         continue;
@@ -54,7 +54,9 @@ export function watchList(watches, signal, { compact = false } = {}) {
 function card(status, compact) {
   const { watch } = status;
   const [link, about] = [h("a.cover-link", watch), h(".stack.tight")];
-  const edit = iconButton("edit", `Edit ${watch}`, () => editWatch(status));
+  const edit = iconButton("edit", `Edit ${watch}`, () =>
+    editWatch({ ...status, region: status.region_now }),
+  );
   const element = h(
     "li.card.tile",
     !compact && h(".covers", icon("watch"), h("img.thumbnail", { alt: "", "data-watch": watch })),
@@ -97,6 +99,8 @@ function describe({
   problem,
   last_known: known,
   drift,
+  shift,
+  view,
   slowed,
   agreement,
 }) {
@@ -104,6 +108,7 @@ function describe({
   const remarks = [
     known && `Last known: ${quoted(known.state)}, at ${moment(known.time)}.`,
     problem,
+    view !== "lost" && movement(shift),
     slowed && `Slowed: ${slowed}`,
   ];
   return [
@@ -115,14 +120,33 @@ function describe({
       !online && h("span.badge.bad", "Offline"),
       online && !live && h("span.badge", "Not confirmed yet"),
       age && h("span.badge.unsure", `Seen ${age} ago`),
+      view === "lost" && h("span.badge.bad", icon("warning"), "View lost"),
       drift && h("span.badge.unsure", icon("warning"), "View changed"),
       since && h("span.small.muted", `since ${moment(since)}`),
     ),
     h("p.small.muted", `Looks at ${source} ${pace}.`),
     remarks.filter(Boolean).map((remark) => h("p.small.muted", prose(remark))),
+    view === "lost" && online && acceptance(watch, source),
     root && h("p.small.muted.topic", "Topic ", h("code", `${root}/watches/${watch}/state`)),
     sensor && following(watch, sensor, agreement),
   ];
+}
+
+function movement({ x, y, degrees }) {
+  const far = Math.hypot(x, y);
+  const turn = Math.abs(degrees);
+  const ways = [far >= 0.005 && percent(far), turn >= 0.5 && `${turn.toFixed(1)}°`];
+  const words = ways.filter(Boolean).join(" and ");
+  return words && `The camera has moved by ${words}, and the region has followed.`;
+}
+
+function acceptance(watch, source) {
+  async function accept() {
+    await post(`${watchPath(watch)}/accept`);
+    await refresh();
+    toast(`Accepted the new view of ${source}. Check that its regions are in the right places.`);
+  }
+  return h(".row", button("Accept new view", accept, { look: ".primary" }));
 }
 
 function following(watch, sensor, agreement) {

@@ -140,7 +140,10 @@ class Watch:
     def status(self) -> WatchStatus:
         """Never waits."""
         held, availability, location = self.held, self.availability, self.region.locate()
-        refusal = refusal_at(location) or self._region.refusal
+        # Another watch's frame may have lost the view, or found it, since this one's last.
+        refusal = refusal_at(location)
+        if not (refusal or refusal_at(self._region.location)):
+            refusal = self._region.refusal
         frame, follower = self._frame, self._follower
         # A trigger's answer stands until the next, and with no state there is no old one.
         timeless = not self.definition.interval or bool(refusal and held.state is None)
@@ -203,16 +206,19 @@ class Watch:
         frame = self.camera.feed.fresh()
         if self.definition.interval is None:
             self._look(frame, afresh=True, triggered=True)
-        crop = self.crop(frame)
+        location = self.region.find(self.camera, frame)
+        crop = self.camera.crop(frame, location.place)
         trigger_id = trigger_id or crop.key
         # Before the task is asked, so that even its first example can be captured by id.
         self._triggers.add(self.name, trigger_id, frame)
         try:
+            if refusal := refusal_at(location):
+                raise refusal
             prediction = self._tasks.get(self.definition.task).predict(crop)
         except RefusedError as error:
             self._record_trigger(frame, trigger_id, None, str(error))
             raise
-        prediction = qualified(prediction, self.region.locate(frame))
+        prediction = qualified(prediction, location)
         prediction.id = trigger_id
         self._record_trigger(frame, trigger_id, prediction)
         return prediction
@@ -388,11 +394,13 @@ class Watch:
         if self.definition.paused:
             self._history.note_gap(name, task, "pause", None, Details())
         elif availability.problem:
-            details = self._details(None, reason=availability.problem)
+            details = self._details(None, frame, reason=availability.problem)
             self._history.note_gap(name, task, "outage", frame, details)
         elif availability.online and (self.held.current or not self.definition.interval):
             prediction, refusal = self._region.prediction, self._region.refusal
-            details = self._details(prediction if frame else None, reason=refusal and str(refusal))
+            details = self._details(
+                prediction if frame else None, frame, reason=refusal and str(refusal)
+            )
             self._history.note_state(name, task, self.held.shown, frame, details)
 
     def _record_trigger(
@@ -404,14 +412,14 @@ class Watch:
             "trigger",
             answer.label if answer and answer.verdict != "unknown" else UNKNOWN,
             frame,
-            self._details(answer, trigger=trigger_id, reason=reason),
+            self._details(answer, frame, trigger=trigger_id, reason=reason),
             is_state=not self.definition.interval,
         )
 
-    def _details(self, prediction: Prediction | None, **more: Any) -> Details:
+    def _details(self, prediction: Prediction | None, frame: Frame | None, **more: Any) -> Details:
         """What an event keeps of a prediction: the fields that `Details` has too."""
         answer = prediction.model_dump(include=set(Details.model_fields)) if prediction else {}
-        return Details(**answer, **more, region=self.definition.region)
+        return Details(**answer, **more, region=self.region.locate(frame).place)
 
     def _arrange_second_look(self) -> None:
         """Under a long interval, a new answer is checked after `hold`, not an interval later."""

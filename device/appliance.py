@@ -21,6 +21,7 @@ from models.features.registry import FEATURES
 from service import limits
 from service.archive.imports import Imports
 from service.cameras.camera import Camera, Cameras
+from service.changes.changes import Changes
 from service.features.cache import FeatureCache
 from service.features.extractors import Extractors
 from service.health import Health
@@ -29,6 +30,7 @@ from service.home_assistant.entities import Entities
 from service.http.access import Guard
 from service.http.api import Api
 from service.http.archive_routes import add_archive_routes
+from service.http.change_routes import add_change_routes
 from service.http.deepstack_routes import add_deepstack_routes
 from service.http.example_routes import add_example_routes
 from service.http.history_routes import add_history_routes
@@ -45,6 +47,7 @@ from service.metrics import Metrics
 from service.monitor import Monitor
 from service.mqtt.client.broker import Broker
 from service.mqtt.client.device import DeviceClient, is_online
+from service.mqtt.topics.changes import add_change_commands
 from service.mqtt.topics.commands import Commands
 from service.mqtt.topics.tasks import TaskStatuses, add_task_commands
 from service.mqtt.topics.telemetry import TelemetryTopic
@@ -53,6 +56,7 @@ from service.mqtt.topics.watches import add_watch_commands
 from service.store.store import Store
 from service.tasks.tasks import Tasks
 from service.teaching.budget import StorageBudget
+from service.teaching.labels import Labels
 from service.teaching.review import ReviewQueue
 from service.teaching.sensor import SensorFollower
 from service.teaching.teacher import SensorTeacher
@@ -94,6 +98,9 @@ class Appliance:
             if self.broker:
                 self.mqtt = parts.enter_context(closing(DeviceClient(self.broker, self.name)))
             self.watches = self._open_watches()
+            self.labels = Labels(self.tasks, self.watches)
+            self.changes = Changes(self.store, self.tasks, self.watches, self.review, clock)
+            self.chores.append(self.changes.expire)
             if self.mqtt:
                 self._open_mqtt(self.mqtt)
             self.watches.cameras.start()
@@ -209,7 +216,8 @@ class Appliance:
         folder, prefix = settings.state / "deliveries", settings.home_assistant_prefix
         commands = Commands(client, self.metrics, folder, tasks.wait_until_idle, prefix)
         self._parts.callback(commands.close)
-        add_task_commands(commands, tasks)
+        add_task_commands(commands, tasks, self.changes)
+        add_change_commands(commands, tasks, self.changes, self.labels)
         add_watch_commands(commands, watches)
         discovery = None
         pictures = settings.home_assistant and settings.home_assistant_pictures
@@ -230,12 +238,13 @@ class Appliance:
 
     def _open_http(self, listener: socket.socket) -> None:
         guard = Guard(Sessions(self.token, self.store), self.token, predict_token(self.settings))
-        api = Api()
+        api = Api(self.changes.recording)
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
         add_watch_routes(api, self.watches)
         add_history_routes(api, self.watches)
         add_review_routes(api, self.review, self.watches)
+        add_change_routes(api, self.changes, self.labels)
         add_deepstack_routes(api, self.tasks)
         imports = Imports(self.tasks, self.watches, self.store.folder, self.clock)
         self._parts.callback(imports.close)

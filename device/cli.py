@@ -9,6 +9,7 @@ import click
 
 from device.commands.archive import export, import_
 from device.commands.benchmark import benchmark
+from device.commands.changes import changes, rename_label, undo
 from device.commands.demo import demo
 from device.commands.doctor import doctor
 from device.commands.evaluate import evaluate
@@ -45,6 +46,9 @@ device.add_command(resume)
 device.add_command(rename_watch)
 device.add_command(accept)
 device.add_command(forget)
+device.add_command(rename_label)
+device.add_command(changes)
+device.add_command(undo)
 device.add_command(retrain)
 device.add_command(export)
 device.add_command(import_)

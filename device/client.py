@@ -1,5 +1,6 @@
 """The command line's HTTP client, so that the service stays the state folder's only writer."""
 
+import secrets
 import threading
 import time
 from typing import Any, Self
@@ -12,6 +13,7 @@ from device.tokens import known_token
 from models.errors import ElmcamError
 from service.errors import STATUSES, RefusedError
 from service.loopback import is_loopback
+from service.names import CHANGE_HEADER
 
 # How long to go on asking a service that is still starting or fitting.
 _PATIENCE = 120.0
@@ -24,6 +26,7 @@ class Client:
         self.url = url.rstrip("/")
         self._token = token
         self._local = threading.local()
+        self._headers: dict[str, str] = {}
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -39,6 +42,11 @@ class Client:
         is_ours = target == host or is_loopback(target)
         return cls(url, known_token(settings) if is_ours or settings.token else None)
 
+    def undoable(self) -> Self:
+        """Make all that is sent from now on one change, which `device undo` can take back."""
+        self._headers[CHANGE_HEADER] = secrets.token_hex(4)
+        return self
+
     def call(self, method: str, path: str, **options: Any) -> Any:
         """The reply's JSON. `options` are those of `requests`."""
         response = self.send(method, path, **options)
@@ -49,6 +57,7 @@ class Client:
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
         options.setdefault("timeout", (5, None))
+        options["headers"] = self._headers | options.get("headers", {})
         deadline = time.monotonic() + _PATIENCE
         while True:
             try:

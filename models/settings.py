@@ -1,7 +1,7 @@
 """What a task has chosen for itself. The laws hold under one set of these."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -45,6 +45,15 @@ class Settings(BaseModel, frozen=True):
     label_weights: dict[str, float]
     calibration: Calibration = Calibration()
     examples: int = Field(description="How many there were at the time")
+
+    def with_label_renamed(self, old: str, new: str) -> Self:
+        def renamed(values: dict[str, float]) -> dict[str, float]:
+            return {new if k == old else k: value for k, value in values.items() if k != new}
+
+        offsets = renamed(self.calibration.offsets)
+        calibration = self.calibration.model_copy(update={"offsets": offsets})
+        weights = renamed(self.label_weights)
+        return self.model_copy(update={"label_weights": weights, "calibration": calibration})
 
     def hold_for(self, recipe: Recipe, available: Collection[str]) -> bool:
         """Whether the features that these were chosen on can still be had, unchanged."""

@@ -5,6 +5,9 @@ from service import pictures
 MAX_TASKS = 100
 MAX_LABELS = 256
 MAX_WATCHES = 256
+# The changes of one task that can be undone, and for how long.
+MAX_CHANGES = 200
+UNDO_SECONDS = 86_400
 # Room for the largest picture in base64.
 MAX_MESSAGE_BYTES = pictures.MAX_BYTES * 3 // 2
 TOO_LARGE = f"A message can have {MAX_MESSAGE_BYTES >> 20} MiB. Send a smaller picture."

@@ -16,7 +16,15 @@ from service.pictures import Region, within_frame
 # Replies give four fractions from 0 to 1, also for a place that is turned or over the edge.
 ShownRegion = Annotated[Region | None, BeforeValidator(lambda place: place and within_frame(place))]
 Status = Literal[
-    "learned", "stored", "duplicate", "relabelled", "forgotten", "retrained", "superseded"
+    "learned",
+    "stored",
+    "duplicate",
+    "relabelled",
+    "forgotten",
+    "retrained",
+    "superseded",
+    "renamed",
+    "undone",
 ]
 
 
@@ -33,6 +41,11 @@ class Lesson:
     time: float | None = None
     # A broker may send it again long after, when it must not undo a later change.
     may_be_replayed: bool = False
+    # If the picture is known under another label, it keeps that.
+    keep_label: bool = False
+    # For an example that comes back: its mark, and its place in the order of arrival.
+    confirmed: bool = False
+    number: int = 0
 
 
 class Reason(BaseModel):
@@ -101,3 +114,4 @@ class ExampleInfo(BaseModel, from_attributes=True):
     region: ShownRegion
     origin: str = Field(description="How it came, such as `http`, `mqtt` or `follow:WATCH`")
     time: float = Field(description="Seconds since 1970")
+    confirmed: bool = Field(description="Its label was marked as right, so it is no suspect")

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
 NAME_IN_WORDS = "up to 64 of a-z, 0-9, _ and -, starting with a letter or a digit"
 ID = r"[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,127}"
+# A request that has it can be undone. Its value is an id, which the requests of one change share.
+CHANGE_HEADER = "Elmcam-Change"
 RESERVED_LABELS = ("unknown", "unavailable")
 # Joiners hold emoji and several scripts together, though Python calls them unprintable.
 _JOINERS = str.maketrans("", "", "\u200c\u200d")

@@ -1,10 +1,12 @@
 """What an owner sets on a task, beside its recipe and sensitivity."""
 
-from typing import Any
+from collections.abc import Collection
+from itertools import count
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from service import names
+from service import limits, names
 from service.pictures import Region
 
 
@@ -16,6 +18,12 @@ class TaskOptions(BaseModel):
     title: str | None = Field(None, description="What the page calls it, in any script")
     region: Region | None = Field(
         None, description="Used by every teach, predict and folder import that names none"
+    )
+    added_labels: tuple[str, ...] = Field(
+        (), max_length=limits.MAX_LABELS, description="Listed even while they have no examples"
+    )
+    colours: dict[str, Annotated[int, Field(ge=0, le=limits.MAX_LABELS)]] = Field(
+        {}, max_length=limits.MAX_LABELS, description="Label → its place in the page's palette"
     )
 
     @model_validator(mode="before")
@@ -38,6 +46,31 @@ class TaskOptions(BaseModel):
     @classmethod
     def _check_region(cls, region: object) -> Region | None:
         return names.checked_region(region)
+
+    @field_validator("added_labels")
+    @classmethod
+    def _check_added_labels(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple({k.casefold(): k for k in map(names.checked_label, labels)}.values())
+
+    @field_validator("colours")
+    @classmethod
+    def _check_colours(cls, colours: dict[str, int]) -> dict[str, int]:
+        return {names.checked_label(label): place for label, place in colours.items()}
+
+    def with_colours(self, taught: Collection[str]) -> Self:
+        """With a colour for each label. One that has gone keeps its own until that is needed."""
+        labels = list(dict.fromkeys([*self.added_labels, *sorted(taught)]))[: limits.MAX_LABELS]
+        missing = [label for label in labels if label not in self.colours]
+        if not missing:
+            return self
+        kept = {label: place for label, place in self.colours.items() if label in labels}
+        free = (place for place in count() if place not in kept.values())
+        return self.model_copy(update={"colours": kept | dict(zip(missing, free, strict=False))})
+
+    def with_label_renamed(self, old: str, new: str) -> Self:
+        added = tuple(dict.fromkeys(new if label == old else label for label in self.added_labels))
+        colours = {new if k == old else k: at for k, at in self.colours.items() if k != new}
+        return self.model_copy(update={"added_labels": added, "colours": colours})
 
     def given(self) -> dict[str, Any]:
         """The options that a request names."""

@@ -13,6 +13,7 @@ from service import limits, names, pictures
 from service.crop import Crop
 from service.errors import RefusedError
 from service.messages import Lesson
+from service.pictures import Region
 from service.validation import explain
 
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{|(\xff\xfe|\xfe\xff)[\s\x00]*\{")
@@ -38,8 +39,12 @@ class PictureFields(Request):
     label: str | None = None
     id: str | None = Field(None, description="By default, a hash of the picture and region")
     group: str | None = Field(None, description="Examples of one group are held out together")
-    region: list[float] | str | None = Field(None, description="[left, top, right, bottom], 0 to 1")
+    region: list[float] | str | None = Field(
+        None, description="[left, top, right, bottom], 0 to 1; by default, the task's"
+    )
     force: bool = Field(False, description="Over MQTT: teach even what was forgotten or corrected")
+    keep_label: bool = Field(False, description="A picture that is known keeps the label it has")
+    change: str | None = Field(None, description="Over MQTT: an id to undo this by")
     explain: bool = Field(False, description="Name the examples that pushed a prediction most")
 
 
@@ -54,8 +59,8 @@ class PictureRequest:
     def __init__(self) -> None:
         self.id: str | None = None
 
-    def read(self, payload: bytes, outer: Mapping[str, Any]) -> None:
-        """`outer` has the fields from the query, form or topic."""
+    def read(self, payload: bytes, outer: Mapping[str, Any], region: Region | None = None) -> None:
+        """`outer` has the fields from the query, form or topic. `region` is the task's."""
         given = {key: value for key, value in outer.items() if value != ""}
         self.id = given_id(given)
         if is_json(payload):
@@ -69,7 +74,8 @@ class PictureRequest:
             payload = _from_base64(payload) or payload
         self.crop = Crop(payload)
         self.id = self.id or self.crop.key
-        region = names.checked_region(given.get("region"))
+        if "region" in given:
+            region = names.checked_region(given["region"])
         self.fields = validated(PictureFields, given)
         self.crop = Crop(payload, region, digest=self.crop.digest)
         self.id = names.checked_id(self.fields.id) if self.fields.id else self.crop.key
@@ -85,6 +91,7 @@ class PictureRequest:
             group=names.checked_group(self.fields.group) if self.fields.group else None,
             origin=origin,
             may_be_replayed=may_be_replayed and not self.fields.force,
+            keep_label=self.fields.keep_label,
         )
 
 

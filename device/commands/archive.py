@@ -65,6 +65,9 @@ def export(client: "Client", file: Path, tasks: tuple[str, ...], as_json: bool) 
 @click.option("--task", help="Import into this task, new or not.  [default: the archive's]")
 @click.option("--only", metavar="TASK", multiple=True, help="Take only this task. Repeatable.")
 @click.option("--label", help="The label of all the pictures, if they are in no label folders.")
+@click.option(
+    "--region", metavar="L,T,R,B", help="For label folders.  [default: the task's region]"
+)
 @click.option("--relabel", is_flag=True, help="Where labels differ, take the archive's.")
 @json_option
 @with_client
@@ -74,7 +77,7 @@ def import_(client: "Client", paths: tuple[Path, ...], as_json: bool, **options:
 
     statuses = []
     for path in paths:
-        statuses.append(status := transfers.send(client, path, options))
+        statuses.append(status := transfers.send(client.undoable(), path, options))
         _print_status(status, results=not as_json)
         if status["error"]:
             break

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from device.client import Client
 
 _region_option = click.option(
-    "--region", metavar="L,T,R,B", help="Use this part of each picture, in fractions of it."
+    "--region",
+    metavar="L,T,R,B",
+    help="Use this part of each picture, in fractions of it.  [default: the task's region]",
 )
 
 
@@ -55,7 +57,7 @@ def teach(
         (file, {"label": checked_label(name), "group": group, "region": region})
         for file, name in pictures
     ]
-    replies = list(upload(client, f"{task_path(task)}/examples", uploads, "Teaching"))
+    replies = list(upload(client.undoable(), f"{task_path(task)}/examples", uploads, "Teaching"))
     counts = Counter(reply.get("status", "refused") for reply in replies)
     if as_json:
         print_json(

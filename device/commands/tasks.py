@@ -52,7 +52,7 @@ def set_(client: "Client", task: str, pairs: tuple[str, ...], as_json: bool) -> 
     from service.options import TaskOptions
 
     if given := dict(map(_key_and_value, pairs)):
-        status = client.call("PUT", task_path(task), json=given)
+        status = client.undoable().call("PUT", task_path(task), json=given)
     else:
         status = client.call("GET", task_path(task))
     if as_json:
@@ -83,10 +83,17 @@ def _key_and_value(pair: str) -> tuple[str, object]:
 @click.option("--since", type=click.DateTime(), help="Forget those from this local time on.")
 @click.option("--until", type=click.DateTime(), help="Forget those before this local time.")
 @click.option("--all", "whole", is_flag=True, help="Delete the task and all its examples.")
+@click.option("--undoable", is_flag=True, help="Keep the pictures for a day, for `device undo`.")
 @json_option
 @with_client
 def forget(
-    client: "Client", task: str, ids: tuple[str, ...], whole: bool, as_json: bool, **filters: Any
+    client: "Client",
+    task: str,
+    ids: tuple[str, ...],
+    whole: bool,
+    undoable: bool,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
     """Forget examples by id or by filters, as if they had never been taught."""
     given = {
@@ -98,7 +105,9 @@ def forget(
         raise ElmcamError(f"--{name} is empty, so nothing was forgotten.")
     if bool(ids) + bool(given) + whole != 1:
         raise ElmcamError("Give either ids, or filters such as --label, or --all.")
-    path = task_path(task)
+    if whole and undoable:
+        raise ElmcamError("Deleting a task cannot be undone. `device export` makes a backup first.")
+    client, path = client.undoable() if undoable else client, task_path(task)
     if whole:
         reply, said = client.call("DELETE", path), f"Deleted {task}."
     elif ids:
@@ -133,7 +142,9 @@ def retrain(client: "Client", task: str, as_json: bool, **recipe: Any) -> None:
     """Rebuild a task from its examples. Any option gives it a whole new recipe."""
     given = {name: value for name, value in recipe.items() if value is not None}
     with waiting(f"Retraining {task}"):
-        receipt = client.call("POST", f"{task_path(task)}/retrain", json={"recipe": given or None})
+        receipt = client.undoable().call(
+            "POST", f"{task_path(task)}/retrain", json={"recipe": given or None}
+        )
     if as_json:
         print_json(receipt)
     else:

@@ -118,6 +118,7 @@ class _TaskWriter:
             group=example.group,
             origin=example.origin,
             time=example.time,
+            confirmed=example.confirmed or None,
         ).model_dump_json(exclude_none=True)
 
 

@@ -4,6 +4,7 @@ import secrets
 import shutil
 import tempfile
 import threading
+from contextvars import copy_context
 from pathlib import Path
 
 from service import limits, names
@@ -70,7 +71,9 @@ class Import:
         with self._lock:
             if self.status.state == "receiving":
                 self.status.state = "waiting"
-                jobs.put(run)
+                # So that it belongs to the change that the starting request is recording.
+                context = copy_context()
+                jobs.put(lambda: context.run(run))
 
     def break_off(self, reason: RefusedError) -> None:
         """What has been imported so far stays."""
@@ -92,7 +95,7 @@ class Import:
             labels = [label for each in found.tasks if each.task == name for label in each.labels]
             check_labels(name, [*labels, *(task.counts if task else ())])
         for incoming in found.tasks:
-            Merge(tasks, archive, incoming, status, relabel=self._options.relabel).run(self._check)
+            Merge(tasks, archive, incoming, status, self._options).run(self._check)
         alignments = read_alignments(archive, found, status)
         for watch in found.watches:
             self._check()
@@ -125,6 +128,7 @@ class Imports:
             names.checked_name(options.task)
         if options.label is not None:
             names.checked_label(options.label)
+        names.checked_region(options.region)
         _check_room(self._folder, size, size)
         with self._lock:
             ended = [key for key, other in self._imports.items() if other.ended.is_set()]

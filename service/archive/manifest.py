@@ -54,6 +54,7 @@ class ExampleLine(Request):
     origin: str = Field("import", pattern=r"^[!-~]{1,128}$")
     # Up to the year 9000, so that it can be shown as a date.
     time: float | None = Field(None, ge=0, lt=2.2e11)
+    confirmed: bool | None = None
 
 
 class OverruledLine(Request):

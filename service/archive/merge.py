@@ -12,11 +12,12 @@ from models.fitted.registry import FITTED
 from service import limits, names, pictures
 from service.archive.contents import Incoming
 from service.archive.manifest import ExampleLine, TaskEntry
-from service.archive.messages import ImportStatus, TaskOutcome
+from service.archive.messages import ImportOptions, ImportStatus, TaskOutcome
 from service.archive.zips import Zip, bad_archive
 from service.crop import Crop
 from service.errors import RefusedError
 from service.messages import Lesson
+from service.options import TaskOptions
 from service.store.records import Example
 from service.tasks.tasks import Tasks
 
@@ -31,14 +32,23 @@ class Merge:
     """Each example is taught as any other is, so the task goes on answering and learning."""
 
     def __init__(
-        self, tasks: Tasks, archive: Zip, incoming: Incoming, status: ImportStatus, *, relabel: bool
+        self,
+        tasks: Tasks,
+        archive: Zip,
+        incoming: Incoming,
+        status: ImportStatus,
+        options: ImportOptions,
     ) -> None:
         self._tasks = tasks
         self._archive = archive
         self._incoming = incoming
         self._entry = incoming.entry or TaskEntry(task=incoming.task, examples="")
         self._status = status
-        self._relabel = relabel
+        self._relabel = options.relabel
+        # For label folders. An export says of each example what part of it counts.
+        named = options.region not in (None, "")
+        region = names.checked_region(options.region) if named else tasks.region_of(incoming.task)
+        self._region = None if incoming.entry else region
         self._outcome = TaskOutcome(task=incoming.task)
         status.tasks.append(self._outcome)
 
@@ -59,7 +69,11 @@ class Merge:
             entry.sensitivity,
         ):
             self._note("keeps its own recipe and sensitivity, and not the archive's.")
-        if differing := [k for k, v in entry.options if v and v != getattr(record.options, k)]:
+        joined = dict.fromkeys([*record.options.added_labels, *entry.options.added_labels])
+        if len(joined) <= limits.MAX_LABELS:
+            task.configure(**TaskOptions(added_labels=tuple(joined)).given())
+        others = [(k, v) for k, v in entry.options if v and k not in ("added_labels", "colours")]
+        if differing := [k for k, v in others if v != getattr(record.options, k)]:
             self._note(f"keeps its own {' and '.join(differing)}, and not the archive's.")
         with task.batch():
             self._status.state = "importing"
@@ -78,7 +92,9 @@ class Merge:
         before = _settled(outcome)
         try:
             data = self._archive.read(file, pictures.MAX_BYTES)
-            for line, crop in zip(lines, _crops(data, lines), strict=True):
+            for line, crop in zip(
+                lines, _crops(data, [line.region or self._region for line in lines]), strict=True
+            ):
                 self._teach(line, crop)
         except RefusedError as error:
             if error.code not in _OF_ONE_PICTURE:
@@ -97,12 +113,15 @@ class Merge:
                 group=line.group,
                 origin=line.origin,
                 time=line.time,
+                confirmed=bool(line.confirmed),
             )
             self._task.teach(lesson)
             renamed = line.id not in (None, example_id)
             outcome.renamed += renamed
             outcome.added += not renamed
         elif known.label.casefold() == label.casefold():
+            if line.confirmed:
+                self._task.confirm(known.id, True)
             outcome.duplicate += 1
         elif self._relabel:
             self._task.relabel(known.id, label)
@@ -167,12 +186,12 @@ class Merge:
         self._status.notes.append(f"Task {self._task.name} {text}")
 
 
-def _crops(data: bytes, lines: list[ExampleLine]) -> Iterator[Crop]:
-    if len(lines) > 1:
-        yield from Crop.several(data, [line.region for line in lines])
+def _crops(data: bytes, regions: list[pictures.Place | None]) -> Iterator[Crop]:
+    if len(regions) > 1:
+        yield from Crop.several(data, regions)
     else:
         # Not decoded yet, so that a repeated import passes quickly over what is there.
-        yield Crop(data, lines[0].region)
+        yield Crop(data, regions[0])
 
 
 def _settled(outcome: TaskOutcome) -> int:

@@ -16,6 +16,9 @@ class ImportOptions(Request):
     task: str | None = Field(None, description="The task to import into, new or not")
     only: list[str] | str = Field([], description="The tasks to take; in a query, with commas")
     label: str | None = Field(None, description="The label of all its pictures")
+    region: list[float] | str | None = Field(
+        None, description="For label folders; by default, the task's"
+    )
     relabel: bool = Field(False, description="Where labels differ, take the archive's")
 
 

@@ -1,6 +1,7 @@
 """The table of routes, from which both Flask's rules and the OpenAPI schema are made."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -40,7 +41,12 @@ class Route:
 
 
 class Api:
-    def __init__(self) -> None:
+    """Each request that writes runs within `recording`, which gets the id of its change."""
+
+    def __init__(
+        self, recording: Callable[[str | None], AbstractContextManager[object]] = nullcontext
+    ) -> None:
+        self.recording = recording
         self.routes: list[Route] = []
 
     def route(self, method: str, path: str, **details: Any) -> Callable[[Handler], Handler]:
@@ -77,17 +83,19 @@ def body(model: type[Fields]) -> Fields:
     return payloads.validated(model, payloads.json_object(request.get_data()))
 
 
-def picture() -> PictureRequest:
-    """The picture in the body or in the form's `image`, with its fields."""
+def picture(region: pictures.Region | None) -> PictureRequest:
+    """The picture in the body or in the form's `image`, with its fields. `region` is the task's."""
     sent = request.environ["elmcam.picture"] = PictureRequest()
     fields = request.args.to_dict()
     if request.mimetype == "multipart/form-data":
         fields |= request.form.to_dict()
         in_form = fields.pop("image", "").encode()
-        sent.read(request.files["image"].read() if "image" in request.files else in_form, fields)
+        sent.read(
+            request.files["image"].read() if "image" in request.files else in_form, fields, region
+        )
     else:
         sent.id = payloads.given_id(fields)
-        sent.read(_picture_body(), fields)
+        sent.read(_picture_body(), fields, region)
     return sent
 
 

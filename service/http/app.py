@@ -10,7 +10,7 @@ import flask
 from pydantic import BaseModel
 from werkzeug.exceptions import HTTPException
 
-from service import limits
+from service import limits, names
 from service.errors import RefusedError
 from service.http.access import Guard
 from service.http.api import Api, Route, check_deletion
@@ -51,7 +51,9 @@ def create_app(api: Api, guard: Guard, metrics: Metrics) -> flask.Flask:
         if route.long and not long_requests.acquire(blocking=False):
             raise RefusedError("busy", "Several long jobs are under way. Try again when one ends.")
         try:
-            return route.handler(**parameters)
+            change = flask.request.headers.get(names.CHANGE_HEADER)
+            with api.recording(None if route.method == "GET" else change):
+                return route.handler(**parameters)
         finally:
             if route.long:
                 long_requests.release()

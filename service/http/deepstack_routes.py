@@ -18,8 +18,8 @@ class Options(BaseModel):
 class Detection(BaseModel):
     label: str
     confidence: float
-    x_min: int = 0
-    y_min: int = 0
+    x_min: int
+    y_min: int
     x_max: int
     y_max: int
 
@@ -49,22 +49,25 @@ def add_deepstack_routes(api: Api, tasks: Tasks) -> None:
         access="predict",
     )
     def deepstack_predict(task: str) -> Detections | flask.Response:
-        """Predict for a DeepStack client. The box is the whole picture; `unknown` gives none."""
-        request = flask.request
+        """Predict for a DeepStack client. The box is the task's region; `unknown` gives none."""
+        request, region = flask.request, tasks.region_of(task)
         try:
             options = payloads.validated(Options, {k: v for k, v in request.form.items() if v})
             data = request.files["image"].read() if "image" in request.files else b""
-            prediction = tasks.get(task).predict(Crop(data))
+            prediction = tasks.get(task).predict(Crop(data, region))
         except RefusedError as error:
             return json_response(Failure(error=str(error)), error.status)
         if prediction.verdict == "unknown" or prediction.confidence < options.min_confidence:
             return Detections(predictions=[])
         size = pictures.describe(data)
+        left, top, right, bottom = region or (0, 0, 1, 1)
         found = Detection(
             label=prediction.label,
             confidence=prediction.confidence,
-            x_max=size.width,
-            y_max=size.height,
+            x_min=round(left * size.width),
+            y_min=round(top * size.height),
+            x_max=round(right * size.width),
+            y_max=round(bottom * size.height),
         )
         return Detections(predictions=[found])
 

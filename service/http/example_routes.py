@@ -41,6 +41,7 @@ class ImageQuery(Request):
 
 class Relabel(Request):
     label: str
+    confirmed: bool | None = Field(None, description="Whether this label is marked as right")
 
 
 class ExamplePage(BaseModel):
@@ -59,7 +60,7 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
     @api.route("POST", EXAMPLES, body="picture", reply=Receipt, queue="teach")
     def teach(task: str) -> Receipt:
         """Teach a picture."""
-        return tasks.teach(task, picture().lesson("http"))
+        return tasks.teach(task, picture(tasks.region_of(task)).lesson("http"))
 
     @api.route("GET", EXAMPLES, query=PageQuery, reply=ExamplePage)
     def list_examples(task: str) -> ExamplePage:
@@ -92,9 +93,13 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
 
     @api.route("PATCH", EXAMPLE, body=Relabel, reply=Receipt)
     def relabel(task: str, id: str) -> Receipt:
-        """Correct an example's label."""
-        label = names.checked_label(body(Relabel).label)
-        return tasks.get(task).relabel(names.checked_id(id), label)
+        """Correct an example's label, or mark it as right."""
+        asked = body(Relabel)
+        label, found = names.checked_label(asked.label), tasks.get(task)
+        receipt = found.relabel(names.checked_id(id), label)
+        if asked.confirmed is not None:
+            found.confirm(id, asked.confirmed)
+        return receipt
 
     @api.route("DELETE", EXAMPLE, reply=Receipt)
     def forget(task: str, id: str) -> Receipt:

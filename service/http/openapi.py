@@ -94,6 +94,9 @@ def _parameters(route: Route) -> list[Json]:
         }
         for name in re.findall(r"\{(\w+)\}", route.path)
     ]
+    if route.method != "GET" and route.path.startswith(("/v1/tasks", "/v1/watches", "/v1/import")):
+        change = {"type": "string", "pattern": f"^{names.ID}$", "description": "An id to undo by"}
+        parameters.append({"name": names.CHANGE_HEADER, "in": "header", "schema": change})
     fields = PictureFields if route.body == "picture" else route.query
     if fields:
         described = fields.model_json_schema()

@@ -37,7 +37,7 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
     @api.route("POST", f"{TASK}/predict", body="picture", reply=Prediction, access="predict")
     def predict(task: str) -> Prediction:
         """Say what a picture shows."""
-        sent = picture()
+        sent = picture(tasks.region_of(task))
         prediction = tasks.get(task).predict(sent.crop, explained=sent.fields.explain)
         prediction.id = sent.id
         return prediction
@@ -77,4 +77,7 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
     @api.route("GET", f"{TASK}/report", reply=TaskReport, long=True)
     def report(task: str) -> TaskReport:
         """Give held-out accuracy, confusion, suspect labels and advice."""
-        return TaskReport(**tasks.get(task).report())
+        found = tasks.get(task)
+        made = TaskReport(**found.report())
+        made.clear(found.confirmed())
+        return made

@@ -14,7 +14,7 @@ from service.store import schema
 
 REMEDY = "Stop the service and run `device salvage`, or import a backup into a new state folder."
 # Reading these would take minutes on an SD card. Damage in them is met when they are used.
-_BULK = ("pictures", "blocks", "review_pictures", "history_pictures")
+_BULK = ("pictures", "blocks", "review_pictures", "history_pictures", "change_pictures")
 WRITE_FAILURES = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY
 # These say nothing of what the file holds.
 _ACCESS_FAILURES = (

@@ -1,6 +1,7 @@
 """What the store holds about tasks and examples."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from models.recipe import Recipe
 from models.settings import FORMAT, Format, Settings
@@ -23,6 +24,23 @@ class TaskRecord:
         """A task of format 1 keeps its networks and its rules until it is retrained."""
         return self.settings.format if self.settings else FORMAT
 
+    def with_label_renamed(self, old: str, new: str, *, joins: bool, taught: bool) -> Self:
+        """What was chosen still holds, unless the label `joins` another."""
+        options, settings = self.options.with_label_renamed(old, new), self.settings
+        if joins:
+            options = options.model_copy(update={"colours": self.options.colours})
+        elif settings:
+            settings = settings.with_label_renamed(old, new)
+        revision, chosen_at = self.revision + taught, self.chosen_at + (taught and not joins)
+        return replace(
+            self, options=options, settings=settings, revision=revision, chosen_at=chosen_at
+        )
+
+    def owner_settings(self) -> dict[str, Any]:
+        """What its owner has set, as JSON has it."""
+        own = {"recipe": self.recipe.model_dump(mode="json"), "sensitivity": self.sensitivity}
+        return own | self.options.model_dump(mode="json")
+
 
 @dataclass(frozen=True, slots=True)
 class Example:
@@ -37,3 +55,4 @@ class Example:
     sketch: bytes
     # Its place in the order of arrival, which the store gives.
     number: int = 0
+    confirmed: bool = False

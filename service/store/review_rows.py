@@ -1,10 +1,11 @@
 """What the store holds of the review queue."""
 
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 
 from models.trust.verdict import Verdict
 from service.pictures import Place
+from service.store import change_rows
 from service.store.transaction import Transaction
 from service.store.view import View
 
@@ -33,7 +34,7 @@ class QueuedFrame:
 
 def read(view: View) -> list[QueuedFrame]:
     """Those of all tasks, oldest first."""
-    rows = view.sql("SELECT * FROM review ORDER BY rowid")
+    rows = view.sql("SELECT * FROM review ORDER BY time, rowid")
     return [QueuedFrame(region and tuple(json.loads(region)), *rest) for region, *rest in rows]
 
 
@@ -57,5 +58,10 @@ def add(transaction: Transaction, frame: QueuedFrame, data: bytes) -> None:
 
 
 def delete(transaction: Transaction, frame: QueuedFrame) -> None:
+    stored = "SELECT 1 FROM review WHERE task = ? AND id = ?"
+    if change_rows.is_recording() and transaction.sql(stored, *frame.key).fetchall():
+        was = {key: value for key, value in asdict(frame).items() if key != "sketch"}
+        kept = frame.picture, picture(transaction, frame)
+        change_rows.record(transaction, frame.task, "frame", frame.id, was, None, kept)
     transaction.sql("DELETE FROM review WHERE task = ? AND id = ?", *frame.key)
     transaction.erased = True

@@ -210,6 +210,8 @@ def _repair(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salv
     _drop_garbled_examples(change)
     without_recipe, watches = _repair_tasks(change), _drop_garbled_watches(change)
     history_rows.repair(change)
+    # With some of its steps lost or garbled, a change could not be undone exactly.
+    change.sql("DELETE FROM changes")
     _drop_orphans(change)
     lost: dict[str, list[str]] = {}
     for task, name in sorted(known - set(change.sql(ids)), key=str):

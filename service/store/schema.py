@@ -128,6 +128,37 @@ MIGRATIONS = (
 
     -- For each source, in JSON: where its camera points, and a few small grey frames to tell by.
     CREATE TABLE alignments (source TEXT PRIMARY KEY, alignment TEXT NOT NULL);
+    -- Its label was marked as right.
+    ALTER TABLE examples ADD COLUMN confirmed INTEGER NOT NULL DEFAULT 0;
+
+    -- What can be undone. A watch, and so its change, may name a task that does not exist.
+    CREATE TABLE changes (
+        number INTEGER PRIMARY KEY,
+        task TEXT NOT NULL,
+        id TEXT NOT NULL,
+        time REAL NOT NULL,
+        undone INTEGER NOT NULL DEFAULT 0,
+        UNIQUE (task, id)
+    );
+
+    CREATE TABLE change_pictures (digest TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
+
+    -- One thing that a change touched, and in JSON its state before and after.
+    CREATE TABLE change_steps (
+        change INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE,
+        subject TEXT NOT NULL,
+        key TEXT NOT NULL,
+        was TEXT NOT NULL,
+        now TEXT NOT NULL,
+        picture TEXT REFERENCES change_pictures (digest) ON DELETE SET NULL,
+        UNIQUE (change, subject, key)
+    );
+    CREATE INDEX change_steps_by_picture ON change_steps (picture) WHERE picture NOT NULL;
+
+    CREATE TRIGGER drop_what_no_change_uses AFTER DELETE ON change_steps BEGIN
+        DELETE FROM change_pictures WHERE digest = old.picture
+            AND NOT EXISTS (SELECT 1 FROM change_steps WHERE picture = old.picture);
+    END;
     """,
 )
 

@@ -15,7 +15,7 @@ from models.errors import ElmcamError
 from service import pictures
 from service.errors import RefusedError
 from service.events import Events
-from service.store import integrity, reserve, schema
+from service.store import change_rows, integrity, reserve, schema
 from service.store.permissions import write_problem
 from service.store.transaction import Transaction
 from service.store.view import View
@@ -174,6 +174,8 @@ class Store:
         self._check_writable()
         while self.spare and 0 < (lack := -self.room(needed + leaving)) <= self.spare.size():
             self.spare.shrink(lack)
+        if not leaving and self._lack_of_room(needed) and change_rows.mode() != "undoing":
+            self._erase_pictures_kept_to_undo()
         if refusal := self._lack_of_room(needed + leaving):
             raise RefusedError("storage_full", refusal)
         self._reserve.grow_for(min(needed, pictures.MAX_BYTES))
@@ -191,6 +193,15 @@ class Store:
         with self._writing:
             self._closed = True
             self._opened.close()
+
+    def _erase_pictures_kept_to_undo(self) -> None:
+        """Whoever forgets examples to make room must get that room."""
+        with self.looking_up() as view:
+            if not change_rows.has_pictures(view):
+                return
+        with self.writing() as transaction:
+            change_rows.erase_pictures(transaction)
+            transaction.erased = True
 
     def _is_new(self) -> bool:
         # The reserve is made after the database, so it tells an emptied one from a new one.

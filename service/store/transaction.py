@@ -4,18 +4,20 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from models.arrays import Floats
-from service.store import history_rows
+from service.store import change_rows, history_rows
 from service.store.records import Example, TaskRecord
 from service.store.view import View
 
 
 class Transaction(View):
-    """Changes that reach the disk together, or not at all."""
+    """Changes that reach the disk together, or not at all, with what it takes to undo them."""
 
     # Set when a picture may have been deleted, and so must be wiped from the log as well.
     erased = False
@@ -28,6 +30,7 @@ class Transaction(View):
 
     def erase_copies(self, digest: str) -> None:
         """Erase a forgotten picture from wherever else it is kept, but as an example."""
+        self.sql("DELETE FROM change_pictures WHERE digest = ?", digest)
         stored = history_rows.erase_picture(self, digest)
         self.erased_pictures[digest] = stored or self.erased_pictures.get(digest, False)
         self.erased = True
@@ -36,6 +39,7 @@ class Transaction(View):
         self.sql("INSERT OR REPLACE INTO remembered VALUES (?, ?)", key, value)
 
     def save_task(self, task: TaskRecord) -> None:
+        self._record_settings(task)
         self.sql(
             "INSERT INTO tasks (name, recipe, sensitivity, revision, settings, chosen_at, options)"
             " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
@@ -65,13 +69,15 @@ class Transaction(View):
             self.erase_copies(digest)
         history_rows.delete_of_task(self, task)
         self.erased_tasks.add(task)
+        self.sql("DELETE FROM changes WHERE task = ?", task)
         self.sql("DELETE FROM tasks WHERE name = ?", task)
         self.erased = True
 
     def add_example(self, task: str, example: Example, picture: bytes) -> None:
         self.sql("INSERT OR IGNORE INTO pictures VALUES (?, ?)", example.picture, picture)
-        self.sql(
-            "INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        added = self.sql(
+            "INSERT INTO examples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            example.number or None,
             task,
             example.id,
             example.label,
@@ -82,16 +88,40 @@ class Transaction(View):
             example.origin,
             example.time,
             example.sketch,
+            example.confirmed,
         )
+        self._record_example(task, None, replace(example, number=added.lastrowid or 0))
 
     def relabel_example(self, task: str, example: Example, label: str) -> None:
         self.overrule(task, example.id, example.label)
-        self.sql("UPDATE examples SET label = ? WHERE number = ?", label, example.number)
+        statement = "UPDATE examples SET label = ?, confirmed = 0 WHERE number = ?"
+        self.sql(statement, label, example.number)
+        self._record_example(task, example, replace(example, label=label, confirmed=False))
+
+    def confirm_example(self, task: str, example: Example, confirmed: bool) -> None:
+        self.sql("UPDATE examples SET confirmed = ? WHERE number = ?", confirmed, example.number)
+        self._record_example(task, example, replace(example, confirmed=confirmed))
+
+    def rename_label(self, task: str, old: str, new: str) -> None:
+        """To a name that no other label has."""
+        self.sql(
+            "INSERT OR IGNORE INTO overruled SELECT task, id, ? FROM examples"
+            " WHERE task = ? AND label = ?",
+            old.casefold(),
+            task,
+            old,
+        )
+        self.sql("UPDATE examples SET label = ? WHERE task = ? AND label = ?", new, task, old)
+        change_rows.rename_label(self, task, old, new)
+        change_rows.record(self, task, "label", old, old, new)
 
     def delete_example(self, task: str, example: Example) -> None:
         self.overrule(task, example.id, example.label)
+        self._record_example(task, example, None)
+        if change_rows.mode() is None:
+            self.erase_copies(example.picture)
         self.sql("DELETE FROM examples WHERE number = ?", example.number)
-        self.erase_copies(example.picture)
+        self.erased = True
 
     def cache_blocks(
         self, crop: str, blocks: Mapping[str, Floats], versions: Mapping[str, str]
@@ -113,3 +143,25 @@ class Transaction(View):
         self.sql(
             "INSERT OR IGNORE INTO overruled VALUES (?, ?, ?)", task, example_id, label.casefold()
         )
+
+    def _record_example(self, task: str, was: Example | None, now: Example | None) -> None:
+        if (example := was or now) and change_rows.is_recording():
+            kept = None if now else (example.picture, self.picture(example.picture))
+            change_rows.record(self, task, "example", example.id, _state(was), _state(now), kept)
+
+    def _record_settings(self, task: TaskRecord) -> None:
+        if not change_rows.is_recording():
+            return
+        for stored in (record for record in self.tasks() if record.name == task.name):
+            was, now = stored.owner_settings(), task.owner_settings()
+            # Colours come with labels, and stay. Each added label is a step, which has its place.
+            for key in sorted(was.keys() - {"colours", "added_labels"}):
+                change_rows.record(self, task.name, "setting", key, was[key], now[key])
+            old, new = ({k: at for at, k in enumerate(s["added_labels"])} for s in (was, now))
+            for key in sorted(old.keys() ^ new.keys()):
+                change_rows.record(self, task.name, "added label", key, old.get(key), new.get(key))
+
+
+def _state(example: Example | None) -> dict[str, Any] | None:
+    """Without the sketch, which would outlast the erasing of its picture."""
+    return example and {key: value for key, value in asdict(example).items() if key != "sketch"}

@@ -17,7 +17,8 @@ from service.options import TaskOptions
 from service.store.records import Example, TaskRecord
 
 _EXAMPLES = (
-    'SELECT id, label, picture, region, crop, "group", origin, time, sketch, number FROM examples'
+    'SELECT id, label, picture, region, crop, "group", origin, time, sketch, number, confirmed'
+    " FROM examples"
 )
 
 
@@ -76,6 +77,11 @@ class View:
     def examples(self, task: str) -> list[Example]:
         """All of a task's examples in id order, which does not depend on when they came."""
         return list(map(_example, self.sql(f"{_EXAMPLES} WHERE task = ? ORDER BY id", task)))
+
+    def confirmed(self, task: str) -> set[str]:
+        """The ids of the examples whose labels were marked as right."""
+        rows = self.sql("SELECT id FROM examples WHERE task = ? AND confirmed", task)
+        return {example_id for (example_id,) in rows}
 
     def labels_by_number(self, task: str) -> dict[int, str]:
         return dict(self.sql("SELECT number, label FROM examples WHERE task = ?", task))
@@ -142,4 +148,5 @@ class View:
 
 def _example(row: tuple[Any, ...]) -> Example:
     example_id, label, picture, region, *rest = row
+    rest[-1] = bool(rest[-1])
     return Example(example_id, label, picture, region and tuple(json.loads(region)), *rest)

@@ -1,5 +1,8 @@
 """What the store holds about watches. A definition and a saved state (`memory`) are JSON."""
 
+import json
+
+from service.store import change_rows, review_rows
 from service.store.transaction import Transaction
 from service.store.view import View
 
@@ -10,6 +13,7 @@ def read(view: View) -> list[tuple[str, str, str]]:
 
 
 def save(transaction: Transaction, name: str, definition: str, state: str) -> None:
+    _record(transaction, name, {"definition": definition, "memory": state})
     transaction.sql(
         "INSERT INTO watches VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
         " SET (definition, memory) = (excluded.definition, excluded.memory)",
@@ -24,6 +28,12 @@ def save_state(transaction: Transaction, name: str, state: str) -> None:
 
 
 def delete(transaction: Transaction, name: str) -> None:
+    _record(transaction, name, None)
+    if change_rows.is_recording():
+        for frame in (each for each in review_rows.read(transaction) if each.watch == name):
+            review_rows.delete(transaction, frame)
+    elif change_rows.mode() is None:
+        change_rows.erase_watch(transaction, name)
     transaction.sql("DELETE FROM watches WHERE name = ?", name)
     transaction.erased = True
 
@@ -65,3 +75,12 @@ def followed_since(view: View, since: float) -> list[tuple[float, str, str, int]
         " FROM examples WHERE origin GLOB 'follow:*' AND time > ? ORDER BY time",
         since,
     ).fetchall()
+
+
+def _record(transaction: Transaction, name: str, now: dict[str, str] | None) -> None:
+    if change_rows.is_recording():
+        statement = "SELECT definition, memory FROM watches WHERE name = ?"
+        row = transaction.sql(statement, name).fetchone()
+        was = row and {"definition": row[0], "memory": row[1]}
+        task = json.loads((was or now)["definition"])["task"]
+        change_rows.record(transaction, task, "watch", name, was, now)

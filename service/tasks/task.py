@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -242,6 +243,15 @@ class Task:
                 return Crop(view.picture(example.picture), example.region, digest=example.picture)
         raise self._no_example(example_id)
 
+    def find_label(self, given: str) -> str | None:
+        """As the task spells it, whether or not it has examples."""
+        known, folded = (*self.counts, *self.record.options.added_labels), names.normalised(given)
+        return next((label for label in known if label.casefold() == folded.casefold()), None)
+
+    def confirmed(self) -> set[str]:
+        with self._store.reading() as view:
+            return view.confirmed(self.name)
+
     def search(
         self, *, label: str | None = None, origin: str | None = None, **filters: Any
     ) -> list[Example]:
@@ -273,7 +283,7 @@ class Task:
             if overruled and not (known and known.label == label):
                 return self.receipt("superseded", example_id, label)
             if known:
-                return self._relabel(known, label)
+                return self._relabel(known, known.label if lesson.keep_label else label)
 
             self._store.check_room(len(crop.data))
             if self._live and not self._live.model.settings.mix.keys() <= blocks.keys():
@@ -290,6 +300,8 @@ class Task:
                 origin=lesson.origin,
                 time=lesson.time or self._clock.time(),
                 sketch=crop.sketch(),
+                number=lesson.number,
+                confirmed=lesson.confirmed,
             )
             with self._committing(learn=label) as transaction:
                 transaction.add_example(self.name, example, crop.data)
@@ -302,6 +314,38 @@ class Task:
     def relabel(self, example_id: str, label: str) -> Receipt:
         with self._changing():
             return self._relabel(self.get(example_id), self._spelling(label))
+
+    def confirm(self, example_id: str, confirmed: bool) -> None:
+        """Mark an example's label as right, until it is changed. The model is the same."""
+        with self._changing():
+            if (example := self.get(example_id)).confirmed != confirmed:
+                with self._store.writing() as transaction:
+                    transaction.confirm_example(self.name, example, confirmed)
+
+    def rename_label(self, old: str, new: str) -> None:
+        """In one transaction. If `new` is another label, the two are joined."""
+        with self._changing():
+            if old == new:
+                return
+            joins, moved = self.find_label(new) == new, self.counts[old]
+            record = self.record.with_label_renamed(old, new, joins=joins, taught=moved > 0)
+            with self._store.writing() as transaction:
+                transaction.save_task(record)
+                for example in transaction.search(self.name, label=old) if joins else ():
+                    transaction.relabel_example(self.name, example, new)
+                if not joins:
+                    transaction.rename_label(self.name, old, new)
+            self.record = record
+            self.counts = self.counts - Counter({old: moved}) + Counter({new: moved})
+            self._publish(ExamplesChanged(self.name))
+            if not moved:
+                return
+            if self._live:
+                self._live.stale = True
+        # Under the same settings it answers as before. If this fails, the status says so.
+        kept = _Choices(record.settings, record.chosen_at) if record.settings else None
+        with suppress(RefusedError):
+            self._submit(lambda: self._refit(choices=None if joins else kept)).result()
 
     def forget(self, example_id: str, *, may_be_repeated: bool = False) -> Receipt:
         with self._changing():
@@ -338,7 +382,7 @@ class Task:
             record = replace(
                 self.record,
                 sensitivity=self.record.sensitivity if sensitivity is None else sensitivity,
-                options=self.record.options.model_copy(update=options),
+                options=self.record.options.model_copy(update=options).with_colours(self.counts),
             )
             if record == self.record:
                 return
@@ -400,9 +444,12 @@ class Task:
     ) -> Iterator[Transaction]:
         counts = self.counts + Counter(filter(None, [learn])) - Counter(filter(None, [forget]))
         check_labels(self.name, counts)
-        record = replace(self.record, revision=self.record.revision + 1)
+        options = self.record.options.with_colours(counts)
+        record = replace(self.record, revision=self.record.revision + 1, options=options)
         with self._store.writing() as transaction:
             yield transaction
+            if options is not self.record.options:
+                transaction.save_task(record)
             transaction.save_revision(self.name, record.revision)
         self.record, self.counts = record, counts
 
@@ -436,7 +483,9 @@ class Task:
         """Choose the settings anew, for this recipe if one is given."""
         if recipe and recipe != self.record.recipe:
             check_memory(recipe, self.counts.total())
-        return self._submit(lambda: self._refit(recipe, asked=True))
+        # So that a new recipe belongs to the change that its request is recording.
+        context = copy_context()
+        return self._submit(lambda: context.run(self._refit, recipe, asked=True))
 
     def adopt(
         self, settings: Settings, arrays: Mapping[str, Floats] | None, age: int
@@ -649,7 +698,7 @@ class Task:
         return {}
 
     def _spelling(self, label: str) -> str:
-        return next((k for k in self.counts if k.casefold() == label.casefold()), label)
+        return self.find_label(label) or label
 
     def _no_example(self, example_id: str) -> RefusedError:
         return RefusedError("no_example", f"Task {self.name} has no example {example_id}.")

@@ -22,6 +22,7 @@ from service.machine import Clock
 from service.messages import Lesson, Receipt
 from service.names import checked_name
 from service.options import TaskOptions
+from service.pictures import Region
 from service.store.records import TaskRecord
 from service.store.store import Store
 from service.tasks.candidates import candidates, features_to_store, wanted
@@ -65,6 +66,10 @@ class Tasks:
         if task := self.find(checked_name(name)):
             return task
         raise RefusedError("no_task", f"There is no task {name}. Teach it a picture to create it.")
+
+    def region_of(self, name: str) -> Region | None:
+        """What counts of a picture that is sent to this task with no region."""
+        return task.record.options.region if (task := self.find(name)) else None
 
     def teach(self, name: str, lesson: Lesson) -> Receipt:
         """Teach a task, which is created with the default recipe if need be."""

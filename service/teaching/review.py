@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +13,7 @@ from service.jobs import JobQueue
 from service.machine import Clock
 from service.messages import Lesson, Receipt
 from service.rate_limiter import RateLimiter
-from service.store import review_rows
+from service.store import change_rows, review_rows
 from service.store.review_rows import QueuedFrame
 from service.store.store import Store
 from service.tasks.events import TaskEvent
@@ -68,18 +69,23 @@ class ReviewQueue:
 
     def frames(self, task: str) -> list[QueuedFrame]:
         """Newest first, with the task's present answers. What it has become sure of is dropped."""
-        self._tasks.get(task)
+        found = self._tasks.get(task)
         with self._lock:
             with self._store.reading() as view:
                 queue = review_rows.read(view)
                 mine = [queued for queued in queue if queued.task == task]
+                cause = change_rows.latest_of_examples(view, task)
                 settled = [queued for queued in mine if view.example(task, queued.id)]
             self._predictors = {
                 d.key: self._predictors[d.key] for d in queue if d.key in self._predictors
             }
             self._asked &= self._predictors.keys()
             asked = [self._ask_again(queued) for queued in mine if queued not in settled]
-            self._remove(settled + [queued for queued in asked if queued.verdict == "sure"])
+            # A model that waits for its refit may be sure because of an example that has gone.
+            sure = [] if found.refitting else [each for each in asked if each.verdict == "sure"]
+            # They come back if the teaching that settled them is undone.
+            with change_rows.in_mode(cause):
+                self._remove(settled + sure)
         return [queued for queued in reversed(asked) if queued.verdict != "sure"]
 
     def find(self, task: str, frame_id: str) -> tuple[QueuedFrame, Crop]:
@@ -103,8 +109,21 @@ class ReviewQueue:
 
     def dismiss(self, task: str, frame_id: str) -> None:
         queued, _ = self.find(task, frame_id)
-        self._remove([queued])
+        with self._store.writing() as transaction:
+            review_rows.delete(transaction, queued)
+            if change_rows.mode() is None:
+                transaction.erase_copies(queued.picture)
         self._dismissed.append(queued)
+
+    def unchanging(self) -> AbstractContextManager[object]:
+        """Meanwhile no frame leaves because its task has become sure of it."""
+        return self._lock
+
+    def restore(self, queued: QueuedFrame, data: bytes) -> None:
+        """Put back a frame that has left."""
+        with self._store.writing() as transaction:
+            review_rows.add(transaction, queued, data)
+        self._asked.discard(queued.key)
 
     def _add(self, queued: QueuedFrame, event: UnsureFrame, may_write: Callable[[], bool]) -> bool:
         with self._store.reading() as view:

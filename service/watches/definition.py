@@ -1,6 +1,6 @@
 """What a user asks of a watch."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -91,6 +91,15 @@ class Definition(Request, frozen=True):
     @classmethod
     def _check_region(cls, region: object) -> Region | None:
         return names.checked_region(region)
+
+    def with_label_renamed(self, task: str, old: str, new: str) -> Self:
+        if not (self.task == task and self.follow):
+            return self
+        labels = {
+            payload: new if label.casefold() == old.casefold() else label
+            for payload, label in self.follow.labels.items()
+        }
+        return self.model_copy(update={"follow": self.follow.model_copy(update={"labels": labels})})
 
     @property
     def aligned_regions(self) -> list[Region]:

@@ -95,11 +95,17 @@ class Watches:
         return self.restore(name, definition)
 
     def restore(
-        self, name: str, definition: Definition, alignment: SavedAlignment | None = None
+        self,
+        name: str,
+        definition: Definition,
+        alignment: SavedAlignment | None = None,
+        *,
+        saved: SavedState | None = None,
     ) -> Watch:
         """Like `put`, but a watch whose source is missing is kept, offline.
 
-        `alignment` is what a backup knows of the view on which its region was drawn.
+        `alignment` is what a backup knows of the view on which its region was drawn, and `saved`
+        what a deleted watch had found out.
         """
         with self._changing():
             old = self.find(checked_name(name, "watch"))
@@ -110,7 +116,7 @@ class Watches:
                     "limit_reached", f"There can be {limits.MAX_WATCHES} watches. Delete one first."
                 )
             _check_sensor(name, definition)
-            watch = self._make(name, definition, SavedState())
+            watch = self._make(name, definition, saved or SavedState())
             if old and old.definition.subject == definition.subject:
                 watch.take_over(old)
             saved = watch.saved()

@@ -1,6 +1,6 @@
 """A task's held-out report: how good it is, which labels look wrong, and what to collect next."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -42,6 +42,12 @@ class Report(BaseModel):
     suspects: list[Suspect] = Field([], description="The likeliest wrong label first")
     advice: list[str] = []
     notes: list[str] = Field([], description="Where the figures may flatter")
+
+    def clear(self, confirmed: Collection[str]) -> None:
+        """Drop the suspects whose labels a person has found to be right."""
+        if any(suspect.id in confirmed for suspect in self.suspects):
+            self.suspects = [suspect for suspect in self.suspects if suspect.id not in confirmed]
+            self.advice = _advice(self)
 
 
 def report(model: LabelModel | None, examples: Examples, ids: Sequence[str]) -> Report:

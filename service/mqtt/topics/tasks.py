@@ -4,6 +4,7 @@ import threading
 from urllib.parse import unquote
 
 from service import limits, names, payloads
+from service.changes.changes import Changes
 from service.errors import RefusedError
 from service.messages import Prediction, Receipt
 from service.mqtt.client.device import DeviceClient
@@ -15,25 +16,29 @@ from service.tasks.tasks import Tasks
 
 class ForgetFields(Request):
     id: str
+    change: str | None = None
 
 
-def add_task_commands(commands: Commands, tasks: Tasks) -> None:
+def add_task_commands(commands: Commands, tasks: Tasks, changes: Changes) -> None:
     def teach(command: Command) -> Receipt:
         label = unquote(command.rest, errors="surrogateescape")
-        lesson = _picture(command, {"label": label}).lesson("mqtt", may_be_replayed=True)
+        sent = _picture(command, {"label": label}, tasks)
+        lesson = sent.lesson("mqtt", may_be_replayed=True)
         if command.replayed:
             return tasks.replay_receipt(command.name, lesson.id, lesson.label)
-        return tasks.teach(command.name, lesson)
+        with changes.recording(sent.fields.change):
+            return tasks.teach(command.name, lesson)
 
     def forget(command: Command) -> Receipt:
         if payloads.is_json(command.payload):
-            given = payloads.validated(ForgetFields, payloads.json_object(command.payload)).id
+            given = payloads.validated(ForgetFields, payloads.json_object(command.payload))
         else:
-            given = payloads.text(command.payload).strip('"')
-        command.id = names.checked_id(given)
+            given = ForgetFields.model_construct(id=payloads.text(command.payload).strip('"'))
+        command.id = names.checked_id(given.id)
         if command.replayed:
             return tasks.replay_receipt(command.name, command.id, None)
-        return tasks.get(command.name).forget(command.id, may_be_repeated=True)
+        with changes.recording(given.change):
+            return tasks.get(command.name).forget(command.id, may_be_repeated=True)
 
     def retrain(command: Command) -> Receipt:
         given = payloads.json_object(command.payload)
@@ -46,7 +51,7 @@ def add_task_commands(commands: Commands, tasks: Tasks) -> None:
         return tasks.retrain(command.name, recipe).result().model_copy(update={"id": command.id})
 
     def predict(command: Command) -> Prediction:
-        sent = _picture(command, {})
+        sent = _picture(command, {}, tasks)
         prediction = tasks.get(command.name).predict(sent.crop, explained=sent.fields.explain)
         prediction.id = sent.id
         return prediction
@@ -58,12 +63,12 @@ def add_task_commands(commands: Commands, tasks: Tasks) -> None:
     commands.serve("tasks/+/predict", predict, reply="prediction", persistent=False)
 
 
-def _picture(command: Command, fields: dict[str, str]) -> PictureRequest:
+def _picture(command: Command, fields: dict[str, str], tasks: Tasks) -> PictureRequest:
     if len(command.payload) > limits.MAX_MESSAGE_BYTES:
         raise RefusedError("too_large", limits.TOO_LARGE)
     sent = PictureRequest()
     try:
-        sent.read(command.payload, fields)
+        sent.read(command.payload, fields, tasks.region_of(command.name))
     finally:
         command.id = sent.id
     return sent

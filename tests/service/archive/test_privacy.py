@@ -2,26 +2,13 @@
 
 from contextlib import ExitStack
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from tests.support.archives import exported, imported, unzipped, zipped
-from tests.support.pictures import encoded, lessons
+from tests.support.pictures import lessons
 from tests.support.service import SMALL, Service
+from tests.support.traces import noise, traces
 from tests.support.waiting import wait_until
-
-
-def noise(seed, side):
-    pixels = np.random.RandomState(seed).randint(0, 256, (side, side, 3), np.uint8)
-    return encoded(Image.fromarray(pixels), "BMP")
-
-
-def traces(service, data):
-    """How many pieces of the data, from all along it, are in any file of the state folder."""
-    pieces = [data[start : start + 32] for start in range(64, len(data) - 32, len(data) // 40)]
-    files = [path.read_bytes() for path in service.state.rglob("*") if path.is_file()]
-    return sum(any(piece in file for file in files) for piece in pieces)
 
 
 def database_bytes(service):

@@ -1,0 +1,1 @@
+"""A task's recent changes, and undoing them."""

@@ -1,0 +1,66 @@
+"""A task's labels: adding one before it has examples, and renaming one wherever it is used."""
+
+import threading
+
+from pydantic import Field
+
+from service import names
+from service.errors import RefusedError
+from service.messages import TaskStatus
+from service.payloads import Request
+from service.tasks.task import check_labels
+from service.tasks.tasks import Tasks
+from service.watches.watches import Watches
+
+# So that labels which two browsers add at one moment are both kept.
+_ADDING = threading.Lock()
+
+
+class RenameFields(Request):
+    label: str
+    to: str
+    merge: bool = Field(False, description="If `to` is another label already, join the two")
+
+
+class Labels:
+    def __init__(self, tasks: Tasks, watches: Watches) -> None:
+        self._tasks, self._watches = tasks, watches
+
+    def add(self, name: str, label: str, *, place: int | None = None) -> TaskStatus:
+        """It is then listed even while it has no examples."""
+        task, label = self._tasks.get(name), names.checked_label(label)
+        with _ADDING:
+            label, added = task.find_label(label) or label, list(task.record.options.added_labels)
+            if label not in added:
+                check_labels(name, [*task.counts, *added, label])
+                added.insert(len(added) if place is None else place, label)
+                task.configure(added_labels=tuple(added))
+        return task.status()
+
+    def remove(self, name: str, label: str) -> TaskStatus:
+        """The opposite of `add`. A label that has examples lasts as long as they do."""
+        task = self._tasks.get(name)
+        with _ADDING:
+            unwanted, added = task.find_label(label), task.record.options.added_labels
+            task.configure(added_labels=tuple(kept for kept in added if kept != unwanted))
+        return task.status()
+
+    def rename(self, name: str, asked: RenameFields) -> TaskStatus:
+        task, new = self._tasks.get(name), names.checked_label(asked.to)
+        old, other = task.find_label(asked.label), task.find_label(new)
+        if old is None:
+            raise RefusedError("no_label", f"Task {name} has no label {asked.label[:80]!r}.")
+        if other and other != old:
+            if not asked.merge:
+                raise RefusedError(
+                    "label_conflict",
+                    f"Task {name} has a label {other!r} already. Give `merge` to join the two.",
+                )
+            new = other
+        # The watches first, or a followed sensor could teach the old name again.
+        for watch in self._watches:
+            renamed = watch.definition.with_label_renamed(name, old, new)
+            if renamed != watch.definition:
+                self._watches.restore(watch.name, renamed)
+        task.rename_label(old, new)
+        return task.status()

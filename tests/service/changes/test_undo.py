@@ -66,23 +66,26 @@ def test_each_kind_of_change_is_listed_and_undone_after_a_restart(taught):
     taught.teach("shapes", drawn("dots"), "ring", id="odd", group="day", region="0,0,0.9,1")
     taught.call("PATCH", f"{EXAMPLES}/odd", json={"label": "ring", "confirmed": True})
     archive = zipped({"cross/1.jpg": drawn("cross", 1), "dots/1.jpg": drawn("dots", 1)})
-    known = {"data": drawn("ring", 0), "params": {"label": "bars", "id": "ring-0"}}
+    known, right = drawn("ring", 0), {"label": "bars", "confirmed": True}
+    joining = {"label": "cross", "to": "dots", "merge": True}
     made = [
-        ("Taught 1 picture as “cross”.", "POST", f"{EXAMPLES}?label=cross", {"data": drawn("cross")}),
-        ("Relabelled 1 example as “bars”.", "POST", EXAMPLES, known),
-        ("Taught 2 pictures under 2 labels.", "POST", "/v1/import?task=shapes", {"data": archive}),
-        ("Marked 1 example as right.", "PATCH", f"{EXAMPLES}/bars-1", {"json": {"label": "bars", "confirmed": True}}),
-        ("Added the label “new”.", "POST", LABELS, {"json": {"label": "new"}}),
-        ("Renamed “bars” to “Bars”.", "PATCH", LABELS, {"json": {"label": "bars", "to": "Bars"}}),
+        ("Taught 1 picture as “cross”.", "POST", f"{EXAMPLES}?label=cross", drawn("cross")),
+        ("Relabelled 1 example as “bars”.", "POST", f"{EXAMPLES}?label=bars&id=ring-0", known),
+        ("Taught 2 pictures under 2 labels.", "POST", "/v1/import?task=shapes", archive),
+        ("Marked 1 example as right.", "PATCH", f"{EXAMPLES}/bars-1", right),
+        ("Added the label “new”.", "POST", LABELS, {"label": "new"}),
+        ("Renamed “ring” to “Ring”.", "PATCH", LABELS, {"label": "ring", "to": "Ring"}),
         ("Forgot 4 examples.", "DELETE", f"{EXAMPLES}?label=ring", {}),
-        ("Relabelled 2 examples as “dots”.", "PATCH", LABELS, {"json": {"label": "cross", "to": "dots", "merge": True}}),
-        ("Set the region.", "PUT", TASK, {"json": {"region": [0, 0, 0.5, 1]}}),
-        ("Changed the recipe.", "PUT", TASK, {"json": {"recipe": SMALL | {"hidden": 64}}}),
-    ]  # fmt: skip
+        ("Relabelled 2 examples as “dots”.", "PATCH", LABELS, joining),
+        ("Set the region.", "PUT", TASK, {"region": [0, 0, 0.5, 1]}),
+        ("Changed the recipe.", "PUT", TASK, {"recipe": SMALL | {"hidden": 64}}),
+    ]
     states = []
-    for number, (_, method, path, options) in enumerate(made):
+    for number, (_, method, path, sent) in enumerate(made):
         states.append(everything(taught))
-        change(taught, f"c{number}", method, path, **options)
+        change(
+            taught, f"c{number}", method, path, **{"json" if type(sent) is dict else "data": sent}
+        )
     assert summaries(taught.restart()) == [said for said, *_ in reversed(made)]
     for number in reversed(range(len(made))):
         assert undo(taught, f"c{number}")["inexact"] == []

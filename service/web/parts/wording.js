@@ -29,6 +29,11 @@ export function duration(seconds) {
     : counted(Math.round(seconds / 86_400), "day");
 }
 
+// A picture that is older than this says so.
+export const FRESH_SECONDS = 2.5;
+
+export const ageWords = (seconds) => (seconds > FRESH_SECONDS ? `${duration(seconds)} old` : "");
+
 /** The service puts commands and keys in backticks. */
 export const prose = (text) =>
   plainWords(text)

@@ -6,14 +6,11 @@ import { button, iconButton } from "../parts/controls.js";
 import { fill, h, redraw, setText } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { nothingYet, waiting } from "../parts/marks.js";
-import { duration, prose } from "../parts/wording.js";
+import { duration, FRESH_SECONDS, prose } from "../parts/wording.js";
 import { editWatch } from "../watches/form.js";
 import { hasCamera } from "./camera.js";
 import { watchOutlines } from "./outlines.js";
 import { MIDDLE, regionEditor } from "./region.js";
-
-// A picture that is older than this says so.
-const FRESH_SECONDS = 2.5;
 
 const isPhone = () => matchMedia("(pointer: coarse)").matches;
 
@@ -157,7 +154,7 @@ function invitation(live) {
       : "Or drop a picture here, or a folder for each label.",
     !hasCamera() &&
       !isPhone() &&
-      " Browsers lend their own camera only over HTTPS or on localhost.",
+      " Browsers allow their own camera only over HTTPS or on localhost.",
   ];
   const buttons = ways.map(([drawing, name, action], place) =>
     button(name, action, { drawing, look: place ? "" : ".primary" }),

@@ -34,14 +34,14 @@ function matrix(task, rows, labels) {
   });
   return h(
     "table.matrix",
-    { "--columns": labels.length },
+    { "--columns": labels.length, "--letters": Math.max(...labels.map(({ length }) => length)) },
     h("caption.small.muted", "Each row is the label that you gave, and each column its answer."),
     h(
       "thead",
       h(
         "tr",
         h("td"),
-        labels.map((label) => h("th", { scope: "col", title: label }, h("bdi", label))),
+        labels.map((label) => h("th", { scope: "col" }, h("bdi", label))),
       ),
     ),
     h("tbody", body),

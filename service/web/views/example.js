@@ -27,7 +27,7 @@ async function offer(task, id) {
       ["Origin", origin],
       region && ["Region", regionWords(region)],
       group && ["Group", group],
-      ["Id", h("code", id)],
+      ["Name", h("code", id)],
     ]),
     h(
       ".row",

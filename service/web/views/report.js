@@ -125,10 +125,13 @@ function byLabel(task, { labels, groups, recall }) {
       "li.stack.tight",
       h(
         "p.row.joined.measure",
-        labelMark(task, label),
         h(
-          "span.small.muted",
-          `${counted(count, "example")} in ${counted(groups[label] ?? 0, "group")}`,
+          "span",
+          labelMark(task, label),
+          h(
+            "span.small.muted",
+            `${counted(count, "example")} in ${counted(groups[label] ?? 0, "group")}`,
+          ),
         ),
         recall[label] === null
           ? h("span.small.muted.figure", "too few")

@@ -146,7 +146,9 @@ function card(task, { id, watch, time }, reload) {
   );
   function update({ label: guess, confidence, verdict }) {
     redraw(badge, verdict, verdictBadge);
-    setText(guessed, `Its guess: ${quoted(guess)}, ${percent(confidence)}`);
+    // A confidence means nothing for a frame that is unlike every example.
+    const words = `Its guess: ${quoted(guess)}, ${percent(confidence)}`;
+    setText(guessed, verdict === "unknown" ? "Unlike every example" : words);
     const all = labelsOf(task).map(({ label }) => label);
     const offered =
       all.length > LABELS_OFFERED

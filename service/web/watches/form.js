@@ -83,6 +83,7 @@ export function editWatch({
     align: moved.value === "true",
   });
   let seen = state.watches.find((other) => other.watch === watch);
+  let sent;
   const untouched = { ...read(), region: seen?.region_now ?? WHOLE };
 
   async function create() {
@@ -90,7 +91,10 @@ export function editWatch({
     if (!wanted) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
     const definition = { task, ...read() };
     await refresh();
-    if (isTaken(wanted)) throw new Refusal("bad_name", `There is a watch ${wanted} already.`);
+    // One that this form has sent is its own, though the reply may have been lost.
+    if (isTaken(wanted) && wanted !== sent)
+      throw new Refusal("bad_name", `There is a watch ${wanted} already.`);
+    sent = wanted;
     await put(watchPath(wanted), definition);
     await refresh();
     return wanted;

@@ -1,57 +1,36 @@
 // Cards that show the state of each watch.
 
-import { getPicture, post, watchPath } from "../app/api.js";
-import { poll } from "../app/poll.js";
+import { post, watchPath } from "../app/api.js";
 import { follow, refresh, state as device } from "../app/state.js";
 import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { labelMark } from "../parts/marks.js";
-import { showBlob } from "../parts/pictures.js";
 import { toast } from "../parts/toast.js";
 import { counted, duration, moment, percent, prose, quoted } from "../parts/wording.js";
 import { changeWatch, editWatch } from "./form.js";
+import { watchPictures } from "./picture.js";
 
-const CHECK_SECONDS = 2;
 const GRACE_SECONDS = 2;
-// A picture may wake a camera, so it is fetched only this often, or when the state changes.
-const PICTURE_MS = 30_000;
 
 /** `watches()` gives those to show. A `compact` list has no pictures. */
 export function watchList(watches, signal, { compact = false } = {}) {
   const list = h("ul.cards");
   const element = h("section.stack.watches", h("h2.section", "Watches"), list);
+  const picture = !compact && watchPictures(watches, signal);
   const show = keyedList(
     list,
     ({ watch }) => watch,
-    (status) => card(status, compact),
+    (status) => card(status, picture),
   );
-  const pictured = new WeakMap();
-
-  async function fetchPictures() {
-    for (const { watch, online, state, region_now: region } of watches()) {
-      const image = list.querySelector(`img[data-watch="${watch}"]`);
-      if (!image || !online || signal.aborted || image.getBoundingClientRect().top > innerHeight)
-        continue;
-      const [subject, last] = [`${state} ${region}`, pictured.get(image)];
-      if (last?.subject === subject && performance.now() - last.at < PICTURE_MS) continue;
-      pictured.set(image, { subject, at: performance.now() });
-      const picture = await getPicture(`${watchPath(watch)}/image`, { size: 480 }).catch(
-        () => null,
-      );
-      if (picture) image.classList.toggle("loaded", await showBlob(image, picture));
-    }
-  }
-
   follow(() => {
     element.hidden = !watches().length;
     show(watches());
   }, signal);
-  if (!compact) poll(fetchPictures, CHECK_SECONDS, signal);
   return element;
 }
 
-function card(status, compact) {
+function card(status, picture) {
   const { watch } = status;
   const [link, about] = [h("a.cover-link", watch), h(".stack.tight")];
   const edit = iconButton("edit", `Edit ${watch}`, () =>
@@ -59,7 +38,7 @@ function card(status, compact) {
   );
   const element = h(
     "li.card.tile",
-    !compact && h(".covers", icon("watch"), h("img.thumbnail", { alt: "", "data-watch": watch })),
+    picture && picture(watch),
     h(".stack.tight.words", h(".row.apart.joined", h("h3", link), edit), about),
   );
   function update(latest) {

@@ -89,7 +89,8 @@ def test_a_camera_that_hangs_and_a_broker_that_is_away(visiting, tmp_path, broke
         sources = {"door": {"url": f"http://127.0.0.1:{camera.server_address[1]}/snapshot"}}
         with Service(tmp_path, sources=sources, mqtt=broker.url) as service:
             service.create("gate", lessons=lessons(2))
-            service.call("PUT", "/v1/watches/gate", json={"task": "gate", "source": "door"})
+            watch = {"task": "gate", "source": "door", "interval": 0.5}
+            service.call("PUT", "/v1/watches/gate", json=watch)
             visit = visiting(service)
             page = visit.open("tasks/gate")
             expect(page.locator(".topic code")).to_have_text(f"{ROOT}/watches/gate/state")
@@ -102,6 +103,13 @@ def test_a_camera_that_hangs_and_a_broker_that_is_away(visiting, tmp_path, broke
             expect(page.locator(".answer .badge, .label.best")).to_have_count(0)
             camera.stalled = False
             expect(page.locator(".said")).to_have_text("ring")
+
+            visit.open()
+            expect(page.locator(".covers .loaded")).to_be_visible()
+            camera.stalled = True
+            expect(page.locator(".covers .age")).to_contain_text("s old")
+            expect(page.locator(".watches .state")).to_contain_text("s ago")
+            camera.stalled = False
 
             expect(page.locator("#connection")).to_be_empty()
             broker.stop()

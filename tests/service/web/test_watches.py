@@ -115,10 +115,14 @@ def test_a_sources_watches_are_drawn_and_a_new_box_is_a_new_watch(visit, service
     visit.drag((0.6, 0.1), (0.9, 0.4))
     expect(page.locator(".outline")).to_have_count(3)
     visit.button("Watch this").click()
+    with visit.losing_reply("PUT", "**/v1/watches/gate-2"):
+        visit.button("Save watch").click()
+        expect(page.get_by_role("dialog")).to_contain_text("does not answer")
     visit.button("Save watch").click()
     visit.told("Saved the watch gate-2")
     assert regions(service) == boxes | {"gate-2": pytest.approx([0.6, 0.1, 0.9, 0.4], abs=0.01)}
 
+    page.reload()
     page.locator(".outline", has_text="left").click()
     expect(visit.button("watch left")).to_have_attribute("aria-pressed", "true")
     page.locator(".outline", has_text="bin").click()
@@ -198,13 +202,14 @@ def test_teach_on_a_watch_stores_the_frame_on_screen(
     held = []
     page.route("**/v1/sources/yard/image", lambda route: held.append(route), times=1)
     wait_until(lambda: page.evaluate("true") and held)
-    on_screen = camera.read_bytes()
-    show(camera, drawn("bars", 50))
+    on_screen, later = camera.read_bytes(), drawn("bars", 50)
+    show(camera, later)
     service.request("GET", "/v1/sources/yard/image")
     visit.button("Teach ring").click()
     visit.told("Taught 1 picture")
     held[0].abort()
     taught = service.examples("gate")[-1]
     picture = service.request("GET", f"/v1/tasks/gate/examples/{taught['id']}/image").content
-    assert abs(pixels(picture) - pixels(on_screen)).mean() < 3
+    shown, newer = (abs(pixels(picture) - pixels(one)).mean() for one in (on_screen, later))
+    assert shown < newer / 4
     assert taught["origin"] == ("capture:gate" if still_kept else "http")

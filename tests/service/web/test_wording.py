@@ -8,6 +8,12 @@ from tests.support.browser import PHONE
 from tests.support.page import MARKUP
 from tests.support.pictures import lessons
 
+JARGON = re.compile(r"dictionar|fraction|max_age|\bids?\b|buffer", re.IGNORECASE)
+# The texts that are wider than their own box, or than one around them that hides the rest.
+CUT_SHORT = """(all) => all.filter((text) => [text, text.closest("th, li, button") ?? text].some(
+    (box) => getComputedStyle(box).overflowX === "hidden" && box.scrollWidth > box.clientWidth + 1
+)).map((text) => text.textContent)"""
+
 
 def test_labels_stay_text_and_every_view_fits_a_phone(service, visiting):
     names = {"bars": MARKUP, "ring": "__proto__", "cross": "W" * 64, "dots": "7"}
@@ -23,6 +29,8 @@ def test_labels_stay_text_and_every_view_fits_a_phone(service, visiting):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         unnamed = r"- (button|link|textbox|checkbox|radio|slider|combobox)\s*(\[|:|$)"
         assert not re.search(unnamed, page.locator("body").aria_snapshot(), re.MULTILINE)
+        assert not JARGON.search(page.locator("body").inner_text())
+        assert page.locator("main bdi").evaluate_all(CUT_SHORT) == []
 
     check(MARKUP)
     page.get_by_role("link", name="t" * 64).tap()

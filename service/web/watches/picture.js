@@ -1,0 +1,50 @@
+// The picture on a watch's card. It is seldom fetched, and so says how old it is.
+
+import { getPicture, watchPath } from "../app/api.js";
+import { poll } from "../app/poll.js";
+import { h, setText } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { showBlob } from "../parts/pictures.js";
+import { ageWords } from "../parts/wording.js";
+
+const CHECK_SECONDS = 2;
+// A picture may wake a camera, so it is fetched only this often, or when the state changes.
+const REFETCH_MS = 30_000;
+const TICK_MS = 500;
+
+/** Returns the maker of a watch's picture. Those of `watches()` in view are fetched in turn. */
+export function watchPictures(watches, signal) {
+  const pictures = new Map();
+
+  function element(watch) {
+    const image = h("img.thumbnail", { alt: "", "data-watch": watch });
+    const age = h("p.badge.age");
+    pictures.set(watch, { image, age });
+    return h(".covers", icon("watch"), image, age);
+  }
+
+  async function fetchAll() {
+    for (const { watch, online, state, region_now: region } of watches()) {
+      const picture = pictures.get(watch);
+      if (!picture || !online || signal.aborted) continue;
+      if (picture.image.getBoundingClientRect().top > innerHeight) continue;
+      const subject = `${state} ${region}`;
+      if (picture.subject === subject && performance.now() - picture.asked < REFETCH_MS) continue;
+      Object.assign(picture, { subject, asked: performance.now() });
+      const blob = await getPicture(`${watchPath(watch)}/image`, { size: 480 }).catch(() => null);
+      if (!blob) continue;
+      picture.taken = performance.now();
+      picture.image.classList.toggle("loaded", await showBlob(picture.image, blob));
+    }
+  }
+
+  function showAges() {
+    for (const { age, taken } of pictures.values())
+      setText(age, taken ? ageWords((performance.now() - taken) / 1000) : "");
+  }
+
+  const ticking = setInterval(showAges, TICK_MS);
+  signal.addEventListener("abort", () => clearInterval(ticking));
+  poll(fetchAll, CHECK_SECONDS, signal);
+  return element;
+}

@@ -7,3 +7,7 @@ class ElmcamError(Exception):
 
 class ModelError(ElmcamError, ValueError):
     """Options or data that a learner cannot work with."""
+
+
+class LabelError(ModelError):
+    """A label that does not suit a task's kind."""

@@ -31,7 +31,9 @@ class Metrics(Collector):
         revision = GaugeMetricFamily("elmcam_revision", "Changes so far", labels=["task"])
         failed = GaugeMetricFamily("elmcam_refit_failed", "1 after a failed refit", labels=["task"])
         for task in self._tasks:
-            for label, count in task.counts.items():
+            # A series for each value of a number would be without bound.
+            counts = task.counts if task.kind.discrete else {"": task.counts.total()}
+            for label, count in counts.items():
                 examples.add_metric([task.name, label], count)
             revision.add_metric([task.name], task.record.revision)
             failed.add_metric([task.name], task.error is not None)

@@ -6,6 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from models.kinds.kind import Kind
+from models.kinds.number.scale import Scale
+from models.kinds.registry import KINDS, KindName
 from service import limits, names
 from service.pictures import Region
 
@@ -15,6 +18,8 @@ class TaskOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
+    kind: KindName = Field("label", description="What it answers with")
+    scale: Scale | None = Field(None, description="For a number")
     title: str | None = Field(None, description="What the page calls it, in any script")
     region: Region | None = Field(
         None, description="Used by every teach, predict and folder import that names none"
@@ -61,7 +66,7 @@ class TaskOptions(BaseModel):
         """With a colour for each label. One that has gone keeps its own until that is needed."""
         labels = list(dict.fromkeys([*self.added_labels, *sorted(taught)]))[: limits.MAX_LABELS]
         missing = [label for label in labels if label not in self.colours]
-        if not missing:
+        if not missing or not self.answer_kind().discrete:
             return self
         kept = {label: place for label, place in self.colours.items() if label in labels}
         free = (place for place in count() if place not in kept.values())
@@ -71,6 +76,9 @@ class TaskOptions(BaseModel):
         added = tuple(dict.fromkeys(new if label == old else label for label in self.added_labels))
         colours = {new if k == old else k: at for k, at in self.colours.items() if k != new}
         return self.model_copy(update={"added_labels": added, "colours": colours})
+
+    def answer_kind(self) -> Kind:
+        return KINDS[self.kind](self.scale or Scale())
 
     def given(self) -> dict[str, Any]:
         """The options that a request names."""

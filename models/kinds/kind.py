@@ -1,7 +1,7 @@
 """All that the service knows of a kind of answer, and of its models."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel, Field
 
@@ -12,12 +12,27 @@ from models.settings import FORMAT, Format, Settings
 from models.trust.verdict import Verdict
 
 
+def own_field(description: str) -> Any:
+    """A field that only one kind fills in. The others' JSON does not have it."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
 class Answer(BaseModel):
     label: str = Field(description="The best guess, whatever the verdict")
     confidence: float
     scores: dict[str, float] = Field(description="Label → probability")
     verdict: Verdict
     novelty: float | None = Field(description="Above 1, the picture is unlike the examples")
+    value: float | None = own_field("A number task's answer")
+    tolerance: float | None = own_field("Nine in ten values are this near to the truth")
+
+
+class KindReport(BaseModel):
+    """Each kind adds its figures."""
+
+    def clear(self, confirmed: Collection[str]) -> None:
+        """Drop the suspects whose labels a person has found to be right."""
+        raise NotImplementedError
 
 
 class Influence(NamedTuple):
@@ -26,6 +41,8 @@ class Influence(NamedTuple):
     vector: Floats
     # By the example's key.
     of_copies: dict[str, float]
+    # What an example's part is multiplied by, by its label. None: only the answer's label counts.
+    by_label: Callable[[str], float] | None = None
 
 
 class Model(Protocol):
@@ -35,6 +52,8 @@ class Model(Protocol):
     settings: Settings
     # How many examples it has learned.
     examples: int
+    # Set by a change that it could not learn in full under its settings.
+    stale: bool
 
     def arrays(self) -> dict[str, Floats] | None:
         """What must be stored beside the settings, for `Kind.restore`."""
@@ -62,6 +81,24 @@ class Model(Protocol):
 
 
 class Kind(Protocol):
+    """Kinds that are equal make the same model of the same examples."""
+
+    @property
+    def discrete(self) -> bool:
+        """Whether its labels are a few names, each worth listing, and not points on a scale."""
+
+    def check(self, recipe: Recipe) -> None:
+        """Raise `ModelError` if it cannot learn by this recipe."""
+
+    def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
+        """The feature blocks that it would choose from."""
+
+    def label(self, given: str) -> str:
+        """The label as it is stored. Raises `LabelError` if it does not suit."""
+
+    def adopted(self, labels: Collection[str]) -> dict[str, str]:
+        """What each label becomes in a task that changes to this kind. May raise as `label`."""
+
     def fit(
         self, recipe: Recipe, candidates: Sequence[str], examples: Examples, format: Format = FORMAT
     ) -> Model:
@@ -76,5 +113,5 @@ class Kind(Protocol):
     ) -> Model:
         """Fit under earlier choices."""
 
-    def report(self, model: Model | None, examples: Examples, ids: Sequence[str]) -> BaseModel:
+    def report(self, model: Model | None, examples: Examples, ids: Sequence[str]) -> KindReport:
         """`model` has been fitted to exactly these examples, and is None if there are none."""

@@ -17,8 +17,9 @@ from service.errors import RefusedError
 from service.jobs import JobQueue
 from service.machine import Clock
 from service.messages import Fault
+from service.options import TaskOptions
 from service.store.store import LEAST_FREE
-from service.tasks.task import check_labels
+from service.tasks.suitability import check_labels
 from service.tasks.tasks import Tasks
 from service.watches.watches import Watches
 
@@ -93,7 +94,9 @@ class Import:
         for name in {incoming.task for incoming in found.tasks}:
             task = tasks.find(name)
             labels = [label for each in found.tasks if each.task == name for label in each.labels]
-            check_labels(name, [*labels, *(task.counts if task else ())])
+            entry = next(each.entry for each in found.tasks if each.task == name)
+            options = task.record.options if task else entry.options if entry else TaskOptions()
+            check_labels(name, options.answer_kind(), [*labels, *(task.counts if task else ())])
         for incoming in found.tasks:
             Merge(tasks, archive, incoming, status, self._options).run(self._check)
         alignments = read_alignments(archive, found, status)

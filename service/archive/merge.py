@@ -103,7 +103,7 @@ class Merge:
             self._status.add_problem(file, error)
 
     def _teach(self, line: ExampleLine, crop: Crop) -> None:
-        outcome, label = self._outcome, names.checked_label(line.label)
+        outcome, label = self._outcome, self._task.spelling(names.checked_label(line.label))
         example_id, known = self._place(line, crop)
         if known is None:
             lesson = Lesson(
@@ -170,6 +170,7 @@ class Merge:
         """Whether the task now has the very examples and recipe of the exported one."""
         task, entry, outcome = self._task, self._entry, self._outcome
         whole = _settled(outcome) and not (outcome.renamed or outcome.kept or outcome.refused)
+        whole = whole and task.kind == entry.options.answer_kind()
         return bool(whole) and (task.record.recipe, task.counts) == (entry.recipe, entry.labels)
 
     def _fitted_arrays(self) -> dict[str, Floats] | None:

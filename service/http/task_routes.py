@@ -1,13 +1,16 @@
 """Routes about whole tasks."""
 
-from pydantic import BaseModel, Field
+from typing import Any, Union
 
-from models.kinds.label.report import Report
+from pydantic import BaseModel, Field, RootModel, create_model
+
+from models.kinds.registry import REPORTS
 from models.recipe import Recipe
 from service.http.api import Api, body, picture
 from service.messages import Prediction, Receipt, TaskStatus
 from service.options import TaskOptions
 from service.payloads import RetrainFields
+from service.tasks.suitability import check_recipe, suits
 from service.tasks.tasks import Tasks
 
 TASK = "/v1/tasks/{task}"
@@ -24,9 +27,17 @@ class TaskList(BaseModel):
     tasks: list[TaskStatus]
 
 
-class TaskReport(Report):
-    task: str
-    revision: int
+_REPORTS = {
+    kind: create_model(
+        f"{kind.title()}TaskReport", __base__=report, task=str, kind=str, revision=int
+    )
+    for kind, report in REPORTS.items()
+}
+_AnyReport: Any = Union[*_REPORTS.values()]
+
+
+class TaskReport(RootModel[_AnyReport]):
+    """Each kind of task has its own."""
 
 
 class Deleted(BaseModel):
@@ -56,10 +67,15 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
     def put_task(task: str) -> TaskStatus:
         """Create a task, or change what is given. A new recipe is fitted before the reply."""
         fields = body(TaskFields)
-        found = tasks.create(task, fields.recipe or Recipe())
-        if fields.recipe and fields.recipe != found.record.recipe:
-            found.retrain(fields.recipe).result()
-        found.configure(sensitivity=fields.sensitivity, **fields.given())
+        given = fields.given()
+        found = tasks.create(task, fields.recipe or Recipe(), options=TaskOptions(**given))
+        recipe, old = fields.recipe or found.record.recipe, found.record
+        check_recipe(old.options.model_copy(update=given).answer_kind(), recipe)
+        if recipe != old.recipe and not suits(old.kind, recipe):
+            found.configure(**given)
+        if recipe != old.recipe:
+            found.retrain(recipe).result()
+        found.configure(sensitivity=fields.sensitivity, **given)
         return found.status()
 
     @api.route("DELETE", TASK, reply=Deleted)
@@ -76,8 +92,9 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
 
     @api.route("GET", f"{TASK}/report", reply=TaskReport, long=True)
     def report(task: str) -> TaskReport:
-        """Give held-out accuracy, confusion, suspect labels and advice."""
+        """Give held-out figures, suspect labels and advice."""
         found = tasks.get(task)
-        made = TaskReport(**found.report())
+        fields = found.report()
+        made = _REPORTS[fields["kind"]](**fields)
         made.clear(found.confirmed())
-        return made
+        return TaskReport(made)

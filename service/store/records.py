@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from models.kinds.kind import Kind
 from models.recipe import Recipe
 from models.settings import FORMAT, Format, Settings
 from service.options import TaskOptions
@@ -18,6 +19,15 @@ class TaskRecord:
     settings: Settings | None = None
     chosen_at: int = 0
     options: TaskOptions = field(default_factory=TaskOptions)
+
+    @property
+    def kind(self) -> Kind:
+        return self.options.answer_kind()
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """The feature blocks that it would choose from."""
+        return self.kind.blocks(self.recipe, self.format)
 
     @property
     def format(self) -> Format:

@@ -1,9 +1,6 @@
-"""The blocks that a task may choose from, by its recipe, its format and the weights at hand."""
+"""The blocks that a task may choose from, by its kind, its recipe and the weights at hand."""
 
 from models.arrays import Floats
-from models.features.registry import FEATURES, FORMAT_1_FEATURES
-from models.recipe import Recipe
-from models.settings import FORMAT, Format
 from service.crop import Crop
 from service.features.cache import FeatureCache
 from service.store.records import TaskRecord
@@ -12,37 +9,24 @@ from service.store.records import TaskRecord
 WEIGHTS_TIMEOUT = 120.0
 
 
-def wanted(recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
-    return (FORMAT_1_FEATURES if format == 1 else FEATURES)[recipe.supported.features]
-
-
 def candidates(
-    features: FeatureCache,
-    recipe: Recipe,
-    format: Format = FORMAT,
-    *,
-    wait: float = WEIGHTS_TIMEOUT,
+    features: FeatureCache, wanted: tuple[str, ...], *, wait: float = WEIGHTS_TIMEOUT
 ) -> tuple[str, ...]:
     """The wanted blocks that can be had, or those that stand in for them."""
-    return features.extractors.usable(wanted(recipe, format), wait=wait)
+    return features.extractors.usable(wanted, wait=wait)
 
 
 def features_to_store(
-    features: FeatureCache,
-    crop: Crop,
-    recipe: Recipe,
-    format: Format = FORMAT,
-    *,
-    wait: float = WEIGHTS_TIMEOUT,
+    features: FeatureCache, crop: Crop, wanted: tuple[str, ...], *, wait: float = WEIGHTS_TIMEOUT
 ) -> dict[str, Floats]:
     crop.image()  # A bad picture is refused before any wait for weights.
-    return features.of_crop(crop, candidates(features, recipe, format, wait=wait))
+    return features.of_crop(crop, candidates(features, wanted, wait=wait))
 
 
 def upgrade(record: TaskRecord) -> str | None:
     """What a retrain would bring to a task of format 1."""
     recipe, gains = record.recipe.supported, []
-    if wanted(recipe, record.format) != wanted(recipe):
+    if record.wanted != record.kind.blocks(recipe):
         gains.append("MobileNetV3, which is quicker and needs fewer pictures than ResNet-18")
     if record.format == 1 and recipe.learns_copies:
         gains.append("altered copies of its examples, which teach it dusk and infrared")

@@ -11,6 +11,7 @@ from models.examples import Blocks, Examples
 from models.kinds.kind import Influence, Model
 from service.features.cache import FeatureCache
 from service.messages import Reason
+from service.store.records import Example
 from service.store.view import View
 
 _REASONS = 5
@@ -69,12 +70,18 @@ class Snapshot:
 
     def reasons(self, model: Model, influence: Influence, label: str) -> list[Reason]:
         """The examples that added most to this label's score, each with its copies."""
-        examples = self.view.search(self._task, label=label)
+        by_label = influence.by_label
+        examples = self.view.search(self._task, label=None if by_label else label)
         pushes: list[float] = []
         for part in slices(len(examples), 128):
             blocks = self._features.of_examples(self.view, examples[part], model.settings.mix)
             pushes += (model.activations(blocks) @ influence.vector).tolist()
         for place, example in enumerate(examples):
+            pushes[place] *= by_label(example.label) if by_label else 1
             pushes[place] += influence.of_copies.pop(example.crop, 0.0)
-        strongest = heapq.nlargest(_REASONS, zip(pushes, (e.id for e in examples), strict=True))
-        return [Reason(id=id_, label=label, push=push) for push, id_ in strongest if push > 0]
+        strongest = heapq.nlargest(_REASONS, zip(pushes, examples, strict=True), key=_by_push)
+        return [Reason(id=e.id, label=e.label, push=push) for push, e in strongest if push > 0]
+
+
+def _by_push(pair: tuple[float, Example]) -> tuple[float, str]:
+    return pair[0], pair[1].id

@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from models.arrays import Floats
@@ -20,10 +21,9 @@ from models.errors import ElmcamError
 from models.examples import Blocks
 from models.features.registry import WIDTHS
 from models.kinds.kind import Kind, Model
-from models.kinds.label.kind import LabelKind
 from models.recipe import Recipe
 from models.settings import FORMAT, Settings
-from service import limits, names
+from service import names
 from service.crop import Crop
 from service.errors import RefusedError
 from service.features.cache import FeatureCache
@@ -34,10 +34,11 @@ from service.messages import Lesson, ModelStatus, Prediction, Receipt, Status, T
 from service.store.records import Example, TaskRecord
 from service.store.store import Store
 from service.store.transaction import Transaction
-from service.tasks.candidates import WEIGHTS_TIMEOUT, candidates, features_to_store, upgrade, wanted
+from service.tasks.candidates import WEIGHTS_TIMEOUT, candidates, features_to_store, upgrade
 from service.tasks.events import ExamplesChanged, RefitEnded, TaskDeleted, TaskEvent, TaskSaved
 from service.tasks.footprint import check_memory
 from service.tasks.snapshot import Snapshot
+from service.tasks.suitability import adopted_labels, check_labels, check_recipe, checked_spelling
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +111,6 @@ class Task:
         self.loaded = threading.Event()
         self._store, self._features, self._clock = store, features, clock
         self._strain, self._publish = strain, publish
-        self._kind: Kind = LabelKind()
         self._lock = threading.RLock()
         self._live: _LiveModel | None = None
         self._failure: _Failure | None = None
@@ -127,6 +127,21 @@ class Task:
             loading.add_done_callback(lambda _: self.loaded.set())
         else:
             self.loaded.set()
+
+    @property
+    def kind(self) -> Kind:
+        return self.record.kind
+
+    def spelling(self, label: str) -> str:
+        """The label as this task would store it, or a refusal if it does not suit."""
+        added = self.record.options.added_labels
+        return checked_spelling(self.kind, label, chain(self.counts, added))
+
+    def spelling_if_any(self, label: str) -> str:
+        """For comparing: a label that does not suit is left as it is."""
+        with suppress(RefusedError):
+            return self.spelling(label)
+        return label
 
     # Questions
 
@@ -164,10 +179,11 @@ class Task:
             examples, model = now.examples(), None
             if examples.labels and record.settings:
                 recipe, arrays = record.recipe.supported, now.view.fitted(self.name)
-                model = self._kind.restore(recipe, record.settings, arrays, examples)
+                model = record.kind.restore(recipe, record.settings, arrays, examples)
             ids = [example.id for example in now.view.examples(self.name)]
-            report = dict(self._kind.report(model, examples, ids))
-        self._report = kept = record, report | {"task": self.name, "revision": record.revision}
+            report = dict(record.kind.report(model, examples, ids))
+        about = {"task": self.name, "kind": record.options.kind, "revision": record.revision}
+        self._report = kept = record, report | about
         return kept[1]
 
     @property
@@ -181,7 +197,7 @@ class Task:
 
     def status(self) -> TaskStatus:
         refitting, record, counts, error = self.refitting, self.record, self.counts, self.error
-        notes = self._features.extractors.notes(wanted(record.recipe, record.format))
+        notes = self._features.extractors.notes(record.wanted)
         if record.recipe.unsupported:
             notes.append(
                 f"This release has no {record.recipe.unsupported}, so the default recipe stands "
@@ -256,7 +272,7 @@ class Task:
         self, *, label: str | None = None, origin: str | None = None, **filters: Any
     ) -> list[Example]:
         """See `View.search`."""
-        label = label and self._spelling(names.normalised(label))
+        label = label and self.spelling_if_any(names.normalised(label))
         origin = origin and names.normalised(origin)
         with self._store.reading() as view:
             return view.search(self.name, label=label, origin=origin, **filters)
@@ -267,9 +283,9 @@ class Task:
         """Add an example; or, if its id is known, correct its label."""
         example_id, crop = lesson.id or lesson.crop.key, lesson.crop
         # Before the lock is taken, since a network pass is slow.
-        blocks = features_to_store(self._features, crop, self.record.recipe, self.record.format)
+        blocks = features_to_store(self._features, crop, self.record.wanted)
         with self._changing():
-            label = self._spelling(lesson.label)
+            label = self.spelling(lesson.label)
             with self._store.looking_up() as view:
                 known = view.example(self.name, example_id)
                 overruled = lesson.may_be_replayed and view.is_overruled(
@@ -288,8 +304,7 @@ class Task:
             self._store.check_room(len(crop.data))
             if self._live and not self._live.model.settings.mix.keys() <= blocks.keys():
                 # A refit has brought other features meanwhile.
-                recipe, format = self.record.recipe, self.record.format
-                blocks = features_to_store(self._features, crop, recipe, format, wait=0)
+                blocks = features_to_store(self._features, crop, self.record.wanted, wait=0)
             example = Example(
                 id=example_id,
                 label=label,
@@ -313,7 +328,7 @@ class Task:
 
     def relabel(self, example_id: str, label: str) -> Receipt:
         with self._changing():
-            return self._relabel(self.get(example_id), self._spelling(label))
+            return self._relabel(self.get(example_id), self.spelling(label))
 
     def confirm(self, example_id: str, confirmed: bool) -> None:
         """Mark an example's label as right, until it is changed. The model is the same."""
@@ -377,7 +392,17 @@ class Task:
                 transaction.overrule(self.name, example_id, label)
 
     def configure(self, *, sensitivity: float | None = None, **options: Any) -> None:
-        """Change what is given. The options are checked values of `TaskOptions`."""
+        """Change what is given. The options are checked values of `TaskOptions`.
+
+        Under another kind or scale, the model is fitted anew before this returns.
+        """
+        answering = {key: options.pop(key) for key in options.keys() & {"kind", "scale"}}
+        if self.record.options.model_copy(update=answering).answer_kind() == self.kind:
+            options |= answering
+        else:
+            # In the refits' queue, so that no model of the old kind is swapped in afterwards.
+            context = copy_context()
+            self._submit(lambda: context.run(self._change_kind, answering)).result()
         with self._changing():
             record = replace(
                 self.record,
@@ -443,7 +468,7 @@ class Task:
         self, *, learn: str | None = None, forget: str | None = None
     ) -> Iterator[Transaction]:
         counts = self.counts + Counter(filter(None, [learn])) - Counter(filter(None, [forget]))
-        check_labels(self.name, counts)
+        check_labels(self.name, self.kind, counts)
         options = self.record.options.with_colours(counts)
         record = replace(self.record, revision=self.record.revision + 1, options=options)
         with self._store.writing() as transaction:
@@ -467,6 +492,7 @@ class Task:
                     if model.recipe.learns_at_once:
                         model.change(h, learn=learn, forget=forget)
                         live.revision = revision
+                        live.stale |= model.stale
                         if revision % _ROUNDING_CHECK_EVERY == 0:
                             live.stale |= model.rounding_error() > _MOST_ROUNDING
             except Exception:
@@ -482,6 +508,7 @@ class Task:
     def retrain(self, recipe: Recipe | None = None) -> Future[Receipt]:
         """Choose the settings anew, for this recipe if one is given."""
         if recipe and recipe != self.record.recipe:
+            check_recipe(self.kind, recipe)
             check_memory(recipe, self.counts.total())
         # So that a new recipe belongs to the change that its request is recording.
         context = copy_context()
@@ -492,7 +519,7 @@ class Task:
     ) -> Future[Receipt]:
         """Rebuild under what a task with the same examples chose elsewhere, `age` changes ago."""
         recipe = self.record.recipe
-        here = candidates(self._features, recipe, settings.format)
+        here = candidates(self._features, self.kind.blocks(recipe, settings.format))
         if not (settings.hold_for(recipe, here) and set(here) <= set(settings.candidates)):
             raise RefusedError(
                 "bad_archive", "The two devices do not have the same features and weights."
@@ -515,7 +542,7 @@ class Task:
             return False
         if live is None or live.stale or even_if_fit:
             return True
-        available = candidates(self._features, record.recipe, record.format, wait=0)
+        available = candidates(self._features, record.wanted, wait=0)
         if not set(available) <= set(live.model.settings.candidates):
             return True
         changes = record.revision - record.chosen_at
@@ -532,9 +559,10 @@ class Task:
     def _schedule_refit(self) -> None:
         """After a change, with the lock held: see that the task gets the model that it needs."""
         at_once = self.record.recipe.learns_at_once and self.counts.total() <= _FEW
+        wanting = not self._live or (self._live.model.stale and not self._batches)
         if not self.counts:
             self._live = self._failure = None
-        elif at_once and self.loaded.is_set() and not (self._live or self._failure):
+        elif at_once and wanting and self.loaded.is_set() and not self._failure:
             self._fit_first_model()
         self._changed_at = time.monotonic()
         if self.needs_refit():
@@ -567,12 +595,37 @@ class Task:
             if self._refits.pause(min(delay, 1.0)):
                 return
 
+    def _change_kind(self, options: dict[str, Any]) -> None:
+        with self._changing():
+            old = self.record
+            record = replace(
+                old,
+                options=old.options.model_copy(update=options),
+                settings=None,
+                revision=old.revision + bool(self.counts),
+            )
+            check_recipe(record.kind, record.recipe)
+            renamed = adopted_labels(self.name, record.kind, self.counts)
+            with self._store.writing() as transaction:
+                for example in transaction.examples(self.name):
+                    if (label := renamed[example.label]) != example.label:
+                        transaction.relabel_example(self.name, example, label)
+                transaction.save_task(record)
+                transaction.save_fitted(self.name, None)
+            self.record, self._live, self._failure = record, None, None
+            self.counts = Counter(renamed[label] for label in self.counts.elements())
+            self._publish(TaskSaved(self.name))
+            self._publish(ExamplesChanged(self.name))
+        # The change stands all the same, and the status says what failed.
+        with suppress(RefusedError):
+            self._refit()
+
     def _fit_first_model(self) -> None:
         recipe, format = self.record.recipe, self.record.format
         # The example is stored all the same, and the status says what failed.
         with suppress(RefusedError), self._reporting_failure(), self._snapshot() as now:
-            available = candidates(self._features, recipe, format, wait=0)
-            model = self._kind.fit(recipe.supported, available, now.examples(), format)
+            available = candidates(self._features, self.record.wanted, wait=0)
+            model = self.kind.fit(recipe.supported, available, now.examples(), format)
             self._swap(replace(self.record, chosen_at=now.revision), model, now.revision)
 
     def _refit(
@@ -585,7 +638,8 @@ class Task:
             if choices and not self._can_restore(recipe, choices.settings):
                 choices = earlier = None
             choosing = self.counts and not choices
-            available = candidates(self._features, recipe, format) if choosing else ()
+            wanted = self.kind.blocks(recipe, format)
+            available = candidates(self._features, wanted) if choosing else ()
             if not choices and not (earlier and set(available) <= set(earlier.candidates)):
                 # This can take long, so it comes before the turn.
                 with self._snapshot() as now:
@@ -595,9 +649,9 @@ class Task:
                 examples, model, started = then.examples(), None, time.thread_time()
                 if examples.labels and choices:
                     arrays = choices.arrays or then.view.fitted(self.name)
-                    model = self._kind.restore(recipe, choices.settings, arrays, examples)
+                    model = self.kind.restore(recipe, choices.settings, arrays, examples)
                 elif examples.labels and available:
-                    model = self._kind.fit(recipe.supported, available, examples, format)
+                    model = self.kind.fit(recipe.supported, available, examples, format)
                 self._refit_seconds = time.thread_time() - started
                 with self._caught_up(model, then) as revision:
                     latest = self.record.revision
@@ -643,7 +697,7 @@ class Task:
             with self._store.writing() as transaction:
                 transaction.save_task(record)
                 transaction.save_fitted(self.name, model.arrays() if model else None)
-        self._live = _LiveModel(model, revision) if model and model.examples else None
+        self._live = _LiveModel(model, revision, model.stale) if model and model.examples else None
         self.record, self._failure = record, None
 
     @contextmanager
@@ -697,24 +751,12 @@ class Task:
                 return self._features.of_examples(view, [example], live.model.settings.mix)
         return {}
 
-    def _spelling(self, label: str) -> str:
-        return self.find_label(label) or label
-
     def _no_example(self, example_id: str) -> RefusedError:
         return RefusedError("no_example", f"Task {self.name} has no example {example_id}.")
 
     def _no_examples(self) -> RefusedError:
         return RefusedError(
             "no_examples", f"Task {self.name} has no examples yet. Teach it a picture first."
-        )
-
-
-def check_labels(task: str, labels: Iterable[str]) -> None:
-    if len({label.casefold() for label in labels}) > limits.MAX_LABELS:
-        raise RefusedError(
-            "limit_reached",
-            f"A task can have {limits.MAX_LABELS} labels, and {task} would have more. "
-            "Use those that it has.",
         )
 
 

@@ -25,11 +25,14 @@ from service.options import TaskOptions
 from service.pictures import Region
 from service.store.records import TaskRecord
 from service.store.store import Store
-from service.tasks.candidates import candidates, features_to_store, wanted
+from service.tasks.candidates import candidates, features_to_store
 from service.tasks.events import TaskEvent, TaskSaved
 from service.tasks.footprint import check_memory
+from service.tasks.suitability import check_recipe
 from service.tasks.task import Task
 
+# What a task is, if teaching creates it.
+_NEW = TaskRecord("", Recipe(), USUAL_SENSITIVITY)
 _BLANK = Image.new("RGB", (32, 32))
 
 
@@ -76,15 +79,15 @@ class Tasks:
         task = self.find(checked_name(name))
         if task is None:
             # First, so that a lesson that is refused creates no task.
-            features_to_store(self._features, lesson.crop, Recipe())
+            features_to_store(self._features, lesson.crop, _NEW.wanted)
             self._store.check_room(len(lesson.crop.data))
             task = self.create(name, Recipe())
         return task.teach(lesson)
 
     def example_bytes(self, name: str, crop: Crop) -> int:
         """What teaching this picture would add to the store."""
-        recipe = task.record.recipe.supported if (task := self.find(name)) else Recipe()
-        return len(crop.data) + 4 * sum(WIDTHS[block] for block in wanted(recipe))
+        record = task.record if (task := self.find(name)) else _NEW
+        return len(crop.data) + 4 * sum(WIDTHS[block] for block in record.wanted)
 
     def check_room(self, recipes: Mapping[str, Recipe | None]) -> None:
         """Refuse unless those of these tasks that are missing can be created."""
@@ -113,6 +116,7 @@ class Tasks:
             record = TaskRecord(
                 name, recipe, sensitivity, revision, options=options or TaskOptions()
             )
+            check_recipe(record.kind, recipe)
             with self._store.writing() as transaction:
                 transaction.save_task(record)
             task = self._open(record, Counter())
@@ -143,6 +147,7 @@ class Tasks:
         """The receipt for a replayed teach, or without a label a forget. It changes nothing."""
         task = self.find(name)
         known = task.find(example_id or "") if task else None
+        label = task.spelling_if_any(label) if task and label else label
         stands = (known and known.label.casefold()) == (label and label.casefold())
         return Receipt(
             task=name,
@@ -170,7 +175,7 @@ class Tasks:
         while any(task.refitting for task in self) and time.monotonic() < deadline:
             time.sleep(0.05)
         for task in self:
-            blocks = candidates(self._features, task.record.recipe, task.record.format, wait=0)
+            blocks = candidates(self._features, task.record.wanted, wait=0)
             self._features.extractors.extract(_BLANK, blocks)
 
     def refit_if_needed(self) -> None:

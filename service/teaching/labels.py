@@ -8,7 +8,7 @@ from service import names
 from service.errors import RefusedError
 from service.messages import TaskStatus
 from service.payloads import Request
-from service.tasks.task import check_labels
+from service.tasks.suitability import check_labels, checked_spelling
 from service.tasks.tasks import Tasks
 from service.watches.watches import Watches
 
@@ -30,9 +30,9 @@ class Labels:
         """It is then listed even while it has no examples."""
         task, label = self._tasks.get(name), names.checked_label(label)
         with _ADDING:
-            label, added = task.find_label(label) or label, list(task.record.options.added_labels)
+            label, added = task.spelling(label), list(task.record.options.added_labels)
             if label not in added:
-                check_labels(name, [*task.counts, *added, label])
+                check_labels(name, task.kind, [*task.counts, *added, label])
                 added.insert(len(added) if place is None else place, label)
                 task.configure(added_labels=tuple(added))
         return task.status()
@@ -47,6 +47,7 @@ class Labels:
 
     def rename(self, name: str, asked: RenameFields) -> TaskStatus:
         task, new = self._tasks.get(name), names.checked_label(asked.to)
+        new = checked_spelling(task.kind, new)
         old, other = task.find_label(asked.label), task.find_label(new)
         if old is None:
             raise RefusedError("no_label", f"Task {name} has no label {asked.label[:80]!r}.")

@@ -1,6 +1,7 @@
 """Building a label task's model, with new settings or with those that it chose before."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from models.choice.loss import HeldOutLoss, kernel_of
 from models.choice.mix import choose_mix, choose_ridge, fixed_mix
 from models.examples import Examples
 from models.features.alterations import CONDITIONS
-from models.features.registry import version_of
+from models.features.registry import FEATURES, FORMAT_1_FEATURES, version_of
 from models.fitted.registry import FITTED
 from models.inputs import Inputs
 from models.kinds.kind import Model
@@ -29,8 +30,23 @@ CALIBRATION_SAMPLE = 1000
 _COPIES_SAMPLE = 120
 
 
+@dataclass(frozen=True)
 class LabelKind:
     """See `Kind`."""
+
+    discrete = True
+
+    def check(self, recipe: Recipe) -> None:
+        """Every recipe suits."""
+
+    def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
+        return (FORMAT_1_FEATURES if format == 1 else FEATURES)[recipe.supported.features]
+
+    def label(self, given: str) -> str:
+        return given
+
+    def adopted(self, labels: Collection[str]) -> dict[str, str]:
+        return {label: label for label in labels}
 
     def fit(
         self, recipe: Recipe, candidates: Sequence[str], examples: Examples, format: Format = FORMAT

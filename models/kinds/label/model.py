@@ -33,6 +33,8 @@ class LabelModel:
     Under another learner, that one gives the scores. See `Model` for the methods.
     """
 
+    stale = False
+
     def __init__(self, inputs: Inputs, settings: Settings, examples: Examples) -> None:
         self.recipe = inputs.recipe
         self.inputs = inputs

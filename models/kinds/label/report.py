@@ -9,6 +9,7 @@ from models.arrays import Floats, Indices
 from models.choice.groups import LARGEST_GROUP, Folds, folds
 from models.examples import Examples
 from models.hidden.registry import INPUT_WEIGHTS
+from models.kinds.kind import KindReport
 from models.kinds.label.calibration import FEWEST_OF_ONE_LABEL, probabilities
 from models.kinds.label.model import LabelModel
 
@@ -29,7 +30,7 @@ class Suspect(BaseModel):
     confidence: float = Field(description="The held-out probability of `predicted`")
 
 
-class Report(BaseModel):
+class Report(KindReport):
     """Shares run from 0 to 1, and are null where there is too little data."""
 
     examples: int
@@ -37,14 +38,13 @@ class Report(BaseModel):
     groups: dict[str, int] = Field({}, description="Label → its independent groups of examples")
     accuracy: float | None = None
     balanced_accuracy: float | None = Field(None, description="The mean of the recalls")
-    recall: dict[str, float | None] = {}
+    recall: dict[str, float | None] = Field({})
     confusion: dict[str, dict[str, int]] = Field({}, description="Label → predicted label → count")
     suspects: list[Suspect] = Field([], description="The likeliest wrong label first")
-    advice: list[str] = []
+    advice: list[str] = Field([])
     notes: list[str] = Field([], description="Where the figures may flatter")
 
     def clear(self, confirmed: Collection[str]) -> None:
-        """Drop the suspects whose labels a person has found to be right."""
         if any(suspect.id in confirmed for suspect in self.suspects):
             self.suspects = [suspect for suspect in self.suspects if suspect.id not in confirmed]
             self.advice = _advice(self)

@@ -63,8 +63,7 @@ def restore_watch(
             outcome.status = "added"
         if outcome.status != "kept" and not watches.cameras.find(definition.source):
             status.notes.append(
-                f"Watch {entry.watch} is offline until the settings file has "
-                f"[sources.{definition.source}]."
+                f"Watch {entry.watch} is offline until you add a camera named {definition.source}."
             )
     except RefusedError as error:
         if error.status >= 500:

@@ -16,6 +16,7 @@ from service.cameras.recent_frames import RecentFrames
 from service.cameras.source import Frame, Replay, Source, SourceError
 from service.crop import Crop
 from service.errors import RefusedError
+from service.events import Events
 from service.machine import Clock
 from service.names import checked_name
 from service.pictures import Place, within_frame
@@ -131,7 +132,10 @@ class Cameras:
     def __init__(self, cameras: Iterable[Camera]) -> None:
         # Replace it, and never change it in place: then readers need no lock.
         self._by_name = {camera.name: camera for camera in cameras}
-        self._closed = False
+        # The name of a source that has been added, replaced or removed.
+        self.events = Events[str]()
+        self._slowdown = 1.0
+        self._started = self._closed = False
 
     def __iter__(self) -> Iterator[Camera]:
         return iter(self._by_name.values())
@@ -145,11 +149,27 @@ class Cameras:
         known = f"It has {', '.join(self._by_name)}." if self._by_name else "It has none yet."
         raise RefusedError(
             "no_source",
-            f"The settings file has no source {name}. {known} "
-            f"Add [sources.{name}] with a url, and restart the service.",
+            f"The device has no source {name}. {known} "
+            "Add it on the web page, under Cameras, or with `device source`.",
         )
 
+    def replace(self, name: str, camera: Camera | None) -> None:
+        """Add or replace a source, or with None remove it. One caller at a time."""
+        old, by_name = self.find(name), dict(self._by_name)
+        if camera:
+            by_name[name], camera.feed.slowdown = camera, self._slowdown
+            if self._started:
+                camera.feed.start()
+        else:
+            del by_name[name]
+        self._by_name = by_name
+        # Before its watches turn to the new one, which may need the same device.
+        if old:
+            old.feed.close()
+        self.events.publish(name)
+
     def start(self) -> None:
+        self._started = True
         for camera in self:
             camera.feed.start()
 
@@ -158,6 +178,7 @@ class Cameras:
             camera.feed.step()
 
     def set_slowdown(self, factor: float) -> None:
+        self._slowdown = factor
         for camera in self:
             camera.feed.slowdown = factor
 

@@ -311,7 +311,7 @@ class Feed:
         self._login_due = self._clock.monotonic() + 60 * minutes
         self._login_problem = (
             f"{error} So that the camera does not lock you out, "
-            f"it is left alone for {minutes} minutes, or until the service restarts."
+            f"it is left alone for {minutes} minutes, or until its login is changed."
         )
         return self._login_problem
 

@@ -64,7 +64,7 @@ class Follow(Request, frozen=True):
 
 class Definition(Request, frozen=True):
     task: str
-    source: str = Field(description="The name of a source in the settings file")
+    source: str = Field(description="The name of a source")
     region: Region | None = Field(None, description="[left, top, right, bottom], 0 to 1")
     interval: float | None = Field(
         None, ge=0.01, le=DAY, description="Seconds between looks; without it, only triggers"

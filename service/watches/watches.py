@@ -76,6 +76,7 @@ class Watches:
         for watch in self:
             watch.start(follow)
         tasks.events.subscribe(self._note_task)
+        cameras.events.subscribe(self._note_source)
         self.events.subscribe(self._note_watch)
 
     def __iter__(self) -> Iterator[Watch]:
@@ -251,6 +252,22 @@ class Watches:
 
         self._share_places()
         self._jobs.put(announce, lane="refresh", key=("moved", source))
+
+    def _note_source(self, source: str) -> None:
+        """A watch keeps the camera that it was made with, so it starts anew, as at a restart."""
+        with self._lock:
+            if self._closed:
+                return
+            renewed = {}
+            for old in (watch for watch in self if watch.definition.source == source):
+                old.close()
+                renewed[old.name] = self._make(old.name, old.definition, old.saved())
+            self._watches = self._watches | renewed
+            self._share_regions()
+            for watch in renewed.values():
+                watch.start(self._follow)
+        for watch in renewed.values():
+            watch.announce()
 
     def _note_task(self, event: TaskEvent) -> None:
         for watch in self._watches.values():

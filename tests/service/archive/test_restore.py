@@ -209,7 +209,7 @@ def test_watches_follow_their_task_and_wait_for_a_missing_source(old, new):
 
     status = imported(new, archive, task="moved")
     assert status["watches"] == [{"watch": "door", "status": "added"}]
-    assert "[sources.yard]" in status["notes"][0]
+    assert "a camera named yard" in status["notes"][0]
     assert new.appliance.watches.get("door").definition == Definition(**fields | {"task": "moved"})
     assert not new.call("GET", "/v1/watches/door")["online"]
     assert imported(new, archive, task="moved")["watches"][0]["status"] == "duplicate"

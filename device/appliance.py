@@ -14,13 +14,12 @@ from threadpoolctl import threadpool_limits
 from device.private_broker import PrivateBroker
 from device.settings import Settings
 from device.sign_in import lasting_url
-from device.sources.settings import open_source
+from device.sources.editor import Editor
 from device.telemetry.sensors import Sensors
 from device.tokens import predict_token, serving_token
 from models.features.registry import FEATURES
 from service import limits
 from service.archive.imports import Imports
-from service.cameras.camera import Camera, Cameras
 from service.changes.changes import Changes
 from service.features.cache import FeatureCache
 from service.features.extractors import Extractors
@@ -38,6 +37,7 @@ from service.http.page_routes import add_page_routes
 from service.http.review_routes import add_review_routes
 from service.http.server import HttpServer, listen
 from service.http.sessions import Sessions
+from service.http.source_routes import add_source_routes
 from service.http.system_routes import add_system_routes
 from service.http.task_routes import add_task_routes
 from service.http.watch_routes import add_watch_routes
@@ -180,10 +180,8 @@ class Appliance:
     def _open_watches(self) -> Watches:
         settings, clock = self.settings, self.clock
         mqtt = self.mqtt.clean if self.mqtt else None
-        cameras = Cameras(
-            Camera(name, source.scheme, open_source(source, mqtt=mqtt, clock=clock), clock)
-            for name, source in settings.sources.items()
-        )
+        self.sources = Editor(settings, mqtt, clock)
+        cameras = self.sources.cameras
         budget = StorageBudget(
             self.store,
             clock,
@@ -241,6 +239,7 @@ class Appliance:
         api = Api(self.changes.recording)
         add_task_routes(api, self.tasks)
         add_example_routes(api, self.tasks)
+        add_source_routes(api, self.sources.cameras, self.sources)
         add_watch_routes(api, self.watches)
         add_history_routes(api, self.watches)
         add_review_routes(api, self.review, self.watches)

@@ -4,6 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
+_USB = "dev/v4l/by-id/usb-*-video-index0"
 # Listing takes no camera, so it works while the service holds one.
 _LIST = (
     "import json; from picamera2 import Picamera2; "
@@ -20,10 +21,16 @@ def attached(python: Path = Path("/usr/bin/python3"), root: Path = Path("/")) ->
         if "usb" not in str(camera.get("Id")).lower()
     }
     # /dev/video0 may be a codec or a camera module, and the numbers change between boots.
-    for link in sorted(root.glob("dev/v4l/by-id/usb-*-video-index0")):
+    for link in sorted(root.glob(_USB)):
         model = link.name.removeprefix("usb-").removesuffix("-video-index0").replace("_", " ")
         found[f"v4l2:/{link.relative_to(root)}"] = model
     return found
+
+
+def lasting_url(device: Path, root: Path = Path("/")) -> str:
+    """The URL of the USB camera that is at `device` now, which outlasts a change of its number."""
+    links = (link for link in sorted(root.glob(_USB)) if link.resolve() == device)
+    return f"v4l2:{next(links, device)}"
 
 
 def _libcamera(python: Path) -> list[dict[str, object]]:

@@ -18,9 +18,10 @@ from device.commands.pausing import pause, rename_watch, resume
 from device.commands.pictures import predict, teach
 from device.commands.salvage import salvage
 from device.commands.serve import serve, token
+from device.commands.sources import source, sources
 from device.commands.tasks import forget, retrain, set_, tasks
 from device.commands.telemetry import telemetry
-from device.commands.watches import accept, watches
+from device.commands.watches import accept, watch, watches
 from models.errors import ElmcamError
 
 
@@ -40,6 +41,9 @@ device.add_command(evaluate)
 device.add_command(tasks)
 device.add_command(set_)
 device.add_command(watches)
+device.add_command(watch)
+device.add_command(sources)
+device.add_command(source)
 device.add_command(history)
 device.add_command(pause)
 device.add_command(resume)

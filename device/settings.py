@@ -67,6 +67,7 @@ class Settings(BaseModel):
     history_mb: float = Field(200, ge=0, le=1e6)
     history_daily_mb: float = Field(50, gt=0, le=1e6)
     history_daily_writes: int = Field(1000, ge=2, le=10**7)
+    sources_from_api: bool = True
     sources: dict[Annotated[str, Field(pattern=f"^{NAME}$")], SourceSettings] = {}
 
     @property

@@ -8,6 +8,8 @@ MAX_WATCHES = 256
 # The changes of one task that can be undone, and for how long.
 MAX_CHANGES = 200
 UNDO_SECONDS = 86_400
+# That the API has added.
+MAX_SOURCES = 64
 # Room for the largest picture in base64.
 MAX_MESSAGE_BYTES = pictures.MAX_BYTES * 3 // 2
 TOO_LARGE = f"A message can have {MAX_MESSAGE_BYTES >> 20} MiB. Send a smaller picture."

@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
 import functools
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
+
+from models.errors import ElmcamError
 
 config_option = click.option(
     "--config",
@@ -18,6 +22,18 @@ state_option = click.option(
     help="The folder that holds what it has learned.  [default: ~/.local/state/elmcam]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+pairs_argument = click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
+
+
+def key_and_value(pair: str) -> tuple[str, object]:
+    key, equals, value = pair.partition("=")
+    if not equals:
+        raise ElmcamError(f"Write {pair!r} as KEY=VALUE, or as KEY= to clear it.")
+    if value.startswith(("[", "{")):
+        # If it is no JSON, it is text, and the service says whether its key takes that.
+        with suppress(ValueError):
+            return key, json.loads(value)
+    return key, value or None
 
 
 def with_client(command: Callable[..., None]) -> Callable[..., None]:

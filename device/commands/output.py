@@ -25,6 +25,13 @@ def shown(path: Path | str) -> str:
     return "".join(c if c.isprintable() else "?" for c in str(path))
 
 
+def print_pairs(values: dict[str, object]) -> None:
+    """As the commands that take KEY=VALUE would take them back."""
+    for key, value in values.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        click.echo(f"{key}={'' if value is None else text}")
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.console import Console
     from rich.table import Table

@@ -1,14 +1,13 @@
 """`device tasks`, `set`, `forget` and `retrain`."""
 
 import json
-from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from device.commands.options import json_option, with_client
-from device.commands.output import note, print_json, print_table, waiting
+from device.commands.options import json_option, key_and_value, pairs_argument, with_client
+from device.commands.output import note, print_json, print_pairs, print_table, waiting
 from device.commands.uploads import task_path
 from models.errors import ElmcamError
 from service.names import checked_id, normalised
@@ -41,7 +40,7 @@ def tasks(client: "Client", task: str | None, as_json: bool) -> None:
 
 @click.command("set")
 @click.argument("task")
-@click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
+@pairs_argument
 @json_option
 @with_client
 def set_(client: "Client", task: str, pairs: tuple[str, ...], as_json: bool) -> None:
@@ -51,28 +50,14 @@ def set_(client: "Client", task: str, pairs: tuple[str, ...], as_json: bool) -> 
     """
     from service.options import TaskOptions
 
-    if given := dict(map(_key_and_value, pairs)):
+    if given := dict(map(key_and_value, pairs)):
         status = client.undoable().call("PUT", task_path(task), json=given)
     else:
         status = client.call("GET", task_path(task))
     if as_json:
         print_json(status)
         return
-    for key in *TaskOptions.model_fields, "sensitivity":
-        value = "" if status[key] is None else status[key]
-        shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        click.echo(f"{key}={shown}")
-
-
-def _key_and_value(pair: str) -> tuple[str, object]:
-    key, equals, value = pair.partition("=")
-    if not equals:
-        raise ElmcamError(f"Write {pair!r} as KEY=VALUE, or as KEY= to clear it.")
-    if value.startswith(("[", "{")):
-        # If it is no JSON, it is text, and the service says whether its key takes that.
-        with suppress(ValueError):
-            return key, json.loads(value)
-    return key, value or None
+    print_pairs({key: status[key] for key in (*TaskOptions.model_fields, "sensitivity")})
 
 
 @click.command()

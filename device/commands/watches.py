@@ -1,4 +1,4 @@
-"""`device watches`."""
+"""`device watches` and `device watch`."""
 
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -6,8 +6,11 @@ from urllib.parse import quote
 
 import click
 
-from device.commands.options import json_option, with_client
-from device.commands.output import note, print_json, print_table, shown
+from device.commands.options import json_option, key_and_value, pairs_argument, with_client
+from device.commands.output import note, print_json, print_pairs, print_table, shown
+from models.errors import ElmcamError
+from service.errors import RefusedError
+from service.names import checked_name
 
 if TYPE_CHECKING:
     from device.client import Client
@@ -49,6 +52,73 @@ def accept(client: "Client", watch: str, as_json: bool) -> None:
         )
     else:
         click.echo(f"The view of {status['watch']} is not lost, so nothing has changed.")
+
+
+@click.command()
+@click.argument("name")
+@pairs_argument
+@click.option("--delete", is_flag=True, help="Delete it. The examples that it has taught stay.")
+@json_option
+@with_client
+def watch(client: "Client", name: str, pairs: tuple[str, ...], delete: bool, as_json: bool) -> None:
+    """Show, create, change or delete a watch, such as task=garage source=camera interval=2.
+
+    Keys that are left out stay, and an empty value resets its key. A value in brackets or braces
+    is JSON, and dots lead into one, as in follow.delay=5.
+    """
+    path = f"/v1/watches/{checked_name(name, 'watch')}"
+    if delete:
+        if pairs:
+            raise ElmcamError("Give either keys or --delete.")
+        reply = client.undoable().call("DELETE", path)
+        print_json(reply) if as_json else click.echo(f"Deleted {name}.")
+        return
+    changes, keys = dict(map(key_and_value, pairs)), _keys(client)
+    for key in (key for key in changes if key.partition(".")[0] not in keys):
+        raise ElmcamError(f"A watch has no key {key!r}. It has {', '.join(keys)}.")
+    try:
+        status = client.call("GET", path)
+    except RefusedError as error:
+        if error.code != "no_watch":
+            raise
+        if not {"task", "source"} <= changes.keys():
+            raise ElmcamError(
+                f"There is no watch {name}. To create it, give task= and source=."
+            ) from None
+        status = {}
+    if changes:
+        status = client.undoable().call("PUT", path, json=_changed(status, changes))
+    if as_json:
+        print_json(status)
+        return
+    print_pairs({key: status.get(key) for key in keys})
+    for remark in filter(None, _remarks(status)):
+        note(shown(remark))
+
+
+def _keys(client: "Client") -> list[str]:
+    """Those of a definition, from the service, which may be of another release."""
+    schemas = client.call("GET", "/openapi.json")["components"]["schemas"]
+    return [*schemas["Definition"]["properties"]]
+
+
+def _changed(definition: dict[str, Any], changes: dict[str, object]) -> dict[str, Any]:
+    # A watch has either a region or parts, so the one that is given replaces the other.
+    for given, replaced in ("parts", ["region"]), ("region", ["parts", "reading"]):
+        if changes.get(given):
+            definition = {k: v for k, v in definition.items() if k not in replaced}
+    for key, value in changes.items():
+        *steps, last = key.split(".", 2)
+        within = definition
+        for step in steps:
+            if not isinstance(within.get(step), dict):
+                within[step] = {}
+            within = within[step]
+        if value is None:
+            within.pop(last, None)
+        else:
+            within[last] = value
+    return definition
 
 
 def _row(status: dict[str, Any]) -> list[object]:

@@ -11,18 +11,20 @@ from device.client import Client
 from device.doctor.finding import Finding
 from device.doctor.running import Running
 from device.settings import Settings
+from device.sources import added
 from device.sources.settings import SourceSettings, open_source
 from models.errors import ElmcamError
 from service import pictures
 
 # Of 255. A lens cap leaves a little noise.
 _BLACK = 8
-_SETTINGS = "Check the source's table in the settings file."
+_SETTINGS = "Check the source on the web page, under Cameras, or in the settings file."
 
 
 def check_cameras(settings: Settings, running: Running | None) -> list[Finding]:
     if running is None:
-        return _each(lambda name: _directly(name, settings.sources[name]), [*settings.sources])
+        sources = {**added.read(settings.state), **settings.sources}
+        return _each(lambda name: _directly(name, sources[name]), [*sources])
     client = running.client
     try:
         listed = client.call("GET", "/v1/sources", timeout=10)["sources"]
@@ -72,8 +74,8 @@ def _judge(name: str, read: Callable[[], bytes]) -> Finding:
 
 
 def _unconfigured() -> Finding:
-    for url, model in attached().items():
-        remedy = f'Add `[sources.camera]` with `url = "{url}"` to the settings file, and restart.'
+    for model in attached().values():
+        remedy = "Add it on the web page, under Cameras."
         return Finding("camera", "warning", f"No source is set, but {model} is attached.", remedy)
     return Finding(
         "camera",

@@ -160,16 +160,20 @@ def open_rtsp(settings: SourceSettings, clock: Clock) -> ChildSource:
         # Absolute, since the child runs in another folder.
         attempt["ca_file"] = str(Path(settings.ca_file or certifi.where()).absolute())
     # The warm-up lets the packets that were buffered while opening go by.
-    options = {"url": parts.geturl(), "format": "rtsp", "attempts": [attempt], "warmup": 0.1}
+    options = {
+        "url": parts.geturl(),
+        "format": "rtsp",
+        "attempts": [attempt],
+        "warmup": 0.1,
+        "refused_networks": settings.refused_networks,
+    }
     return ChildSource(settings, clock, python=sys.executable, program="video", options=options)
 
 
 def open_usb(settings: SourceSettings, clock: Clock) -> ChildSource:
-    target = settings.target.removeprefix("//")
-    path = Path(f"/dev/video{target}" if target.isdecimal() else target).absolute()
     # The driver moves to the nearest size that it has. MJPEG comes first, since raw video
     # takes most of a USB 2 bus.
     size = {"video_size": f"{settings.width}x{settings.width * 9 // 16}"}
     attempts = [{**size, "input_format": "mjpeg"}, size]
-    options = {"url": str(path), "format": "v4l2", "attempts": attempts}
+    options = {"url": str(settings.usb_path), "format": "v4l2", "attempts": attempts}
     return ChildSource(settings, clock, python=sys.executable, program="video", options=options)

@@ -20,19 +20,19 @@ def encode(picture: Image.Image, settings: SourceSettings) -> bytes:
     if settings.rotate:
         picture = picture.rotate(-settings.rotate, expand=True)
     encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=QUALITY)
+    picture.save(encoded, "JPEG", quality=QUALITY, comment=b"")
     return encoded.getvalue()
 
 
 def fit(data: bytes, settings: SourceSettings) -> bytes:
-    """A picture that needs no change keeps its bytes, and is not even decoded."""
+    """Where it may, a picture that needs no change keeps its bytes, and is not even decoded."""
     try:
         header = Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "WEBP", "BMP"])
         if header.width * header.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         # A JPEG halves cheaply as it is decoded. Shrinking by less costs more than it saves.
         scale = settings.width / header.width if header.width >= 2 * settings.width else 1
-        if scale == 1 and not settings.rotate:
+        if scale == 1 and not settings.rotate and settings.keeps_bytes:
             return data
         upright = pictures.describe(data)
         size = max(1, round(upright.width * scale)), max(1, round(upright.height * scale))

@@ -10,6 +10,10 @@ from contextvars import ContextVar
 from typing import Any
 
 from requests.adapters import HTTPAdapter
+from urllib3.exceptions import ConnectTimeoutError
+
+from device.sources.children import link_local
+from service.cameras.source import SourceError
 
 # Set while a picture is being fetched. The thread that follows a stream never sets it.
 asking_a_camera = ContextVar("asking_a_camera", default=False)
@@ -19,7 +23,8 @@ for _name in ("urllib3.connection", "urllib3.connectionpool"):
 
 
 class CameraAdapter(HTTPAdapter):
-    def __init__(self, *, verify: bool) -> None:
+    def __init__(self, *, verify: bool, refused_networks: tuple[str, ...]) -> None:
+        self._refused = refused_networks
         self._tls = tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         # A camera's own certificate will do as `ca_file`, whoever signed it.
         tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
@@ -37,9 +42,32 @@ class CameraAdapter(HTTPAdapter):
     def get_connection_with_tls_context(self, *args: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*args, **options)
         if pool.ConnectionCls.response_class is not _TimedReply:
-            timed = {"response_class": _TimedReply}
-            pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), timed)
+            checks = (_AddressCheck,) if self._refused else ()
+            members = {"response_class": _TimedReply, "refused": self._refused}
+            pool.ConnectionCls = type("Connection", (*checks, pool.ConnectionCls), members)
         return pool
+
+
+class _AddressCheck:
+    """Mixed into urllib3's connections, so that it also holds for each redirect."""
+
+    refused: tuple[str, ...]
+
+    def _new_conn(self: Any) -> Any:
+        name = self._dns_host
+        found = socket.getaddrinfo(name.strip("[]"), self.port, type=socket.SOCK_STREAM)
+        addresses = [str(entry[4][0]) for entry in found]
+        failure: Exception = SourceError(link_local.REFUSAL)
+        for address in (one for one in addresses if not link_local.is_within(one, self.refused)):
+            # By number, since a second look-up could give another answer.
+            self._dns_host = address
+            try:
+                return super()._new_conn()  # type: ignore[misc]
+            except ConnectTimeoutError as error:  # which a refused connection is too
+                failure = error
+            finally:
+                self._dns_host = name
+        raise failure
 
 
 class _TimedReply(http.client.HTTPResponse):

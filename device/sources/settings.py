@@ -60,6 +60,21 @@ class SourceSettings(BaseModel):
         return self.url.partition(":")[2]
 
     @property
+    def usb_path(self) -> Path:
+        target = self.target.removeprefix("//")
+        return Path(f"/dev/video{target}" if target.isdecimal() else target).absolute()
+
+    @property
+    def refused_networks(self) -> tuple[str, ...]:
+        """Those that it may not connect to."""
+        return ()
+
+    @property
+    def keeps_bytes(self) -> bool:
+        """Whether what it sends may be stored as it is, and so be downloaded as an example."""
+        return True
+
+    @property
     def address(self) -> str:
         """The URL as it may be shown. Cameras also take passwords in the path and the query."""
         if not KINDS[self.scheme].remote:
@@ -111,7 +126,7 @@ class SourceSettings(BaseModel):
 
     def _names_something(self) -> bool:
         if self.scheme == "picamera":
-            return self.target.isdecimal()
+            return self.target.isdecimal() and len(self.target) < 100
         if self.scheme == "mqtt":
             # mqtt://HOST is a broker's address, where a topic is wanted.
             return is_filter(self.target) and not self.target.startswith("//")

@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 
+from device.sources.fitting import fit
 from device.sources.settings import SourceSettings
 from service import payloads, pictures
 from service.cameras.source import Frame, SourceError
@@ -21,6 +23,7 @@ class Topic:
     patience = 30.0
 
     def __init__(self, settings: SourceSettings, clock: Clock, mqtt: Connection | None) -> None:
+        self._settings = settings
         self._topic = settings.target
         self._max_age = settings.max_age
         self._field = settings.field
@@ -33,6 +36,12 @@ class Topic:
         self._refusal: str | None = None
 
     def read(self) -> Frame | None:
+        frame = self._take()
+        if frame is None or self._settings.keeps_bytes:
+            return frame
+        return replace(frame, data=fit(frame.data, self._settings))
+
+    def _take(self) -> Frame | None:
         with self._changed:
             if self._connection and not self._unsubscribe:
                 self._unsubscribe = self._connection.subscribe(self._topic, self._receive)
@@ -43,7 +52,7 @@ class Topic:
 
     def check(self) -> None:
         with self._changed:
-            if frame := self.read():
+            if frame := self._take():
                 self._unread = frame
 
     def close(self) -> None:
@@ -59,7 +68,8 @@ class Topic:
                 raise pictures.too_heavy()
         except RefusedError as error:
             # Bridges send other news on the same topic, so this alone is no fault.
-            self._refusal = str(error)
+            # The complaint about bad JSON can quote the message.
+            self._refusal = "It is not valid JSON." if error.code == "bad_request" else str(error)
             return
         # An empty payload is how a retained picture is cleared.
         if data:

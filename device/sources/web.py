@@ -33,7 +33,8 @@ class WebCamera:
         # By its path, since some versions of requests load none into a context that is ours.
         self._session.verify = str(settings.ca_file or certifi.where()) if verify else False
         for scheme in "http://", "https://":
-            self._session.mount(scheme, CameraAdapter(verify=verify))
+            adapter = CameraAdapter(verify=verify, refused_networks=settings.refused_networks)
+            self._session.mount(scheme, adapter)
         if token := settings.bearer_token:
             self._session.headers["Authorization"] = f"Bearer {token.get_secret_value()}"
         self._lags = False

@@ -1,10 +1,9 @@
-"""Routes about sources and watches."""
+"""Routes about watches."""
 
 import flask
 from pydantic import BaseModel, Field
 
 from service import payloads
-from service.cameras.camera import SourceStatus
 from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.messages import Prediction, Receipt
@@ -23,32 +22,11 @@ class SizeQuery(Request):
     size: int = Field(2048, ge=16, le=2048, description="The longest side, at most")
 
 
-class SourceList(BaseModel):
-    sources: list[SourceStatus]
-
-
 class WatchList(BaseModel):
     watches: list[WatchStatus]
 
 
 def add_watch_routes(api: Api, watches: Watches) -> None:
-    @api.route("GET", "/v1/sources", reply=SourceList)
-    def list_sources() -> SourceList:
-        """List the sources that the settings file names."""
-        return SourceList(sources=[camera.status() for camera in watches.cameras])
-
-    @api.route(
-        "GET", "/v1/sources/{source}/image", query=SizeQuery, reply="image/jpeg", queue="camera"
-    )
-    def get_source_image(source: str) -> flask.Response:
-        """Give a source's current frame."""
-        size, camera = query(SizeQuery).size, watches.cameras.get(source)
-        frame = camera.current_frame(max_age=0.25)
-        response = jpeg_response(camera.jpeg(frame, None, size))
-        camera.note_shown(frame)
-        response.headers.update({"Elmcam-Frame": frame.id, "Elmcam-Age": str(camera.age(frame))})
-        return response
-
     @api.route("GET", "/v1/watches", reply=WatchList)
     def list_watches() -> WatchList:
         """List the watches, with their states."""

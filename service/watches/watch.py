@@ -124,8 +124,8 @@ class Watch:
     def availability(self) -> Availability:
         if self._camera is None:
             return Availability(
-                problem=f"The device has no source {self.definition.source}. "
-                "Add a camera of that name, or give the watch another."
+                problem=f"The source {self.definition.source} was removed, or is not in the "
+                "settings file. Add a camera of that name, or give the watch another."
             )
         source = Availability() if self.definition.paused else self._camera.feed.availability
         if source.online and self._damaged >= MOST_DAMAGED:

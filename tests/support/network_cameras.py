@@ -29,8 +29,10 @@ class Camera(socketserver.ThreadingTCPServer):
 
     daemon_threads = allow_reuse_address = True
 
-    def __init__(self, handler, port=0, login=None, certificate=None, cipher=None):
-        super().__init__(("127.0.0.1", port), handler)
+    def __init__(
+        self, handler, port=0, login=None, certificate=None, cipher=None, host="127.0.0.1"
+    ):
+        super().__init__((host, port), handler)
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)
@@ -42,7 +44,8 @@ class Camera(socketserver.ThreadingTCPServer):
         self.login = login
         self.stalled = False
         self.rate = 50
-        self.sent = 0
+        self.sent = self.connections = 0
+        self.redirect = None
         self.authorizations = []
         self.clients = set()
         self.stopped = threading.Event()
@@ -51,6 +54,7 @@ class Camera(socketserver.ThreadingTCPServer):
     def finish_request(self, request, address):
         request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.clients.add(request)
+        self.connections += 1
         try:
             with contextlib.suppress(OSError):
                 super().finish_request(request, address)
@@ -114,6 +118,8 @@ class _Http(BaseHTTPRequestHandler):
         camera, path = self.server, self.path.partition("?")[0]
         if challenge := camera.challenge("GET", self.headers.get("Authorization", "")):
             self._begin(401, {"WWW-Authenticate": challenge, "Content-Length": 0})
+        elif camera.redirect:
+            self._begin(302, {"Location": camera.redirect, "Content-Length": 0})
         elif path == "/snapshot":
             while camera.stalled and not camera.stopped.wait(0.02):
                 pass
@@ -202,6 +208,8 @@ class _Rtsp(socketserver.StreamRequestHandler):
             status, more, body = "200 OK", "Session: 1", ""
             if challenge := self.server.challenge(method, headers.get("Authorization", "")):
                 status, more = "401 Unauthorized", f"WWW-Authenticate: {challenge}"
+            elif self.server.redirect:
+                status, more = "302 Moved Temporarily", f"Location: {self.server.redirect}"
             elif method == "DESCRIBE":
                 more, body = "Content-Type: application/sdp", self.DESCRIPTION
             elif method == "SETUP":

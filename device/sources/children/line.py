@@ -7,10 +7,11 @@ For each further line we send `{"width", "height"}` and that many RGB pixels. At
 
 import contextlib
 import json
+import os
 import signal
 import socket
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 Options = dict[str, Any]
 Capture = Callable[[], Any]  # returns an array of (height, width, 3) bytes
@@ -22,6 +23,14 @@ class CameraError(Exception):
 
 class LoginError(CameraError):
     """The camera refused the user name or password."""
+
+
+def abort(message: str) -> NoReturn:
+    """Report a fault and end at once, from a callback that no exception can leave."""
+    try:
+        os.write(0, json.dumps({"error": message, "login": False}).encode() + b"\n")
+    finally:
+        os._exit(1)
 
 
 def serve(open_camera: Callable[[Options], contextlib.AbstractContextManager[Capture]]) -> None:

@@ -2,13 +2,16 @@
 
 import contextlib
 import errno
+import logging
+import re
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from .line import CameraError, Capture, LoginError, Options, serve
+from . import link_local
+from .line import CameraError, Capture, LoginError, Options, abort, serve
 
 MAX_BYTES = 16 * 2**20
 MAX_PACKETS = 600
@@ -126,6 +129,38 @@ class Player:
                 self._decode(self._pop()[1])
 
 
+class AddressCheck(logging.Handler):
+    """FFmpeg resolves names and follows redirects by itself, and has no hook for either.
+
+    It does log each address just before it connects, on the same thread, so we stop it there.
+    """
+
+    def __init__(self, refused: list[str]) -> None:
+        import av
+
+        super().__init__()
+        self._refused = refused
+        self._checked = False
+        av.logging.set_level(av.logging.VERBOSE)
+        logging.getLogger("libav").setLevel(1)
+        logging.getLogger("libav").addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if found := re.match(r"Starting connection attempt to (\S+) port", record.getMessage()):
+            if link_local.is_within(found[1], self._refused):
+                abort(link_local.REFUSAL)
+            self._checked = True
+
+    def finish(self) -> None:
+        import av
+
+        av.logging.set_level(None)
+        if not self._checked:
+            raise CameraError(
+                "This PyAV does not say where it connects; name the camera in the settings file."
+            )
+
+
 @contextlib.contextmanager
 def open_camera(options: Options) -> Iterator[Capture]:
     try:
@@ -133,6 +168,7 @@ def open_camera(options: Options) -> Iterator[Capture]:
     except ImportError:
         raise CameraError("It needs PyAV. In the clone, run pip install '.[video]'.") from None
     container = None
+    check = AddressCheck(refused) if (refused := options.get("refused_networks")) else None
     for attempt in options["attempts"]:
         try:
             container = av.open(
@@ -150,6 +186,8 @@ def open_camera(options: Options) -> Iterator[Capture]:
         if "401" in cause or "403" in cause:
             raise LoginError("It refused the login; check the user name and password.")
         raise CameraError(f"Cannot open it ({cause}); {remedy}.")
+    if check:
+        check.finish()
     if not container.streams.video:
         raise CameraError("Its stream has no video; check its address.")
     # Threads would hold frames back. The container is never closed, as a thread is reading it.

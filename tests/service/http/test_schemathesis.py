@@ -10,6 +10,7 @@ from schemathesis.specs.openapi.checks import content_type_conformance, response
 from tests.support.fuzzing import rounds
 from tests.support.pictures import drawn, lessons
 from tests.support.service import SMALL, Service
+from tests.support.waiting import free_port
 
 # Most made-up names would get no further than a 404.
 KNOWN = {"task": "t", "watch": "w", "source": "s", "id": "ring-0"}
@@ -43,6 +44,12 @@ def keep_cheap(case):
             recipe["features"] = "pixels"
 
 
+def keep_local(case):
+    """A made-up camera must not be looked for on the network."""
+    if isinstance(case.body, dict) and "://" in str(case.body.get("url")):
+        case.body["url"] = f"http://127.0.0.1:{free_port()}/"
+
+
 def test_no_request_breaks_the_service(tmp_path):
     (tmp_path / "frames").mkdir()
     (tmp_path / "frames" / "1.jpg").write_bytes(PICTURE)
@@ -62,6 +69,7 @@ def test_no_request_breaks_the_service(tmp_path):
                 if plausible:
                     make_plausible(case)
                 keep_cheap(case)
+                keep_local(case)
                 response = case.call(base_url=service.url, timeout=120)
                 assert response.status_code != 500, response.text
                 checks = [content_type_conformance, response_schema_conformance]

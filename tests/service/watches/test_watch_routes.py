@@ -46,6 +46,7 @@ def size_of(response):
 def test_a_watch_follows_the_scene_and_outlasts_a_restart(service, camera):
     assert service.call("GET", "/v1/sources")["sources"] == [
         {"source": "cam", "kind": "http", "online": None, "problem": None}
+        | {"settings": None, "secrets": []}
     ]
     service.call("PUT", DOOR, json=FAST)
     status = door(service, state="bars", online=True, problem=None)

@@ -241,7 +241,7 @@ class Appliance:
         add_example_routes(api, self.tasks)
         add_source_routes(api, self.sources.cameras, self.sources)
         add_watch_routes(api, self.watches)
-        add_history_routes(api, self.watches)
+        add_history_routes(api, self.watches, self.clock)
         add_review_routes(api, self.review, self.watches)
         add_change_routes(api, self.changes, self.labels)
         add_deepstack_routes(api, self.tasks)

@@ -30,6 +30,7 @@ STATUSES = {
     "no_trigger": 404,
     "no_frame": 404,
     "no_event": 404,
+    "no_picture": 404,
     "no_import": 404,
     "method_not_allowed": 405,
     "no_examples": 409,

@@ -17,6 +17,7 @@ from service.errors import RefusedError
 from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.http.watch_routes import WATCH, SizeQuery, jpeg_response, sent_fields
+from service.machine import Clock
 from service.messages import Receipt
 from service.payloads import Request
 from service.store.history_rows import Selection
@@ -46,10 +47,11 @@ class HistoryQuery(Request):
 class EventPage(BaseModel):
     events: list[Event]
     next: str | None = Field(description="The path of the following page")
+    time: float = Field(description="Now, by the clock that timed the events")
     enabled: bool = Field(description="False if `history_mb` is 0")
 
 
-def add_history_routes(api: Api, watches: Watches) -> None:
+def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
     history = watches.history
 
     def listing(watch: str | None) -> EventPage | flask.Response:
@@ -68,7 +70,7 @@ def add_history_routes(api: Api, watches: Watches) -> None:
         if len(found) > limit:
             onward = asked.model_dump(exclude_defaults=True) | {"before": page[-1].id}
             following = f"{flask.request.path}?{urlencode(onward)}"
-        return EventPage(events=page, next=following, enabled=history.enabled)
+        return EventPage(events=page, next=following, time=clock.time(), enabled=history.enabled)
 
     @api.route("GET", "/v1/history", query=HistoryQuery, reply=EventPage, also="text/csv")
     def list_all_events() -> EventPage | flask.Response:

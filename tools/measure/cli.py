@@ -12,6 +12,7 @@ COMMANDS = (
     "flood",
     "frigate",
     "growth",
+    "history",
     "home-assistant",
     "hpelm",
     "idle",

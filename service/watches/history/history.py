@@ -211,7 +211,7 @@ class History:
                 "no_event", f"Watch {watch} has no such event. Old ones make way for new ones."
             )
         if not data:
-            raise RefusedError("no_frame", "This event has no picture, or it has been erased.")
+            raise RefusedError("no_picture", "This event has no picture, or it has been erased.")
         return row, Crop(data, _details(row).region)
 
     def teach(self, watch: str, event_id: int, label: str) -> Receipt:

@@ -5,6 +5,7 @@ import { fill, h, redraw } from "../parts/dom.js";
 import { notice, nothingYet } from "../parts/marks.js";
 import { takeToken } from "../public/token.js";
 import { deviceView } from "../views/device.js";
+import { watchPlace } from "../views/history.js";
 import { homeView } from "../views/home.js";
 import { TABS, taskView } from "../views/task.js";
 import { put, taskPath } from "./api.js";
@@ -29,6 +30,7 @@ let shown = { key: null, ending: new AbortController() };
 const SECTIONS = {
   device: () => ({ title: "Device", view: deviceView }),
   tasks: taskPlace,
+  watches: watchPlace,
 };
 
 function place() {

@@ -6,6 +6,7 @@ const BY_CODE = {
   empty_picture: "This file is empty.",
   truncated_picture: "This picture is cut short. Copy or save it again.",
   id_conflict: "Another picture has been stored in its place meanwhile.",
+  no_event: "This event is gone. Old ones make way for new ones.",
   no_example: "This example is gone. It may have been forgotten elsewhere.",
   no_frame: "This frame is no longer waiting for review.",
   no_import: "The device restarted before it had the whole archive. Send it again.",

@@ -14,8 +14,8 @@ export function watchOutlines(open) {
     const box = h("button.outline", { onclick: () => open(status) }, tag);
     function update(latest) {
       status = latest;
-      const { watch, task, region_now: region, online, state } = status;
-      const words = `${watch}: ${online ? state : "offline"}`;
+      const { watch, task, region_now: region, online, paused, state } = status;
+      const words = `${watch}: ${online ? state : paused ? "paused" : "offline"}`;
       placeBox(box, region);
       box.classList.toggle("whole", !region);
       box.style.setProperty("--colour", colourOf(task, online ? state : ""));

@@ -11,6 +11,7 @@ import { fill, h, keyedList, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { labelMark, thumbnail } from "../parts/marks.js";
 import { asName, counted } from "../parts/wording.js";
+import { latestEvents } from "../watches/latest.js";
 import { watchList } from "../watches/list.js";
 
 const COVERS = 3;
@@ -99,6 +100,7 @@ function overview(signal) {
   return [
     h("h1.unseen", "Watches and tasks"),
     watchList(() => state.watches, signal),
+    latestEvents(signal),
     h("section.stack", h("h2.section", "Tasks"), list),
   ];
 }

@@ -8,6 +8,7 @@ import { dialog } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
 import { toast } from "../parts/toast.js";
 import { asName, quoted } from "../parts/wording.js";
+import { renameWatch } from "./actions.js";
 import { followFields, numberOf, secondsInput } from "./follow.js";
 
 const USUAL_INTERVAL = 2;
@@ -162,6 +163,7 @@ export function editWatch({
       ],
       [
         h("button.button.primary", "Save watch"),
+        watch && button("Rename", async () => (await renameWatch(watch)) && close()),
         watch &&
           button("Delete watch", () => erase().finally(close), {
             drawing: "trash",

@@ -8,6 +8,8 @@ import { icon } from "../parts/icons.js";
 import { labelMark } from "../parts/marks.js";
 import { toast } from "../parts/toast.js";
 import { counted, duration, moment, percent, prose, quoted } from "../parts/wording.js";
+import { pauseButton } from "./actions.js";
+import { historyLink } from "./event.js";
 import { changeWatch, editWatch } from "./form.js";
 import { watchPictures } from "./picture.js";
 
@@ -68,6 +70,7 @@ function describe({
   watch,
   root,
   live,
+  paused,
   follow: sensor,
   task,
   source,
@@ -96,7 +99,8 @@ function describe({
       state === "unknown"
         ? h("span.badge.unknown", icon("unknown"), "Unknown")
         : labelMark(task, state),
-      !online && h("span.badge.bad", "Offline"),
+      paused && h("span.badge", icon("pause"), "Paused"),
+      !online && !paused && h("span.badge.bad", "Offline"),
       online && !live && h("span.badge", "Not confirmed yet"),
       age && h("span.badge.unsure", `Seen ${age} ago`),
       view === "lost" && h("span.badge.bad", icon("warning"), "View lost"),
@@ -107,6 +111,11 @@ function describe({
     remarks.filter(Boolean).map((remark) => h("p.small.muted", prose(remark))),
     view === "lost" && online && acceptance(watch, source),
     root && h("p.small.muted.topic", "Topic ", h("code", `${root}/watches/${watch}/state`)),
+    h(
+      ".row.foot",
+      h("a.button", { href: historyLink(watch), "aria-label": `History of ${watch}` }, "History"),
+      pauseButton(watch, paused),
+    ),
     sensor && following(watch, sensor, agreement),
   ];
 }

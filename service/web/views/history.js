@@ -1,0 +1,151 @@
+// A watch's page: its timeline, and its events by day, each one tap from being an example.
+
+import { get, remove } from "../app/api.js";
+import { poll } from "../app/poll.js";
+import { follow, state } from "../app/state.js";
+import { button } from "../parts/controls.js";
+import { confirmed } from "../parts/dialog.js";
+import { h, keyedList, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { nothingYet } from "../parts/marks.js";
+import { prose } from "../parts/wording.js";
+import { pauseButton, renameWatch } from "../watches/actions.js";
+import { eventRow, historyLink, historyPath } from "../watches/event.js";
+import { timeline } from "../watches/timeline.js";
+
+const PAGE = 30;
+// Past this, earlier events take the place of those that are shown.
+const MOST_SHOWN = 600;
+const CHECK_SECONDS = 3;
+const FILTERS = [
+  [null, "All"],
+  ["change", "Changes"],
+  ["trigger", "Triggers"],
+  ["outage", "Outages"],
+];
+
+const statusOf = (watch) => state.watches.find((status) => status.watch === watch);
+const dayOf = ({ time }) => new Date(1000 * time).toLocaleDateString([], { dateStyle: "full" });
+
+export function watchPlace(watch) {
+  if (!watch) return null;
+  if (statusOf(watch)) return { title: watch, view: (signal) => historyView(watch, signal) };
+  const back = h("a.button.primary", { href: "#/" }, "See all watches");
+  const why = "It may have been renamed or deleted.";
+  return {
+    title: "No such watch",
+    view: () => nothingYet("unknown", `There is no watch ${watch}`, why, back),
+  };
+}
+
+/** Each day's events after its heading. A clock that was put back can bring a day twice. */
+function withDays(events) {
+  const days = [];
+  return events.flatMap((event) => {
+    const day = dayOf(event);
+    if (day === days.at(-1)) return [event];
+    return [{ day, key: `${day} ${days.push(day)}` }, event];
+  });
+}
+
+function historyView(watch, signal) {
+  const [actions, strip, filters] = [h(".row"), h(".card.stack.tight.timeline"), h(".chips")];
+  strip.hidden = true;
+  const [list, foot] = [h("ol.events"), h("div")];
+  let asked = { limit: PAGE };
+  let page = null;
+  let turn = 0;
+  const show = keyedList(
+    list,
+    (item) => item.id ?? item.key,
+    (item) => (item.id ? eventRow(item, noteTaught) : h("li.day", h("h3", item.day))),
+  );
+
+  /** Only the reply to the latest question counts. */
+  async function load(changes) {
+    asked = { ...asked, ...changes };
+    const mine = ++turn;
+    const reply = await get(historyPath(watch), asked, 30);
+    if (mine !== turn) return;
+    page = reply;
+    draw();
+  }
+
+  function noteTaught(id, label) {
+    page.events = page.events.map((one) => (one.id === id ? { ...one, taught: label } : one));
+    turn++;
+    draw();
+  }
+
+  const earlier = () =>
+    load(
+      asked.limit < MOST_SHOWN
+        ? { limit: asked.limit + PAGE }
+        : { limit: PAGE, before: page.events.at(-1).id },
+    );
+
+  async function rename() {
+    const name = await renameWatch(watch);
+    if (name) location.replace(historyLink(name));
+  }
+
+  async function erase() {
+    const consequence =
+      "Its events and their pictures are erased for good. What you taught from them stays.";
+    if (!(await confirmed(`Erase the history of ${watch}?`, consequence, "Erase"))) return;
+    await remove(historyPath(watch));
+    await load();
+  }
+
+  function draw() {
+    const status = statusOf(watch);
+    if (!status) return;
+    redraw(actions, [status.paused, status.task], () => [
+      pauseButton(watch, status.paused),
+      h("a.button", { href: `#/tasks/${status.task}/teach/${watch}` }, icon("camera"), "Live"),
+      button("Rename", rename, { drawing: "edit" }),
+      h("a.button", { href: `${historyPath(watch)}?format=csv` }, icon("download"), "CSV"),
+    ]);
+    if (!page) return;
+    const { events, next, enabled } = page;
+    const [cause, before] = [asked.cause ?? null, asked.before];
+    // The triggers of a watch that looks by itself leave its state alone.
+    const states = events.filter((event) => event.cause !== "trigger" || !status.interval);
+    strip.hidden = Boolean(cause || before) || !states.length;
+    if (!strip.hidden) redraw(strip, [states, page.time], () => timeline(states, page.time));
+    redraw(filters, cause, () =>
+      FILTERS.map(([value, name]) =>
+        button(name, () => load({ cause: value, limit: PAGE, before: null }), {
+          look: ".chip",
+          "aria-pressed": `${value === cause}`,
+        }),
+      ),
+    );
+    show(withDays(events));
+    redraw(foot, [events.length > 0, Boolean(next), enabled, cause, before], ([any]) => {
+      if (!enabled) {
+        const how = prose("To keep one, give `history_mb` a size in the settings file.");
+        return nothingYet("watch", "The history is turned off", how);
+      }
+      if (!any && !before) {
+        const what = "Each change of state, outage and trigger is kept here, with its picture.";
+        return nothingYet("watch", cause ? "None of these" : "Nothing has happened yet", what);
+      }
+      return h(
+        ".row.apart",
+        next && button("Show earlier", earlier),
+        before && button("Back to the latest", () => load({ before: null })),
+        button("Erase history", erase, { drawing: "trash", look: ".danger" }),
+      );
+    });
+  }
+
+  poll(load, CHECK_SECONDS, signal);
+  follow(draw, signal);
+  const about = h(
+    "div",
+    h("h2", "History"),
+    h("p.muted", "Tap the right label under a picture to teach it."),
+  );
+  return h(".stack.history", h(".row.apart", about, actions), strip, filters, list, foot);
+}

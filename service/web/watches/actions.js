@@ -1,0 +1,37 @@
+// Pausing and renaming a watch.
+
+import { post, Refusal, watchPath } from "../app/api.js";
+import { refresh, state } from "../app/state.js";
+import { button, field, form, textInput } from "../parts/controls.js";
+import { dialog } from "../parts/dialog.js";
+import { h } from "../parts/dom.js";
+import { toast } from "../parts/toast.js";
+import { asName } from "../parts/wording.js";
+
+export function pauseButton(watch, paused) {
+  const verb = paused ? "Resume" : "Pause";
+  const press = () => post(`${watchPath(watch)}/${verb.toLowerCase()}`).finally(refresh);
+  const drawing = paused ? "play" : "pause";
+  return button(verb, press, { drawing, "aria-label": `${verb} ${watch}` });
+}
+
+/** Resolves to the new name, or to undefined. */
+export function renameWatch(watch) {
+  const typed = textInput({ value: watch, required: true, autofocus: true });
+  async function rename() {
+    const name = asName(typed.value);
+    if (!name) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
+    await post(`${watchPath(watch)}/rename`, { name });
+    await refresh();
+    toast(`Renamed the watch ${watch} to ${name}.`);
+    return name;
+  }
+  const hint = state.mqtt.root
+    ? "Its topics and its entities in Home Assistant change too, so update your automations."
+    : "Its history goes with it.";
+  return dialog(`Rename ${watch}`, (close) =>
+    form(async () => close(await rename()), field("Name", typed, hint), [
+      h("button.button.primary", "Rename"),
+    ]),
+  );
+}

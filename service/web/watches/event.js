@@ -1,0 +1,95 @@
+// One event of a watch's history: its picture, what was seen, and a tap to teach it.
+
+import { post, watchPath } from "../app/api.js";
+import { reportTaught } from "../app/changes.js";
+import { labelsOf } from "../app/labels.js";
+import { refresh } from "../app/state.js";
+import { button } from "../parts/controls.js";
+import { dialog } from "../parts/dialog.js";
+import { h, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { pickLabel } from "../parts/label-picker.js";
+import { labelMark, thumbnail, verdictBadge } from "../parts/marks.js";
+import { counted, prose, quoted } from "../parts/wording.js";
+
+const LABELS_OFFERED = 4;
+const CAUSES = { change: "Changed", trigger: "Triggered", return: "Looking again" };
+
+export const historyPath = (watch) => `${watchPath(watch)}/history`;
+export const historyLink = (watch) => `#/watches/${watch}/history`;
+const eventPath = ({ watch, id }) => `${historyPath(watch)}/${id}`;
+
+export function stateMark({ task, cause, state }) {
+  if (cause === "outage") return h("span.badge.bad", "Offline");
+  if (cause === "pause") return h("span.badge", icon("pause"), "Paused");
+  return state === "unknown" ? verdictBadge("unknown") : labelMark(task, state);
+}
+
+export const eventPicture = (event) =>
+  event.picture
+    ? thumbnail(eventPath(event), `What ${event.watch} saw`, 320)
+    : h(".blank", { role: "img", "aria-label": "No picture" }, icon("photo"));
+
+function enlarge(event) {
+  const when = new Date(1000 * event.time).toLocaleString();
+  const image = h("img.enlarged", { src: `${eventPath(event)}/image?size=1600`, alt: "" });
+  return dialog(`${event.watch}, ${when}`, () => image);
+}
+
+/** `onTaught(id, label)` is told of each label that the device has taken. */
+export function eventRow(first, onTaught) {
+  const { id, task, time } = first;
+  const [shot, about, choices] = [h(".event-picture"), h(".stack.tight"), h(".row.choices")];
+  const clock = new Date(1000 * time).toLocaleTimeString();
+
+  async function teach(label) {
+    if (!label) return;
+    const receipt = await post(eventPath(first), undefined, { label });
+    reportTaught(task, [receipt]);
+    onTaught(id, receipt.label);
+    await refresh();
+  }
+
+  function update(event) {
+    const { picture, state, cause, verdict, trigger, reason, skipped, taught } = event;
+    const all = labelsOf(task).map(({ label }) => label);
+    redraw(shot, picture, () =>
+      picture
+        ? h(
+            "button",
+            { type: "button", "aria-label": "Enlarge", onclick: () => enlarge(event) },
+            eventPicture(event),
+          )
+        : eventPicture(event),
+    );
+    const remarks = [
+      reason && prose(reason),
+      cause === "outage" && picture && "This is the last picture before it.",
+      skipped > 0 && `${counted(skipped, "event")} before it came too fast to be kept.`,
+    ];
+    redraw(about, [event, all], () => [
+      h(".row.state", stateMark(event), verdict === "unsure" && verdictBadge(verdict)),
+      h(
+        "p.small.muted",
+        [clock, CAUSES[cause]].filter(Boolean).join(" · "),
+        // A trigger that was given no name has its picture's hash.
+        trigger && !/^[0-9a-f]{32}$/.test(trigger) && [" · ", h("code", trigger)],
+      ),
+      remarks.filter(Boolean).map((remark) => h("p.small.muted", remark)),
+    ]);
+    const likely = [...new Set([taught, state, ...all])].filter((label) => all.includes(label));
+    const offered = all.length > LABELS_OFFERED ? likely.slice(0, LABELS_OFFERED - 1) : all;
+    redraw(choices, [picture, offered, taught], () => {
+      if (!picture) return null;
+      const choice = (label) =>
+        button(labelMark(task, label), () => teach(label), {
+          "aria-label": `Teach as ${quoted(label)}`,
+          "aria-pressed": `${label === taught}`,
+          drawing: label === taught && "check",
+        });
+      const other = async () => teach(await pickLabel(task, "Teach this picture as"));
+      return [offered.map(choice), button("Other…", other, { look: ".quiet" })];
+    });
+  }
+  return { element: h("li.card.event", shot, about, choices), update };
+}

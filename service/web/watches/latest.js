@@ -1,0 +1,35 @@
+// The latest events of all watches, for the first page.
+
+import { get } from "../app/api.js";
+import { poll } from "../app/poll.js";
+import { h, keyedList, redraw } from "../parts/dom.js";
+import { moment } from "../parts/wording.js";
+import { eventPicture, historyLink, stateMark } from "./event.js";
+
+const SHOWN = 6;
+const CHECK_SECONDS = 5;
+
+export function latestEvents(signal) {
+  const list = h("ul.latest");
+  const element = h("section.stack", { hidden: true }, h("h2.section", "Latest events"), list);
+  const show = keyedList(list, ({ id }) => id, tile);
+  async function load() {
+    const { events } = await get("v1/history", { limit: SHOWN }, 30);
+    element.hidden = !events.length;
+    show(events);
+  }
+  poll(load, CHECK_SECONDS, signal);
+  return element;
+}
+
+function tile() {
+  const element = h("li");
+  const draw = (event) =>
+    h(
+      "a.card",
+      { href: historyLink(event.watch) },
+      h(".event-picture", eventPicture(event)),
+      h(".words", stateMark(event), h("p.small.muted", `${event.watch} · ${moment(event.time)}`)),
+    );
+  return { element, update: (event) => redraw(element, event, draw) };
+}

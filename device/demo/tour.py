@@ -57,7 +57,7 @@ class Tour:
         self._wait(lambda: self._mqtt.ready and self._client.call("GET", "/healthz")["mqtt"])
         self._client.call("PUT", f"/v1/tasks/{TASK}", json={"recipe": {}})
         if self._notes():
-            self._say("   Fetching ResNet-18, which happens once.")
+            self._say("   Fetching MobileNetV3, which happens once.")
             self._wait(lambda: "being fetched" not in "".join(self._notes()), patience=math.inf)
             for note in self._notes():
                 self._say(f"   {note} Going on without it.")

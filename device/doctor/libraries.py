@@ -8,6 +8,7 @@ from pathlib import Path
 
 from device.doctor.finding import Finding
 from device.settings import Settings
+from models.features.mobilenet import MOBILENET
 from models.features.resnet import RESNET
 from service.features.files import WEIGHTS_FILE, NetworkFiles
 
@@ -31,24 +32,27 @@ def check_runtime() -> Finding:
 
 
 def check_weights(settings: Settings) -> Finding:
-    files, weights = NetworkFiles(RESNET, settings.cache, settings.weights), RESNET.weights
+    files, weights = NetworkFiles(MOBILENET, settings.cache, settings.weights), MOBILENET.weights
+    stand_in = NetworkFiles(RESNET, settings.cache, settings.weights)
     url = f"https://huggingface.co/{weights.repository}/resolve/{weights.revision}/{WEIGHTS_FILE}"
     by_hand = f"save {url} as {files.weights_paths[0]}."
     try:
         if files.has_graphs():
-            return Finding("weights", "ok", "ResNet-18 is ready, and its checksums match.")
+            return Finding("weights", "ok", "MobileNetV3 is ready, and its checksums match.")
         present = [path for path in files.weights_paths if path.is_file()]
+        stands_in = stand_in.has_graphs() or any(map(Path.is_file, stand_in.weights_paths))
         whole = any(_sha256(path) == weights.sha256 for path in present)
     except OSError as error:
         detail = f"Cannot read {error.filename} ({error.strerror})."
         return Finding("weights", "fault", detail, "Check its owner, or run this with sudo.")
     if whole:
-        return Finding("weights", "ok", "ResNet-18 is here. The service prepares it at first use.")
+        return Finding("weights", "ok", "MobileNetV3 is here, and is prepared at first use.")
     if present:
         detail = f"{present[0]} is damaged, or is another model."
         return Finding("weights", "fault", detail, f"Delete it, and {by_hand}")
     first = "Let the service reach the internet" if settings.download_weights else "Allow downloads"
-    detail = "ResNet-18 is not here yet, so tasks learn from edges alone, and less well."
+    instead = "ResNet-18" if stands_in else "edges alone"
+    detail = f"MobileNetV3 is not here yet, so tasks learn from {instead}, and less well."
     return Finding("weights", "warning", detail, f"{first}, or {by_hand}")
 
 

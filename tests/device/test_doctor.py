@@ -72,6 +72,9 @@ def test_weights_that_are_absent_or_damaged_are_told_apart(tmp_path):
     settings = Settings(cache=tmp_path)
     assert libraries.check_weights(settings).status == "warning"
     (path := tmp_path / "weights/resnet18/model.safetensors").parent.mkdir(parents=True)
+    path.touch()
+    assert "from ResNet-18" in libraries.check_weights(settings).detail
+    (path := tmp_path / "weights/mobilenetv3/model.safetensors").parent.mkdir()
     path.write_bytes(b"cut short")
     damaged = libraries.check_weights(settings)
     assert damaged.status == "fault"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.archives import imported
+from tests.support.pictures import drawn
 from tests.support.service import Service
 
 FOLDER = Path(__file__).with_name("1")
@@ -57,6 +58,23 @@ def test_the_state_folder(tmp_path, extractors):
         assert [frame["id"] for frame in waiting] == EXPECTED["review"]
         taught = service.call("POST", f"/v1/tasks/auto/review/{waiting[0]['id']}?label=covered")
         assert (taught["status"], taught["examples"]) == ("learned", 13)
+
+
+def test_a_task_keeps_its_network_until_it_is_retrained(tmp_path, extractors):
+    shutil.copytree(FOLDER / "state", tmp_path / "state")
+    with Service(tmp_path) as service:
+        # A new label makes it choose its settings anew.
+        service.teach("auto", drawn("dots", 77), "new")
+        model = service.settled("auto")["model"]
+        assert "new" in model["settings"]["label_weights"]
+        assert ("resnet3" in model["settings"]["mix"], model["settings"]["copies"]) == (True, [])
+        assert "MobileNetV3" in model["upgrade"]
+        assert "copies" in model["upgrade"]
+        service.call("POST", "/v1/tasks/auto/retrain")
+        model = service.restart().settled("auto")["model"]
+        assert "mobilenet32" in model["settings"]["mix"]
+        assert model["settings"]["copies"]
+        assert model["upgrade"] is None
 
 
 def test_the_archive(service):

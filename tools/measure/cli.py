@@ -21,9 +21,11 @@ COMMANDS = (
     "load",
     "memory",
     "networks",
+    "night",
     "parking",
     "sources",
     "speed",
+    "steady",
     "trust",
     "visionstate",
 )

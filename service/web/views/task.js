@@ -41,14 +41,14 @@ export function taskView(task, tab, detail, signal) {
   const notices = h(".notices", { role: "status" });
   let refitSince = null;
   follow(() => {
-    const { state: now, error, notes = [] } = state.tasks.get(task)?.model ?? {};
+    const { state: now, error, notes = [], upgrade } = state.tasks.get(task)?.model ?? {};
     refitSince = now === "refitting" ? (refitSince ?? performance.now()) : null;
     const refitting = refitSince !== null && performance.now() - refitSince > LONG_REFIT_MS;
     document.body.classList.toggle("refitting", refitting);
     const drifting = watchesOf(task)
       .filter(({ drift }) => drift)
       .map(({ watch }) => watch);
-    redraw(notices, { failure: now === "failed" && error, notes, drifting }, (facts) =>
+    redraw(notices, { failure: now === "failed" && error, notes, upgrade, drifting }, (facts) =>
       draw(task, facts),
     );
   }, signal);
@@ -56,11 +56,12 @@ export function taskView(task, tab, detail, signal) {
   return [notices, TABS[tab].view(task, signal, detail)];
 }
 
-function draw(task, { failure, notes, drifting }) {
+function draw(task, { failure, notes, upgrade, drifting }) {
   const retrain = () => post(`${taskPath(task)}/retrain`).finally(refresh);
   return [
     failure && notice("bad", "The last refit failed.", prose(failure), button("Retrain", retrain)),
     notes.map((note) => notice("warn", null, prose(note))),
+    upgrade && notice("info", null, prose(upgrade), button("Retrain", retrain)),
     drifting.length > 0 &&
       notice(
         "warn",

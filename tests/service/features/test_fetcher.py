@@ -11,6 +11,7 @@ import psutil
 import pytest
 from platformdirs import user_cache_path
 
+from models.features.mobilenet import MOBILENET
 from models.features.registry import FEATURES
 from models.features.resnet import RESNET
 from service.errors import RefusedError
@@ -20,7 +21,7 @@ from tests.support.waiting import wait_until
 from tools.measure.commands.networks import drawn_picture
 
 AUTO = FEATURES["auto"]
-WEIGHTS = "weights/resnet18/model.safetensors"
+WEIGHTS = "weights/mobilenetv3/model.safetensors"
 PATIENCE = 120
 
 
@@ -32,8 +33,8 @@ class Hub(BaseHTTPRequestHandler):
         self.server.answering.wait(PATIENCE)
         with suppress(ConnectionError):
             self.send_response(200 if self.server.body else 404)
-            self.send_header("X-Repo-Commit", RESNET.weights.revision)
-            self.send_header("ETag", f'"{RESNET.weights.sha256}"')
+            self.send_header("X-Repo-Commit", MOBILENET.weights.revision)
+            self.send_header("ETag", f'"{MOBILENET.weights.sha256}"')
             self.send_header("Content-Length", str(len(self.server.body)))
             self.end_headers()
 
@@ -90,7 +91,8 @@ def flip_a_bit(path):
 
 def assert_same_features(ours, theirs):
     a, b = (
-        extractors.extract(drawn_picture(), ["resnet4"])["resnet4"] for extractors in (ours, theirs)
+        extractors.extract(drawn_picture(), ["mobilenet32"])["mobilenet32"]
+        for extractors in (ours, theirs)
     )
     np.testing.assert_allclose(a, b, atol=1e-6)
 
@@ -101,7 +103,7 @@ def test_without_weights_edges_work_and_the_note_says_what_to_do(new_extractors,
     assert extractors.extract(drawn_picture(), ["edges"])["edges"].any()
     [note] = extractors.notes(AUTO)
     assert str(tmp_path / WEIGHTS) in note
-    assert RESNET.weights.revision in note
+    assert MOBILENET.weights.revision in note
     with pytest.raises(RefusedError, match="downloads are off") as refusal:
         extractors.extract(drawn_picture(), AUTO)
     assert refusal.value.code == "not_ready"
@@ -118,6 +120,19 @@ def test_weights_put_in_the_folder_later_are_found(
     wait_until(lambda: offline.available(AUTO) == AUTO, timeout=PATIENCE)
     assert offline.notes(AUTO) == []
     assert_same_features(offline, extractors)
+
+
+def test_resnet_stands_in_until_mobilenet_can_be_had(
+    new_extractors, tmp_path, real_weights, monkeypatch
+):
+    monkeypatch.setattr(fetcher, "RETRY_SECONDS", 0.05)
+    graphs = user_cache_path("elmcam") / "graphs"
+    shutil.copytree(graphs, tmp_path / "cache/graphs", ignore=shutil.ignore_patterns("[!r]*"))
+    offline = new_extractors(weights=tmp_path / "weights", download=False)
+    assert offline.usable(AUTO, wait=PATIENCE) == ("edges", *RESNET.blocks)
+    assert "mobilenetv3 is not available" in offline.notes(AUTO)[0]
+    put(tmp_path / WEIGHTS, real_weights)
+    wait_until(lambda: offline.usable(AUTO) == AUTO, timeout=PATIENCE)
 
 
 def test_a_wrong_file_in_the_users_folder_is_named_and_left_alone(new_extractors, tmp_path):
@@ -137,7 +152,7 @@ def test_damaged_weights_are_fetched_again_once_for_all_who_share_the_cache(
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda b: b.available(AUTO, wait=PATIENCE), sharing)) == [AUTO, AUTO]
     [path] = hub.downloads
-    assert RESNET.weights.revision in path
+    assert MOBILENET.weights.revision in path
     assert_same_features(sharing[0], extractors)
 
 
@@ -161,7 +176,7 @@ def test_a_damaged_graph_is_built_again_offline(
     cache = tmp_path / "cache"
     put(cache / WEIGHTS, real_weights)
     for graph in (user_cache_path("elmcam") / "graphs").glob(
-        f"{extractors.version('resnet4')}*.onnx"
+        f"{extractors.version('mobilenet32')}*.onnx"
     ):
         put(cache / "graphs" / graph.name, graph.read_bytes())
     ours = new_extractors(download=False)
@@ -169,7 +184,7 @@ def test_a_damaged_graph_is_built_again_offline(
         assert ours.available(AUTO) == AUTO
     flip_a_bit(next(cache.glob("graphs/*stage4*")))
     # The damaged stage is not needed for this block, and so is not even read.
-    assert not running or ours.extract(drawn_picture(), ["resnet3"])["resnet3"].any()
+    assert not running or ours.extract(drawn_picture(), ["mobilenet16"])["mobilenet16"].any()
     with pytest.raises(RefusedError, match="Try again shortly"):
         ours.extract(drawn_picture(), AUTO)
     assert ours.available(AUTO, wait=PATIENCE) == AUTO

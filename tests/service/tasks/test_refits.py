@@ -8,7 +8,9 @@ import pytest
 
 from models.errors import ModelError
 from models.kinds.label.kind import LabelKind
+from models.recipe import Recipe
 from service.features.extractors import Extractors
+from service.tasks.task import Task
 from tests.support.pictures import SHAPES, drawn, lessons
 from tests.support.service import SMALL
 
@@ -42,6 +44,14 @@ def held_refit(monkeypatch):
     go.set()
 
 
+@pytest.fixture
+def updates_alone(monkeypatch):
+    """Without the refit of a quiet task, and the copies that it brings, which would hide them."""
+    monkeypatch.setattr(Task, "needs_refit", Task._needs_refit)
+    monkeypatch.setattr(Recipe, "learns_copies", False)
+
+
+@pytest.mark.usefixtures("updates_alone")
 @pytest.mark.parametrize("hidden", [32, 512], ids=["primal", "dual"])
 def test_a_restart_after_single_changes_gives_the_same_scores(service, monkeypatch, hidden):
     service.create("shapes", SMALL | {"hidden": hidden}, lessons(12, SHAPES[:3]))
@@ -60,14 +70,14 @@ def test_a_restart_after_single_changes_gives_the_same_scores(service, monkeypat
     assert scores(service) == pytest.approx(before, abs=1e-4)
 
 
-def test_after_retrain_only_the_set_of_examples_matters(service):
+def test_once_a_task_is_quiet_only_the_set_of_examples_matters(service):
     wanted = lessons(6, SHAPES[:3])
     service.create("straight", SMALL, wanted)
     detour = [("extra", "dots", drawn("dots")), ("ring-0", "bars", drawn("ring", 0))]
     service.create("winding", SMALL, detour + random.Random(0).sample(wanted, len(wanted)))
     service.call("DELETE", "/v1/tasks/winding/examples/extra")
-    for task in "straight", "winding":
-        service.call("POST", f"/v1/tasks/{task}/retrain")
+    settings = service.settled("winding")["model"]["settings"]
+    assert settings == service.task("straight")["model"]["settings"]
     assert scores(service, "winding") == pytest.approx(scores(service, "straight"), abs=1e-6)
 
 
@@ -78,6 +88,7 @@ def test_a_growing_task_chooses_its_settings_again(service):
     assert status["model"]["settings"]["label_weights"]["ring"] < 0.3
 
 
+@pytest.mark.usefixtures("updates_alone")
 def test_changes_during_a_refit_are_answered_at_once_and_reach_the_new_model(service, held_refit):
     service.create("shapes", SMALL, lessons(12))
     reached, go = held_refit()

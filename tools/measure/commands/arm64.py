@@ -37,14 +37,17 @@ PROBES = {
 }
 EXTRACT = """
 import json, pathlib, sys
-from models.features.registry import FEATURES
+from models.features.registry import FEATURES, FORMAT_1_FEATURES
 from service.features.extractors import Extractors
 from service.pictures import decode
-extractors = Extractors(pathlib.Path(sys.argv[1]), download=False, threads=2)
-blocks = extractors.extract(decode(sys.stdin.buffer.read(), None), FEATURES["auto"])
+cache, weights = map(pathlib.Path, sys.argv[1:])
+extractors = Extractors(cache, weights=weights, threads=2)
+names = FEATURES["auto"] + FORMAT_1_FEATURES["auto"]
+extractors.available(names, wait=3600)
+blocks = extractors.extract(decode(sys.stdin.buffer.read(), None), names)
 print(json.dumps({name: block.tolist() for name, block in blocks.items()}))
 """
-# Another processor sums in another order, and rounds its 8-bit arithmetic in its own way.
+# Another processor sums in another order, and rounds ResNet-18's 8-bit arithmetic in its own way.
 MOST_SCORE_GAP = 0.02
 LEAST_COSINE = 0.99
 
@@ -169,7 +172,7 @@ def compare_features(python: Path, folder: Path) -> bool:
 
 
 def features(python: Path, cache: Path) -> Any:
-    command = python, "-c", EXTRACT, cache
+    command = python, "-c", EXTRACT, cache, user_cache_path("elmcam") / "weights"
     return json.loads(subprocess.check_output(command, input=photograph(Scene(0.5))))
 
 

@@ -2,6 +2,7 @@
 
 // Where the service's own message speaks of ids, routes or how to send something.
 const BY_CODE = {
+  bad_id: "The backup gives this picture a name that cannot be used.",
   bad_region: "A region must lie inside the picture, and have some width and height.",
   empty_picture: "This file is empty.",
   truncated_picture: "This picture is cut short. Copy or save it again.",
@@ -50,6 +51,7 @@ const REWORDED = [
   [/(Dictionary|List) should have (at \w+ \d+) items?[^.]*/g, "give $2"],
   [/String should have (at \w+ \d+ characters?)/g, "use $1"],
   [/Field required/g, "fill this in"],
+  [/has our id/g, "has this device's name"],
   [/, or raise max_age/g, ""],
   [/or give `label`/g, "or drop it on a label"],
   [/Leave `label` out/g, "Go by its folders"],

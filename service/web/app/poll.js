@@ -7,15 +7,22 @@ let lastUsed = performance.now();
 
 const isIdle = () => performance.now() - lastUsed > IDLE_MS;
 
+/** Given each duration, it returns the shorter of the last two: one hang is not a slow device. */
+export function usualDuration() {
+  let previous = 0;
+  return (latest) => Math.min(previous, (previous = latest));
+}
+
 /**
  * Run `work` now, and again until `signal` aborts: never in a hidden tab, never twice at once,
- * and with a rest of `seconds` or thrice what it took, whichever is longer (up to 15 s).
+ * and with a rest of `seconds` or thrice what it usually takes, whichever is longer (up to 15 s).
  * Returns a function that cuts the rest short.
  */
 export function poll(work, seconds, signal) {
   let timer;
   let working = false;
   let wanted = false;
+  const usual = usualDuration();
   async function run() {
     clearTimeout(timer);
     wanted = working;
@@ -29,7 +36,7 @@ export function poll(work, seconds, signal) {
       if (!error.code) reportError(error);
     }
     working = false;
-    const rest = Math.max(1000 * seconds, Math.min(3 * (performance.now() - began), 15_000));
+    const rest = Math.max(1000 * seconds, Math.min(3 * usual(performance.now() - began), 15_000));
     timer = setTimeout(run, wanted ? 0 : rest * (isIdle() ? 5 : 1));
   }
   wakers.add(run);

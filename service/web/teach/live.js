@@ -3,7 +3,7 @@
 import { post, Refusal, taskPath, watchPath } from "../app/api.js";
 import { teach } from "../app/changes.js";
 import { recall, remember } from "../app/memory.js";
-import { poll } from "../app/poll.js";
+import { poll, usualDuration } from "../app/poll.js";
 import { follow, state, watchesOf } from "../app/state.js";
 import { cameraInput } from "./camera.js";
 import { frames, sourceInput, stillInput } from "./inputs.js";
@@ -12,7 +12,7 @@ import { frames, sourceInput, stillInput } from "./inputs.js";
 const STILL_SECONDS = 5;
 const PATIENCE_SECONDS = 60;
 const TICK_MS = 500;
-// A picture is overdue after twice the wait for the last one, within these bounds.
+// A picture is overdue after twice the usual wait, within these bounds.
 const [LEAST_WAIT_MS, MOST_WAIT_MS] = [1200, 10_000];
 
 export class Live extends EventTarget {
@@ -35,6 +35,7 @@ export class Live extends EventTarget {
   #watched = null;
   #dueAt = Infinity;
   #waited = 0;
+  #usual = usualDuration();
 
   constructor(task, signal) {
     super();
@@ -198,7 +199,7 @@ export class Live extends EventTarget {
     this.#dueAt = asked + Math.min(Math.max(2 * this.#waited, LEAST_WAIT_MS), MOST_WAIT_MS);
     const [picture, problem] = await outcome(onView.take());
     if (isStale()) return;
-    this.#waited = problem ? 0 : performance.now() - asked;
+    this.#waited = this.#usual(problem ? 0 : performance.now() - asked);
     this.#dueAt = Infinity;
     Object.assign(this, { picture, problem }, problem && { prediction: null });
     this.#changed();

@@ -27,6 +27,6 @@ export function watchOutlines(open) {
   }
 
   // The smallest on top, so that each can be tapped.
-  const area = ({ region: r }) => (r ? (r[2] - r[0]) * (r[3] - r[1]) : 1);
+  const area = ({ region_now: r }) => (r ? (r[2] - r[0]) * (r[3] - r[1]) : 1);
   return { element, show: (watches) => showRows(watches.toSorted((a, b) => area(b) - area(a))) };
 }

@@ -117,3 +117,25 @@ def test_a_camera_that_hangs_and_a_broker_that_is_away(visiting, tmp_path, broke
             visit.look_again()
             expect(page.locator("#connection")).to_contain_text("broker is not connected")
             page.close()
+
+
+def test_a_second_hang_is_noticed_as_soon_as_the_first(service, visiting):
+    service.create("gate", lessons=lessons(1))
+    visit = visiting(service)
+    visit.page.clock.install()
+    page = visit.open("tasks/gate")
+    visit.button("Use yard").click()
+    expect(page.locator(".said")).to_be_visible()
+    held = []
+    page.route("**/v1/sources/yard/image", lambda route: held.append(route))
+    wait_until(lambda: page.evaluate("true") and held)
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 10)
+    for _ in range(2):
+        expect(page.locator(".answer")).to_contain_text("The camera has sent no new picture")
+        with page.expect_response("**/predict*") as judged:
+            held.pop().fallback()
+        judged.value.finished()
+        expect(page.locator(".said")).to_be_visible()
+        wait_until(lambda: page.clock.run_for(100) or held)
+        page.clock.run_for(2000)
+    expect(page.locator(".said")).to_have_count(0)

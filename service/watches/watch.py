@@ -19,7 +19,7 @@ from service.watches.alignments import AlignedRegion, qualified, refusal_at
 from service.watches.captures import Bursts, RecentTriggers
 from service.watches.definition import Definition
 from service.watches.events import UnsureFrame, WatchChanged, WatchEvent
-from service.watches.history.event import Details
+from service.watches.history.event import UNAVAILABLE, Details
 from service.watches.history.history import History
 from service.watches.regions import WatchedRegion
 from service.watches.state import DriftDetector, HeldState
@@ -203,11 +203,15 @@ class Watch:
         """Classify a frame that is taken from now on."""
         if self.definition.paused:
             raise RefusedError("paused", f"Watch {self.name} is paused. Resume it first.")
-        frame = self.camera.feed.fresh()
-        if self.definition.interval is None:
-            self._look(frame, afresh=True, triggered=True)
-        location = self.region.find(self.camera, frame)
-        crop = self.camera.crop(frame, location.place)
+        try:
+            frame = self.camera.feed.fresh()
+            if self.definition.interval is None:
+                self._look(frame, afresh=True, triggered=True)
+            location = self.region.find(self.camera, frame)
+            crop = self.camera.crop(frame, location.place)
+        except RefusedError as error:
+            self._record_trigger(None, trigger_id, None, str(error))
+            raise
         trigger_id = trigger_id or crop.key
         # Before the task is asked, so that even its first example can be captured by id.
         self._triggers.add(self.name, trigger_id, frame)
@@ -404,16 +408,21 @@ class Watch:
             self._history.note_state(name, task, self.held.shown, frame, details)
 
     def _record_trigger(
-        self, frame: Frame, trigger_id: str, answer: Prediction | None, reason: str | None = None
+        self,
+        frame: Frame | None,
+        trigger_id: str | None,
+        answer: Prediction | None,
+        reason: str | None = None,
     ) -> None:
+        state = answer.label if answer and answer.verdict != "unknown" else UNKNOWN
         self._history.record(
             self.name,
             self.definition.task,
             "trigger",
-            answer.label if answer and answer.verdict != "unknown" else UNKNOWN,
+            state if frame else UNAVAILABLE,
             frame,
             self._details(answer, frame, trigger=trigger_id, reason=reason),
-            is_state=not self.definition.interval,
+            is_state=bool(frame) and not self.definition.interval,
         )
 
     def _details(self, prediction: Prediction | None, frame: Frame | None, **more: Any) -> Details:

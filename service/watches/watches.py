@@ -172,7 +172,7 @@ class Watches:
         with self._changing():
             watch = self.get(name)
             with self._store.writing() as transaction:
-                self.history.erase(name, transaction)
+                self.history.drop(name, transaction)
                 watch_rows.delete(transaction, name)
             self._watches = {other: kept for other, kept in self._watches.items() if other != name}
             del self._saved[name]

@@ -9,7 +9,7 @@ from service.messages import ShownRegion
 from service.pictures import Place
 
 Cause = Literal["change", "trigger", "outage", "pause", "return"]
-# The state of an outage or a pause. It is Home Assistant's word, and no label can be it.
+# The state of an event with no frame to go by. It is Home Assistant's word, and no label can be it.
 UNAVAILABLE = "unavailable"
 
 
@@ -31,7 +31,7 @@ class Event(Details, frozen=True):
     task: str
     time: float = Field(description="Seconds since 1970")
     cause: Cause
-    state: str = Field(description="A label, `unknown`, or `unavailable` for an outage or a pause")
+    state: str = Field(description="A label, `unknown`, or `unavailable` if it could not look")
     region: ShownRegion = None
     picture: bool = Field(description="Whether it has one")
     taught: str | None = Field(description="The label under which its picture is an example")

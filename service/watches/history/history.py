@@ -4,6 +4,7 @@ An event waits in memory until a write is allowed, which is usually at once. It 
 meanwhile. So however fast events come, they cost a bounded number of writes.
 """
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -30,6 +31,9 @@ from service.watches.history.event import UNAVAILABLE, Cause, Details, Event
 
 MAX_WAITING_EVENTS = 2000
 MAX_WAITING_BYTES = 16 * MEGABYTE
+# A watch takes up to this long to notice that its task has forgotten something.
+_NOTICE_SECONDS = 10.0
+_ERASURES_REMEMBERED = 4096
 
 
 class History:
@@ -50,6 +54,8 @@ class History:
         self._most, self._room = bounds.mb * MEGABYTE, room
         self._waiting: list[EventRow] = []
         self._waiting_bytes = 0
+        # When each picture's digest, or each task's name, was erased lately.
+        self._erased_at: dict[str, float] = {}
         self._lock, self._write_lock = threading.Lock(), threading.Lock()
         with store.reading() as view:
             self._allowance = Allowance(bounds, clock, view)
@@ -115,6 +121,8 @@ class History:
                 row = self._in_place_of_latest(row, details)
             elif (
                 crop
+                and frame
+                and not self._was_erased(row, crop.digest, frame)
                 and self._waiting_bytes + len(crop.data) <= MAX_WAITING_BYTES
                 and allowance.take(watch, len(crop.data), for_picture=True)
             ):
@@ -122,6 +130,12 @@ class History:
             self._waiting.append(row)
             self._waiting_bytes += len(row.data)
         self.tend()
+
+    def _was_erased(self, row: EventRow, digest: str, frame: Frame) -> bool:
+        """Forgetting a frame can change the state, and that event must not store it again."""
+        picture, task = (self._erased_at.get(key, -math.inf) for key in (digest, row.task))
+        notice = 0 if row.cause == "trigger" else _NOTICE_SECONDS
+        return frame.monotonic <= max(picture + notice, task)
 
     def _in_place_of_latest(self, row: EventRow, details: Details) -> EventRow:
         """So that a timeline ends on the true state, and says how much it leaves out."""
@@ -231,18 +245,22 @@ class History:
 
     # Erasing
 
-    def erase(self, watch: str, transaction: Transaction | None = None) -> None:
+    def erase(self, watch: str) -> None:
         """All of a watch's events. The examples that were taught from them stay."""
-        if transaction is None:
-            with self._store.writing() as own:
-                return self.erase(watch, own)
+        with self._store.writing() as transaction:
+            self._erase(watch, transaction)
+
+    def drop(self, watch: str, transaction: Transaction) -> None:
+        """For a watch that this transaction deletes."""
+        self._erase(watch, transaction)
+        self._states.pop(watch, None)
+        self._allowance.drop(watch)
+
+    def _erase(self, watch: str, transaction: Transaction) -> None:
         history_rows.delete_of_watch(transaction, watch)
         transaction.erased = True
         self._keep_waiting(lambda row: None if row.watch == watch else row)
         self._sizes = history_rows.sizes(transaction)
-        self._states.pop(watch, None)
-        self._allowance.drop(watch)
-        return None
 
     def rename(self, watch: str, name: str, transaction: Transaction) -> None:
         """Follow the renaming of a watch's rows in this transaction."""
@@ -257,6 +275,12 @@ class History:
                 return None
             return _without_picture(row) if row.picture in transaction.erased_pictures else row
 
+        with self._lock:
+            for key in *transaction.erased_pictures, *transaction.erased_tasks:
+                self._erased_at.pop(key, None)
+                self._erased_at[key] = self._clock.monotonic()
+            while len(self._erased_at) > _ERASURES_REMEMBERED:
+                del self._erased_at[next(iter(self._erased_at))]
         self._keep_waiting(erased)
         if transaction.erased_tasks or any(transaction.erased_pictures.values()):
             self._sizes = history_rows.sizes(transaction)

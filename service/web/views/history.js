@@ -110,7 +110,8 @@ function historyView(watch, signal) {
     const { events, next, enabled } = page;
     const [cause, before] = [asked.cause ?? null, asked.before];
     // The triggers of a watch that looks by itself leave its state alone.
-    const states = events.filter((event) => event.cause !== "trigger" || !status.interval);
+    const isState = ({ state }) => !status.interval && state !== "unavailable";
+    const states = events.filter((event) => event.cause !== "trigger" || isState(event));
     strip.hidden = Boolean(cause || before) || !states.length;
     if (!strip.hidden) redraw(strip, [states, page.time], () => timeline(states, page.time));
     redraw(filters, cause, () =>

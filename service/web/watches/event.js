@@ -20,8 +20,8 @@ export const historyLink = (watch) => `#/watches/${watch}/history`;
 const eventPath = ({ watch, id }) => `${historyPath(watch)}/${id}`;
 
 export function stateMark({ task, cause, state }) {
-  if (cause === "outage") return h("span.badge.bad", "Offline");
   if (cause === "pause") return h("span.badge", icon("pause"), "Paused");
+  if (state === "unavailable") return h("span.badge.bad", "Offline");
   return state === "unknown" ? verdictBadge("unknown") : labelMark(task, state);
 }
 

@@ -107,7 +107,7 @@ function describe({
       drift && h("span.badge.unsure", icon("warning"), "View changed"),
       since && h("span.small.muted", `since ${moment(since)}`),
     ),
-    h("p.small.muted", `Looks at ${source} ${pace}.`),
+    !paused && h("p.small.muted", `Looks at ${source} ${pace}.`),
     remarks.filter(Boolean).map((remark) => h("p.small.muted", prose(remark))),
     view === "lost" && online && acceptance(watch, source),
     root && h("p.small.muted.topic", "Topic ", h("code", `${root}/watches/${watch}/state`)),

@@ -8,7 +8,7 @@ import { stateMark } from "./event.js";
 const GAPS = { outage: "var(--bad)", pause: "var(--line)" };
 
 const colourFor = ({ task, cause, state }) =>
-  GAPS[cause] ?? (state === "unknown" ? "var(--edge)" : colourOf(task, state));
+  GAPS[cause] ?? (state === "unknown" ? "var(--odd)" : colourOf(task, state));
 
 /** `events` are those that set the state, newest first. Each lasts until the next. */
 export function timeline(events, now) {

@@ -10,7 +10,7 @@ from service.store.salvage import salvage
 from service.store.store import MEGABYTE
 from service.watches.definition import DAY
 from service.watches.history.allowance import Bounds
-from tests.support.scenes import BARS, RING, noisy
+from tests.support.scenes import BARS, RING, blocks, noisy
 from tests.support.simulation import TASK
 
 USUAL = Bounds(mb=200, daily_mb=50, daily_writes=1000)
@@ -131,6 +131,33 @@ def test_erasing_takes_the_copies_along_at_once(simulate, way, writes):
     assert not on_disk(scene, secret)
     scene.restart()
     assert not on_disk(scene, secret)
+
+
+@pytest.mark.parametrize("way", ["forget", "task"])
+def test_the_change_that_erasing_causes_does_not_store_the_frame_again(scene, way):
+    secret = blocks(1)
+    watch = scene.watch(interval=None)
+    scene.show(secret)
+    watch.trigger()
+    receipt = scene.history.teach("door", events(scene)[0].id, "secret")
+    scene.rest()
+    scene.show(BARS)
+    assert story(scene)[-1] == ("change", "secret")
+    scene.task.forget(receipt.id) if way == "forget" else scene.tasks.delete(TASK)
+    scene.rest()
+    scene.show(BARS)
+    assert story(scene)[-1] == ("change", "unknown")
+    assert not on_disk(scene, secret)
+
+
+def test_a_trigger_that_finds_the_camera_dead_is_kept_with_its_id(scene):
+    watch = scene.watch(interval=None)
+    scene.source.problem = "Unplugged."
+    scene.show(BARS, 20)
+    with pytest.raises(RefusedError):
+        watch.trigger("part-1")
+    assert story(scene) == [("outage", "unavailable"), ("trigger", "unavailable")]
+    assert events(scene)[-1].trigger == "part-1"
 
 
 def test_a_flapping_watch_stays_within_bounds_and_spares_a_quiet_one(simulate):

@@ -107,7 +107,7 @@ def test_home_assistant_pauses_a_watch_and_follows_its_renaming(service, broker)
 def test_a_backup_keeps_a_pause_and_no_history(service, tmp_path):
     service.call("POST", f"{DOOR}/trigger")
     service.call("POST", f"{DOOR}/pause")
-    service.device("export", "-o", tmp_path / "backup.zip", check=True)
+    service.device("export", tmp_path / "backup.zip", check=True)
     with Service(tmp_path / "new", download_weights=False) as new:
         new.device("import", tmp_path / "backup.zip", check=True)
         assert new.call("GET", DOOR)["paused"]

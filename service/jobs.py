@@ -4,8 +4,8 @@ import logging
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable
-from concurrent.futures import Future, InvalidStateError
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,7 +14,21 @@ from service.errors import RefusedError
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def one_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[tuple[Item, Future[Result]]]:
+    """Each item with its result. While the caller uses one, another thread works on the next."""
+    started: deque[tuple[Item, Future[Result]]] = deque()
+    with ThreadPoolExecutor(1, "ahead") as thread:
+        for item in items:
+            started.append((item, thread.submit(work, item)))
+            if len(started) > 1:
+                yield started.popleft()
+        yield from started
 
 
 @dataclass(eq=False)

@@ -1,6 +1,7 @@
 """Bringing an archive's task into the store. It only ever adds, so it is safe to repeat."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import groupby, islice
 
@@ -9,6 +10,7 @@ import safetensors.numpy
 
 from models.arrays import Floats
 from models.fitted.registry import FITTED
+from models.settings import Format
 from service import limits, names, pictures
 from service.archive.contents import Incoming
 from service.archive.manifest import ExampleLine, TaskEntry
@@ -16,6 +18,7 @@ from service.archive.messages import ImportOptions, ImportStatus, TaskOutcome
 from service.archive.zips import Zip, bad_archive
 from service.crop import Crop
 from service.errors import RefusedError
+from service.jobs import one_ahead
 from service.messages import Lesson
 from service.options import TaskOptions
 from service.store.records import Example
@@ -77,30 +80,42 @@ class Merge:
             self._note(f"keeps its own {' and '.join(differing)}, and not the archive's.")
         with task.batch():
             self._status.state = "importing"
-            for file, lines in groupby(self._incoming.examples(), lambda line: line.file):
-                # A frame's regions are cut from one decoding, a few at a time.
-                while some := list(islice(lines, 16)):
-                    check()
-                    self._bring(file, some)
-                    self._status.done += len(some)
+            for lines, crops in one_ahead(self._read, self._by_picture()):
+                check()
+                self._bring(lines, crops)
+                self._status.done += len(lines)
             self._keep_overruled()
             self._status.state = "fitting"
-            self._fit()
+            self._fit((record.settings or entry.settings or record).format)
 
-    def _bring(self, file: str, lines: list[ExampleLine]) -> None:
+    def _by_picture(self) -> Iterator[list[ExampleLine]]:
+        """A frame's regions are cut from one decoding, a few at a time."""
+        for _, lines in groupby(self._incoming.examples(), lambda line: line.file):
+            while some := list(islice(lines, 16)):
+                yield some
+
+    def _read(self, lines: list[ExampleLine]) -> Iterable[Crop]:
+        data = self._archive.read(lines[0].file, pictures.MAX_BYTES)
+        regions = [line.region or self._region for line in lines]
+        if len(lines) > 1:
+            return Crop.several(data, regions)
+        crop = Crop(data, regions[0])
+        # A repeated import passes over what is there without decoding it.
+        if not self._task.find_crop(crop):
+            self._task.prepare(crop)
+        return [crop]
+
+    def _bring(self, lines: list[ExampleLine], crops: Future[Iterable[Crop]]) -> None:
         outcome = self._outcome
         before = _settled(outcome)
         try:
-            data = self._archive.read(file, pictures.MAX_BYTES)
-            for line, crop in zip(
-                lines, _crops(data, [line.region or self._region for line in lines]), strict=True
-            ):
+            for line, crop in zip(lines, crops.result(), strict=True):
                 self._teach(line, crop)
         except RefusedError as error:
             if error.code not in _OF_ONE_PICTURE:
                 raise
             outcome.refused += len(lines) - (_settled(outcome) - before)
-            self._status.add_problem(file, error)
+            self._status.add_problem(lines[0].file, error)
 
     def _teach(self, line: ExampleLine, crop: Crop) -> None:
         outcome, label = self._outcome, self._task.spelling(names.checked_label(line.label))
@@ -147,7 +162,8 @@ class Merge:
         while some := list(islice(lines, 1000)):
             self._task.overrule((line.id, line.label) for line in some)
 
-    def _fit(self) -> None:
+    def _fit(self, format: Format) -> None:
+        """An import is not the retrain that moves a task on from format 1."""
         task, entry, outcome = self._task, self._entry, self._outcome
         try:
             if entry.settings and self._is_as_exported():
@@ -158,10 +174,11 @@ class Merge:
         except RefusedError as error:
             task.check_open()
             self._note(f"is fitted anew, as the archive's model cannot be used. {error}")
+            format = task.record.format
         changed = outcome.added + outcome.renamed + outcome.relabelled
         if changed or task.needs_refit() or task.error:
             try:
-                task.retrain().result()
+                task.retrain(format=format).result()
             except RefusedError as error:
                 task.check_open()
                 self._status.add_problem(task.name, error)
@@ -185,14 +202,6 @@ class Merge:
 
     def _note(self, text: str) -> None:
         self._status.notes.append(f"Task {self._task.name} {text}")
-
-
-def _crops(data: bytes, regions: list[pictures.Place | None]) -> Iterator[Crop]:
-    if len(regions) > 1:
-        yield from Crop.several(data, regions)
-    else:
-        # Not decoded yet, so that a repeated import passes quickly over what is there.
-        yield Crop(data, regions[0])
 
 
 def _settled(outcome: TaskOutcome) -> int:

@@ -4,10 +4,11 @@ import os
 import threading
 import zlib
 from collections import OrderedDict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
+from PIL import Image
 
 from models.arrays import Floats
 from models.errors import ElmcamError
@@ -16,6 +17,7 @@ from models.features.registry import WIDTHS
 from service.crop import Crop
 from service.errors import RefusedError
 from service.features.extractors import Extractors
+from service.jobs import one_ahead
 from service.store.records import Example
 from service.store.store import Store
 from service.store.view import View
@@ -42,7 +44,7 @@ class FeatureCache:
         with self._lock:
             blocks = self._recent.get(crop.key, {})
         if missing := [name for name in names if name not in blocks]:
-            blocks = blocks | self._extract(crop, missing)
+            blocks = blocks | self._extract(crop.image, missing)
         with self._lock:
             self._recent[crop.key] = blocks
             self._recent.move_to_end(crop.key)
@@ -65,19 +67,37 @@ class FeatureCache:
         recipe = f"/{alterations.VERSION}" if alteration else ""
         versions = {rows[name]: version + recipe for name, version in self.versions(names).items()}
         blocks = {name: np.empty((len(examples), WIDTHS[name]), np.float32) for name in names}
-        made: dict[str, dict[str, Floats]] = {}
+        lacking = {place: list(names) for place in range(len(examples))}
+
+        def fill(place: int, found: Mapping[str, Floats]) -> None:
+            for name in (wanted := lacking.pop(place)):
+                if rows[name] in found:
+                    blocks[name][place] = found[rows[name]]
+            if missing := [name for name in wanted if rows[name] not in found]:
+                lacking[place] = missing
+
         for place, example in enumerate(examples):
-            found = self._cached(view, example, versions)
-            if len(found) < len(versions):
-                # An earlier pass over this view may have stored them.
-                with self._store.reading() as now:
-                    found |= self._cached(now, example, versions)
-            if missing := [name for name in names if rows[name] not in found]:
-                new = self._extract_stored(view, example, missing, alteration)
-                made[example.crop] = {rows[name]: block for name, block in new.items()}
-                found |= made[example.crop]
-            for name in names:
-                blocks[name][place] = found[rows[name]]
+            fill(place, self._cached(view, example, versions))
+        if lacking:
+            # An earlier pass over this view may have stored them.
+            with self._store.reading() as now:
+                for place in list(lacking):
+                    fill(place, self._cached(now, examples[place], versions))
+
+        made: dict[str, dict[str, Floats]] = {}
+        crops = ((p, Crop(view.picture(examples[p].picture), examples[p].region)) for p in lacking)
+        for (place, crop), picture in one_ahead(lambda job: _picture(job[1], alteration), crops):
+            example, missing = examples[place], lacking[place]
+            if crop.digest == example.picture:
+                new = self._extract(picture.result, missing)
+            elif alteration:
+                # The example's own blocks stand in, so that the task does not lose its model.
+                new = self.of_examples(view, [example], missing)
+            else:
+                raise ElmcamError(f"The picture of example {example.id} is damaged. Forget it.")
+            made[example.crop] = {rows[name]: block for name, block in new.items()}
+            for name, block in new.items():
+                blocks[name][place] = block
         if made:
             # On a full disk they are simply made again next time.
             with suppress(RefusedError):
@@ -93,26 +113,16 @@ class FeatureCache:
             return view.blocks(example.crop, versions)
         return {}
 
-    def _extract_stored(
-        self, view: View, example: Example, names: list[str], alteration: str | None
-    ) -> dict[str, Floats]:
-        crop = Crop(view.picture(example.picture), example.region)
-        if crop.digest == example.picture:
-            return self._extract(crop, names, alteration)
-        if alteration:
-            # The example's stored blocks stand in, so that the task does not lose its model.
-            return self.of_examples(view, [example], names)
-        raise ElmcamError(f"The picture of example {example.id} is damaged. Forget it.")
-
-    def _extract(
-        self, crop: Crop, names: list[str], alteration: str | None = None
-    ) -> dict[str, Floats]:
+    def _extract(self, picture: Callable[[], Image.Image], names: list[str]) -> dict[str, Floats]:
         with self._cores:
-            picture = crop.image()
-            if alteration:
-                seed = zlib.crc32(f"{alteration}{crop.key}".encode())
-                picture = alterations.altered(picture, alteration, seed)
-            blocks = self.extractors.extract(picture, names)
+            blocks = self.extractors.extract(picture(), names)
         if not all(np.isfinite(block).all() for block in blocks.values()):
             raise RefusedError("bad_picture", "The picture's features are not finite numbers.")
         return {name: block[None] for name, block in blocks.items()}
+
+
+def _picture(crop: Crop, alteration: str | None) -> Image.Image:
+    if not alteration:
+        return crop.image()
+    seed = zlib.crc32(f"{alteration}{crop.key}".encode())
+    return alterations.altered(crop.image(), alteration, seed)

@@ -22,7 +22,7 @@ from models.examples import Blocks
 from models.features.registry import WIDTHS
 from models.kinds.kind import Kind, Model
 from models.recipe import Recipe
-from models.settings import FORMAT, Settings
+from models.settings import FORMAT, Format, Settings
 from service import names
 from service.crop import Crop
 from service.errors import RefusedError
@@ -326,6 +326,10 @@ class Task:
             at_once = live and live.model.recipe.learns_at_once and not live.stale
             return self.receipt("learned" if at_once else "stored", example_id, label, guess)
 
+    def prepare(self, crop: Crop) -> None:
+        """Extract now, on this thread, the features that teaching this crop will need."""
+        features_to_store(self._features, crop, self.record.wanted, wait=0)
+
     def relabel(self, example_id: str, label: str) -> Receipt:
         with self._changing():
             return self._relabel(self.get(example_id), self.spelling(label))
@@ -505,14 +509,14 @@ class Task:
 
     # Refits
 
-    def retrain(self, recipe: Recipe | None = None) -> Future[Receipt]:
+    def retrain(self, recipe: Recipe | None = None, format: Format = FORMAT) -> Future[Receipt]:
         """Choose the settings anew, for this recipe if one is given."""
         if recipe and recipe != self.record.recipe:
             check_recipe(self.kind, recipe)
             check_memory(recipe, self.counts.total())
         # So that a new recipe belongs to the change that its request is recording.
         context = copy_context()
-        return self._submit(lambda: context.run(self._refit, recipe, asked=True))
+        return self._submit(lambda: context.run(self._refit, recipe, asked=True, format=format))
 
     def adopt(
         self, settings: Settings, arrays: Mapping[str, Floats] | None, age: int
@@ -629,11 +633,16 @@ class Task:
             self._swap(replace(self.record, chosen_at=now.revision), model, now.revision)
 
     def _refit(
-        self, recipe: Recipe | None = None, *, choices: _Choices | None = None, asked: bool = False
+        self,
+        recipe: Recipe | None = None,
+        *,
+        choices: _Choices | None = None,
+        asked: bool = False,
+        format: Format | None = None,
     ) -> Receipt:
         """Under `choices` if they still hold, and else under new settings."""
         recipe, earlier = recipe or self.record.recipe, self.record.settings
-        format = FORMAT if asked else choices.settings.format if choices else self.record.format
+        format = format or (choices.settings if choices else self.record).format
         with self._reporting_failure():
             if choices and not self._can_restore(recipe, choices.settings):
                 choices = earlier = None

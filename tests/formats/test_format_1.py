@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.archives import imported
+from tests.support.archives import imported, zipped
 from tests.support.pictures import drawn
 from tests.support.service import Service
 
@@ -65,6 +65,8 @@ def test_a_task_keeps_its_network_until_it_is_retrained(tmp_path, extractors):
     with Service(tmp_path) as service:
         # A new label makes it choose its settings anew.
         service.teach("auto", drawn("dots", 77), "new")
+        folder = zipped({"new/1.jpg": drawn("dots", 78)})
+        assert imported(service, folder, task="auto")["tasks"][0]["added"] == 1
         model = service.settled("auto")["model"]
         assert "new" in model["settings"]["label_weights"]
         assert ("resnet3" in model["settings"]["mix"], model["settings"]["copies"]) == (True, [])

@@ -182,7 +182,7 @@ def test_a_damaged_graph_is_built_again_offline(
     ours = new_extractors(download=False)
     if running:
         assert ours.available(AUTO) == AUTO
-    flip_a_bit(next(cache.glob("graphs/*stage4*")))
+    flip_a_bit(next(cache.glob("graphs/*stride32*")))
     # The damaged stage is not needed for this block, and so is not even read.
     assert not running or ours.extract(drawn_picture(), ["mobilenet16"])["mobilenet16"].any()
     with pytest.raises(RefusedError, match="Try again shortly"):

@@ -57,10 +57,10 @@ class Originals:
                     torch.from_numpy(network.prepare(picture)), intermediates_only=True
                 )
                 grid = torch.nn.functional.adaptive_avg_pool2d(middle, 3)
-                names = [block for part in network.parts for block in part.widths]
-                blocks.update(
-                    zip(names, (middle.mean((2, 3)), grid, last.mean((2, 3))), strict=True)
-                )
+                pooled = [middle.mean((2, 3)), grid, last.mean((2, 3))]
+                if network is MOBILENET:
+                    pooled.append(torch.nn.functional.avg_pool2d(model.blocks[5](middle), 3, 1))
+                blocks.update(zip(network.blocks, pooled, strict=True))
             for network in DINOV2_112, DINOV2:
                 [tokens] = self._dinov2(
                     torch.from_numpy(network.prepare(picture))

@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from device.benchmark.configuration import WITH_CNN, Configuration
+from device.benchmark.copies import WithCopies
 from models.arrays import Floats, MappedRows, Pixels, Rows
 from models.errors import ModelError
 from models.fitted.base import FittedFeatures
 from models.fitted.cnn import Cnn
-from models.fitted.patches import Patches
+from models.fitted.patches import USUAL, WIDE, Patches
 from models.learners.base import Learner, encode
 from models.learners.deep_elm import DeepElm
 from models.learners.elm import Elm
 from models.learners.telm import Telm
+from models.readout.sums import Sums
 
 Labels = NDArray[np.integer[Any]]
 
@@ -25,6 +27,9 @@ _HELD_OUT = 0.2
 _USUAL_RIDGE = Elm.ridge
 _SIGMOID_RIDGES = {"random": 2e-4, "rf": 2e-4, "ciw": 2e-3, "rf-ciw": _USUAL_RIDGE}
 _CONV_RIDGE = 0.02
+# Noisy photographs want far more than clean digits.
+_WIDE_RIDGES = (0.02, 0.1, 0.5, 2.5)
+_MOST_HELD_OUT = 2000
 
 
 class Classifier:
@@ -39,15 +44,18 @@ class Classifier:
 
     def fit(self, images: Pixels, labels: Labels) -> Self:
         """Learn these pictures, in place of all earlier ones."""
-        model = self.configuration.model
+        model, wide = self.configuration.model, self.configuration.wide
         if model in WITH_CNN:
             self._cnn, self._cnn_labels = None, ()
             self._features = self._train_cnn(images, labels)
         elif model == "conv-elm":
             codes = encode(images, labels)[1]
-            self._features = Patches.fit(MappedRows(images, self._scaled), codes, seed=self.seed)
-        if model != "cnn":
-            self._learner = self._new_learner(images).fit(self._rows(images), labels)
+            scaled, layout = MappedRows(images, self._scaled), WIDE if wide else USUAL
+            self._features = Patches.fit(scaled, codes, seed=self.seed, layout=layout)
+        if wide:
+            self._learner = self._fit_choosing_ridge(images, labels)
+        elif model != "cnn":
+            self._learner = self._new_learner(images).fit(*self._training_rows(images, labels))
         return self
 
     def partial_fit(self, images: Pixels, labels: Labels) -> Self:
@@ -57,18 +65,17 @@ class Classifier:
         elif self.configuration.model != "elm":
             raise ModelError("Only `elm` and `cnn` can learn in steps.")
         elif isinstance(self._learner, Elm):
-            self._learner.partial_fit(self._rows(images), labels)
+            self._learner.partial_fit(*self._training_rows(images, labels))
         else:
             self.fit(images, labels)
         return self
 
     def predict(self, images: Pixels) -> Labels:
-        if self._learner:
-            return self._learner.predict(self._rows(images))
-        if not self._cnn:
-            raise ModelError("Nothing has been learned yet. Call `fit` first.")
-        codes = self._cnn.logits(self._scaled(images)).argmax(axis=1)
-        return np.asarray(np.take(self._cnn_labels, codes))
+        scores = self._scores(images)
+        if self.configuration.mirrors:
+            scores += self._scores(images[:, :, ::-1])
+        labels = self._learner.labels if self._learner else self._cnn_labels
+        return np.asarray(np.take(labels, scores.argmax(axis=1)))
 
     def predict_by_depth(self, images: Pixels) -> Labels:
         """(layers, n): a deep ELM's answers after each module."""
@@ -79,6 +86,29 @@ class Classifier:
         """How long a deep ELM had trained when each module could answer."""
         return self._deep().seconds_by_depth
 
+    def _scores(self, images: Pixels) -> Floats:
+        if self._learner:
+            return self._learner.scores(self._rows(images))
+        if not self._cnn:
+            raise ModelError("Nothing has been learned yet. Call `fit` first.")
+        return self._cnn.logits(self._scaled(images))
+
+    def _fit_choosing_ridge(self, images: Pixels, labels: Labels) -> Elm:
+        """Hold some pictures out to choose it, and then add them to the sums."""
+        count = len(images) - min(len(images) // 10, _MOST_HELD_OUT)
+        elm = self._new_learner(images).fit(*self._training_rows(images[:count], labels[:count]))
+        assert isinstance(elm, Elm)
+        assert isinstance(elm.readout, Sums)
+        held_out, targets = self._rows(images[count:])[:], labels[count:, None] == elm.labels
+        errors = []
+        for ridge in _WIDE_RIDGES:
+            elm.readout.set_ridge(ridge)
+            errors.append(np.mean((elm.scores(held_out) - targets) ** 2))
+        elm.readout.set_ridge(_WIDE_RIDGES[np.argmin(errors)])
+        elm.partial_fit(*self._training_rows(images[count:], labels[count:]))
+        elm.readout.beta  # noqa: B018 - it is solved on demand, and that is training time.
+        return elm
+
     def _deep(self) -> DeepElm:
         if not isinstance(self._learner, DeepElm):
             raise ModelError("Only a `deep-elm` that has been fitted has depths.")
@@ -87,7 +117,15 @@ class Classifier:
     def _scaled(self, images: Pixels) -> Floats:
         return images * np.float32(self.configuration.pixel_scale / 255)
 
-    def _rows(self, images: Pixels) -> Rows:
+    def _with_copies(self, images: Pixels, labels: Labels) -> tuple[Rows, Labels]:
+        copies, mirrors = self.configuration.copies, self.configuration.mirrors
+        return WithCopies(images, copies, mirrors, self.seed), np.tile(labels, 1 + copies)
+
+    def _training_rows(self, images: Pixels, labels: Labels) -> tuple[Rows, Labels]:
+        pictures, labels = self._with_copies(images, labels)
+        return self._rows(pictures), labels
+
+    def _rows(self, images: Rows) -> Rows:
         scaled = MappedRows(images, self._scaled)
         return MappedRows(scaled, self._features) if self._features else scaled
 
@@ -95,9 +133,10 @@ class Classifier:
         settings = self.configuration
         dense = settings.hidden if settings.model == "cnn" else 128
         network = self._cnn or Cnn.untrained(images.shape[1:], dense=dense, seed=self.seed)
-        known, codes = encode(images, labels, self._cnn_labels)
+        pictures, labels = self._with_copies(images, labels)
+        known, codes = encode(pictures, labels, self._cnn_labels)
         self._cnn = network.trained(
-            MappedRows(images, self._scaled),
+            MappedRows(pictures, self._scaled),
             codes,
             seed=self.seed,
             epochs=settings.epochs or 1,
@@ -116,6 +155,7 @@ class Classifier:
             "ridge": min(ridge, _USUAL_RIDGE),
             "image_shape": None if self._features else images.shape[1:],
             "seed": self.seed,
+            "batch_size": settings.batch_size,
         }
         if settings.model in ("telm", "cnn-telm"):
             return Telm(**options)

@@ -23,6 +23,11 @@ class Configuration(BaseModel, frozen=True, extra="forbid"):
     input_weights: InputWeights = "random"
     # The value of white.
     pixel_scale: float = Field(1.0, gt=0, le=255)
+    # The altered copies of each training picture, and whether every other one is mirrored.
+    copies: int = Field(0, ge=0, le=100)
+    mirrors: bool = False
+    # A `conv-elm` with four times the features, whose ridge is chosen on held-out pictures.
+    wide: bool = False
 
     @model_validator(mode="after")
     def _suits_the_model(self) -> Self:
@@ -34,7 +39,14 @@ class Configuration(BaseModel, frozen=True, extra="forbid"):
             raise ValueError(f"epochs are for {', '.join(WITH_CNN)} alone, which need them")
         if self.input_weights != "random" and self.model not in ON_PIXELS:
             raise ValueError(f"shaped input weights are for {', '.join(ON_PIXELS)} alone")
+        if self.wide and self.model != "conv-elm":
+            raise ValueError("only conv-elm can be wide")
         return self
+
+    @property
+    def batch_size(self) -> int:
+        """The largest layers have no room for the usual batch."""
+        return 1024 if self.wide else 2048
 
     @property
     def title(self) -> str:
@@ -44,5 +56,8 @@ class Configuration(BaseModel, frozen=True, extra="forbid"):
             words.append(f"{self.layers}×{self.hidden:,}" if self.layers else f"{self.hidden:,}")
         if self.input_weights != "random":
             words.append(self.input_weights)
+        if self.wide:
+            words.append("wide")
         epochs = f", {self.epochs} epochs" if self.epochs and self.epochs > 1 else ""
-        return " ".join(words) + epochs
+        copies = f", {self.copies} {'copies' if self.copies > 1 else 'copy'}" if self.copies else ""
+        return " ".join(words) + epochs + copies

@@ -62,6 +62,8 @@ class Benchmark:
             train_limit=options.train_limit,
             memory_limit_mb=options.memory_limit_mb,
         )
+        if options.suite.sized_to_data:
+            self._all_trials = [*map(self.runner.sized_to_data, self._all_trials)]
         self._estimates = {trial: self.runner.estimate(trial) for trial in self._all_trials}
         self.trials = [trial for trial in self._all_trials if self._fits(trial)]
         # For each model, the seconds that its runs took and those that they were expected to take.

@@ -2,8 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from device.benchmark.configuration import WITH_CNN, Configuration, Model
+
+if TYPE_CHECKING:
+    from models.fitted.patches import Layout
 
 _TUNED: tuple[Configuration, ...] = (
     Configuration(model="cnn", hidden=128, epochs=4),
@@ -15,8 +19,19 @@ _TUNED: tuple[Configuration, ...] = (
     Configuration(model="conv-elm", hidden=5120),
 )
 
+# For `--effort max`: the largest that fit its memory, with the copies that fit its time.
+_LARGEST: tuple[Configuration, ...] = (
+    Configuration(model="cnn", hidden=256, epochs=6, copies=3),
+    Configuration(model="elm", hidden=15360, input_weights="rf-ciw", copies=3),
+    Configuration(model="telm", hidden=10240, input_weights="rf-ciw", copies=2),
+    Configuration(model="cnn-elm", hidden=15360, epochs=4, copies=2),
+    Configuration(model="cnn-telm", hidden=10240, epochs=4, copies=1),
+    Configuration(model="deep-elm", hidden=8192, layers=3, input_weights="rf-ciw", copies=2),
+    Configuration(model="conv-elm", hidden=15360, wide=True, copies=3),
+)
+_MOST_BYTES = 1.45e9
+
 _LABELS = 10
-_BATCH = 2048
 # Measured on x86: Python with numpy and scipy, and the CNN's process before it holds a picture.
 _PYTHON_BYTES = 130e6
 _TENSORFLOW_BYTES = 750e6
@@ -41,22 +56,42 @@ def tuned(model: Model) -> Configuration:
     return next(configuration for configuration in _TUNED if configuration.model == model)
 
 
+def largest(model: Model) -> Configuration:
+    return next(configuration for configuration in _LARGEST if configuration.model == model)
+
+
+def within_memory(
+    configuration: Configuration, image_shape: tuple[int, ...], count: int
+) -> Configuration:
+    """With fewer copies, where they are held, and then fewer units, until it fits 1.5 GB."""
+    while (peak := cost(configuration, image_shape, count).peak_bytes) > _MOST_BYTES:
+        smaller = configuration.model_copy(update={"copies": max(configuration.copies - 1, 0)})
+        if cost(smaller, image_shape, count).peak_bytes == peak:
+            if configuration.hidden <= 1024:
+                break
+            smaller = configuration.model_copy(update={"hidden": configuration.hidden - 1024})
+        configuration = smaller
+    return configuration
+
+
 def cost(configuration: Configuration, image_shape: tuple[int, ...], count: int) -> Cost:
     """An estimate for `count` training pictures of ten labels, child processes included."""
     from models.fitted import patches
     from models.fitted.cnn import pooled_width
 
     inputs = math.prod(image_shape)
+    held = _PYTHON_BYTES + 1.2 * count * inputs
+    count *= 1 + configuration.copies
     stages = []
     if configuration.model in WITH_CNN:
         stages.append(_cnn_cost(configuration, image_shape, count))
         inputs = pooled_width(image_shape)
     elif configuration.model == "conv-elm":
-        stages.append(_patches_cost(image_shape, count))
-        inputs = patches.GRID**2 * patches.FILTERS
+        layout = patches.WIDE if configuration.wide else patches.USUAL
+        stages.append(_patches_cost(layout, image_shape, count))
+        inputs = layout.width
     if configuration.model != "cnn":
         stages.append(_learner_cost(configuration, inputs, count))
-    held = _PYTHON_BYTES + 1.2 * count * math.prod(image_shape)
     return Cost(sum(s.flops for s in stages), held + max(s.peak_bytes for s in stages))
 
 
@@ -77,11 +112,10 @@ def _cnn_cost(configuration: Configuration, image_shape: tuple[int, ...], count:
     )
 
 
-def _patches_cost(image_shape: tuple[int, ...], count: int) -> Cost:
-    from models.fitted.patches import FILTERS, GRID, SIDE, positions
-
+def _patches_cost(layout: "Layout", image_shape: tuple[int, ...], count: int) -> Cost:
     height, width, channels = image_shape
-    each = 2 * positions(height) * positions(width) * FILTERS * (SIDE**2 * channels + GRID)
+    responses = layout.positions(height) * layout.positions(width) * layout.filters
+    each = 2 * responses * (layout.side**2 * channels + layout.signs * layout.grid)
     return Cost(_PATCHES_SLOWDOWN * count * each, 0)
 
 
@@ -94,7 +128,7 @@ def _learner_cost(configuration: Configuration, inputs: int, count: int) -> Cost
     flops = layer + gram + 2 * count * units * _LABELS
     weights = 4 * fan_in * configuration.hidden
     # A packed triangle, beside either its Cholesky factor or a few copies of a batch.
-    triangle, batch = 2 * units**2, 4 * _BATCH * (3 * units + 2 * inputs)
+    triangle, batch = 2 * units**2, 4 * configuration.batch_size * (3 * units + 2 * inputs)
     peak = triangle + max(triangle, batch)
     if configuration.model in ("telm", "cnn-telm"):
         # The second layer works in float64.

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from device.benchmark.configuration import Configuration, InputWeights, Model
 from device.benchmark.data.catalogue import DatasetName
 from device.benchmark.errors import BenchmarkError
-from device.benchmark.models import tuned
+from device.benchmark.models import largest, tuned
 from device.benchmark.results import Trial
 from device.benchmark.thesis import published
 
@@ -22,6 +22,8 @@ class Suite:
     datasets: tuple[DatasetName, ...] = ("mnist", "fashion-mnist")
     repeats: int = 1
     continual: bool = False
+    # Whether each data set gets mirrors if they suit it, and sizes that fit the memory.
+    sized_to_data: bool = False
 
     def trials(
         self,
@@ -64,6 +66,10 @@ def single(model: Model, pixel_scale: float | None = None, **sizes: Any) -> Suit
         reason = fault["msg"].removeprefix("Value error, ")
         raise BenchmarkError(f"That model cannot be built: {flag}{reason}.") from error
     return Suite(lambda: [configuration])
+
+
+def most_accurate(model: Model) -> Suite:
+    return Suite(lambda: [largest(model)], sized_to_data=True)
 
 
 def _quick() -> list[Configuration]:

@@ -44,6 +44,11 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 @click.option(
     "--model", type=click.Choice(MODELS), help="Run one model: the tuned one, if no size is given."
 )
+@click.option(
+    "--effort",
+    type=click.Choice(["max"]),
+    help="With --model: its most accurate form that fits in 1.5 GB.",
+)
 @click.option("--hidden", type=int, help="Units in each hidden layer.")
 @click.option("--layers", type=int, help="Modules of a deep-elm.")
 @click.option("--epochs", type=int, help="Passes of backpropagation, for the models with a CNN.")
@@ -88,6 +93,7 @@ def benchmark(
     mirror: str | None,
     out: Path | None,
     model: str | None,
+    effort: str | None,
     repeats: int | None,
     row_minutes: float | None,
     train_limit: int | None,
@@ -109,7 +115,7 @@ def benchmark(
 
     options = Options(
         name=suite or model or "quick",
-        suite=_choose(suite, model, sizes),
+        suite=_choose(suite, model, effort, sizes),
         places=Places(given=data, mirror=mirror),
         datasets=datasets,
         repeats=repeats,
@@ -163,11 +169,15 @@ def report(run: Path, as_json: bool) -> None:
     _print(results, as_json)
 
 
-def _choose(suite: str | None, model: Any, sizes: dict[str, Any]) -> "Suite":
+def _choose(suite: str | None, model: Any, effort: str | None, sizes: dict[str, Any]) -> "Suite":
     from dataclasses import replace
 
     from device.benchmark import suites
 
+    if effort:
+        if suite or not model or any(value is not None for value in sizes.values()):
+            raise click.UsageError("--effort needs --model, and chooses the sizes itself.")
+        return suites.most_accurate(model)
     if not model:
         if given := [name for name, value in sizes.items() if value is not None]:
             raise click.UsageError(f"--{given[0].replace('_', '-')} needs --model.")

@@ -39,6 +39,9 @@ class Sums(Readout):
             self._beta = self._solved()
         return self._beta
 
+    def set_ridge(self, ridge: float) -> None:
+        self._ridge, self._beta = ridge, None
+
     def add(self, h: Floats, targets: Floats, weights: Floats) -> None:
         self._accumulate(h, targets, weights, 1.0)
 

@@ -13,7 +13,7 @@ from service.errors import RefusedError
 _EXAMPLES = 500
 _FITTED_WIDTHS = {
     "cnn": cnn.pooled_width(PIXELS_SHAPE),
-    "patches": patches.GRID**2 * patches.FILTERS,
+    "patches": patches.USUAL.width,
 }
 # Measured with `tools/measure limits` and `tools/measure memory`.
 _DINOV2_BYTES = 100 * 2**20

@@ -66,12 +66,12 @@ def test_unsuitable_pictures_are_refused(features, wrong):
 def test_patches_follow_their_definition():
     fitted, picture = Patches.fit(X, CODES, seed=0), PROBES[0]
     padded = np.pad(picture / fitted.white, ((2, 2), (2, 2), (0, 0)), mode="edge")
-    maps = np.zeros((13, 12, patches.FILTERS))
+    maps = np.zeros((13, 12, patches.USUAL.filters))
     for row, column in np.ndindex(13, 12):
         patch = padded[row : row + 7, column : column + 7].transpose(2, 0, 1).ravel().astype(float)
         patch = (patch - patch.mean()) / np.sqrt(patch.var() + patches._CONTRAST_FLOOR)
         maps[row, column] = np.maximum(patch @ fitted.filters - patches._THRESHOLD, 0)
-    pooled = np.einsum("ar,bc,rcf->abf", patches._windows(13), patches._windows(12), maps)
+    pooled = np.einsum("ar,bc,rcf->abf", patches._windows(13, 5), patches._windows(12, 5), maps)
     roots = fitted(picture[None])[0] / fitted.gain + fitted.mean
     np.testing.assert_allclose(roots**2, pooled.ravel(), atol=1e-4)
 

@@ -27,6 +27,8 @@ class Dataset:
     # The MNIST sets name their files alike. The MD5 of the unzipped test labels tells them apart.
     fingerprint: str | None = None
     debian_package: str | None = None
+    # Whether a picture keeps its label in a mirror, as digits do not.
+    mirrors: bool = False
 
 
 def _idx_checksums(*md5s: str) -> dict[str, str]:
@@ -64,6 +66,7 @@ DATASETS = {
             ),
             fingerprint="15d484375f8d13e6eb1aabb0c3f46965",
             debian_package="dataset-fashion-mnist",
+            mirrors=True,
         ),
         Dataset(
             "cifar10",
@@ -76,6 +79,7 @@ DATASETS = {
                     "sha256:c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
                 )
             },
+            mirrors=True,
         ),
         Dataset(
             "svhn",

@@ -32,6 +32,7 @@ def in_one_batch(trial: Trial, train: Split, test: Split, say: Callable[[str], N
             )
             for layers, (predicted, seconds) in enumerate(by_depth, 1)
         )
+    if depths and not trial.mirrors:
         accuracy = depths[-1].test_accuracy
     else:
         accuracy = _percent(model.predict(test.images) == test.labels)

@@ -13,7 +13,7 @@ from device.benchmark.configuration import WITH_CNN
 from device.benchmark.data.catalogue import DATASETS, DatasetName
 from device.benchmark.data.folders import Contents
 from device.benchmark.errors import BenchmarkError
-from device.benchmark.models import cost
+from device.benchmark.models import cost, within_memory
 from device.benchmark.results import Machine, Run, Trial
 from device.benchmark.running.child import Job, Outcome, run_in_child
 from device.benchmark.running.conditions import OtherLoad
@@ -45,6 +45,12 @@ class TrialRunner:
             sgemm_gflops=sgemm_gflops(),
             versions=versions,
         )
+
+    def sized_to_data(self, trial: Trial) -> Trial:
+        shape = self.datasets[trial.dataset].image_shape
+        sizes = within_memory(trial.configuration, shape, self._train_count(trial))
+        mirrors = DATASETS[trial.dataset].mirrors and sizes.copies > 0
+        return trial.model_copy(update=sizes.model_dump() | {"mirrors": mirrors})
 
     def estimate(self, trial: Trial) -> tuple[float, float]:
         """Seconds and megabytes."""

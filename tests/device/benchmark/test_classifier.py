@@ -8,7 +8,8 @@ import pytest
 
 from device.benchmark.classifier import Classifier
 from device.benchmark.configuration import Configuration, Model
-from device.benchmark.models import cost, tuned
+from device.benchmark.copies import WithCopies
+from device.benchmark.models import cost, largest, tuned, within_memory
 from models import ModelError
 
 
@@ -28,12 +29,41 @@ def digits(data):
         ({"model": "elm", "hidden": 256, "input_weights": "rf-ciw"}, 0.85),
         ({"model": "telm", "hidden": 256}, 0.8),
         ({"model": "conv-elm", "hidden": 1024}, 0.95),
+        ({"model": "conv-elm", "hidden": 1024, "wide": True}, 0.95),
     ],
 )
 def test_a_model_learns_digits(digits, settings, floor):
     x, y = digits
     model = Classifier(Configuration(**settings), 0).fit(x[:1500], y[:1500])
     assert np.mean(model.predict(x[1500:]) == y[1500:]) > floor
+
+
+def test_shifted_copies_help_with_digits(digits):
+    x, y = digits
+    plain, copied = (
+        Classifier(Configuration(model="elm", hidden=1024, input_weights="rf-ciw", copies=n), 0)
+        .fit(x[:300], y[:300])
+        .predict(x[300:])
+        for n in (0, 4)
+    )
+    assert np.mean(copied == y[300:]) > np.mean(plain == y[300:]) + 0.01
+
+
+def test_copies_are_mirrored_in_turn_and_shifted_by_a_pixel():
+    picture = np.zeros((1, 7, 7, 1), np.uint8)
+    picture[0, 3, 2] = 1
+    _, down, across, _ = np.nonzero(WithCopies(picture, 8, False, 0)[0:9])
+    assert set(zip(down, across, strict=True)) == {(d, a) for d in (2, 3, 4) for a in (1, 2, 3)}
+    _, down, across, _ = np.nonzero(WithCopies(picture, 3, True, 0)[0:4])
+    assert (down[:2].tolist(), across[:2].tolist()) == ([3, 3], [2, 4])
+    assert across[2] <= 3 <= across[3]
+
+
+@pytest.mark.parametrize("model", get_args(Model))
+@pytest.mark.parametrize(("shape", "count"), [((28, 28, 1), 60_000), ((32, 32, 3), 50_000)])
+def test_the_greatest_effort_fits_its_memory(model, shape, count):
+    sizes = within_memory(largest(model), shape, count)
+    assert cost(sizes, shape, count).peak_bytes < 1.5e9
 
 
 def test_the_penalty_leaves_a_sigmoid_layer_its_bend():

@@ -106,6 +106,12 @@ class Alignment:
             ),
         )
 
+    @property
+    def needs_frame(self) -> bool:
+        """Whether the view on which a region was drawn is yet to be seen."""
+        anchors = self._anchors
+        return bool(anchors) and (not self._references or None in anchors.values())
+
     def follow(self, regions: Collection[Region]) -> None:
         """These regions, and no others. A new one means the picture as it is now."""
         with self._lock:

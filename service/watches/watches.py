@@ -236,6 +236,14 @@ class Watches:
     def _share_regions(self) -> None:
         self._alignments.follow([watch.definition for watch in self])
         self._share_places()
+        if any(_awaits_view(watch) for watch in self):
+            self._jobs.put(self._take_first_views, lane="views", key="all")
+
+    def _take_first_views(self) -> None:
+        """The camera may be knocked before a watch's first trigger."""
+        for watch in {w.definition.source: w for w in self if _awaits_view(w)}.values():
+            with suppress(RefusedError):
+                watch.region.find(watch.camera, watch.camera.current_frame())
 
     def _share_places(self) -> None:
         for camera in self.cameras:
@@ -303,6 +311,12 @@ class Watches:
                     for name, saved in changed.items():
                         watch_rows.save_state(transaction, name, saved.model_dump_json())
                 self._saved = states
+
+
+def _awaits_view(watch: Watch) -> bool:
+    definition, alignment = watch.definition, watch.region.alignment
+    idle = not (definition.interval or definition.paused)
+    return bool(idle and definition.aligned_regions and alignment and alignment.needs_frame)
 
 
 def _check_sensor(name: str, definition: Definition) -> None:

@@ -233,7 +233,9 @@ def test_old_and_new_releases_are_given_the_id_that_the_guide_uses():
 def test_templates_take_empty_payloads_and_hide_what_wanders():
     entities = Entities("cam", ROOT, "homeassistant", pictures=False, web_page=None)
     messages = (
-        entities.board() | entities.state("a", []) | entities.others("a", [], triggered=False)
+        entities.board()
+        | entities.state("a", [])
+        | entities.others("a", [], triggered=False, aligned=True)
     )
     for entity in map(json.loads, messages.values()):
         assert render(entity["value_template"], b"") == "None"

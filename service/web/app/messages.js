@@ -33,7 +33,7 @@ export const FIELD_NAMES = {
   interval: "Look every",
   hold: "Hold",
   when_unsure: "When unsure",
-  align: "If the camera moves",
+  align: "After a knock",
   topic: "MQTT topic",
   field: "JSON field",
   labels: "Messages and labels",

@@ -15,12 +15,12 @@ const USUAL_INTERVAL = 2;
 const SHORTEST_INTERVAL = 0.01;
 const WHOLE = [0, 0, 1, 1];
 const WHEN_UNSURE = [
-  ["guess", "Use the best guess"],
-  ["keep", "Keep the state"],
+  ["guess", "Guess"],
+  ["keep", "Keep state"],
 ];
 const WHEN_MOVED = [
-  ["true", "Follow the scene"],
-  ["false", "Stay in place"],
+  ["true", "Follow"],
+  ["false", "Stay put"],
 ];
 const SIDES = ["Left", "Top", "Right", "Bottom"];
 
@@ -150,7 +150,7 @@ export function editWatch({
           field("Look every (s)", every, "If empty, only when it is triggered."),
           field("Hold (s)", steady, "How long a new state must last."),
         ),
-        h(".fields", field("When unsure", unsure), field("If the camera moves", moved)),
+        h(".fields", field("When unsure", unsure), field("After a knock", moved)),
         h(
           "details",
           h("summary", "Region, in percent"),

@@ -57,6 +57,15 @@ def test_a_capture_sees_a_knock_that_no_look_has(scene):
     assert scene.task.find(door.capture("bars", "before").id).region == SIGN
 
 
+def test_a_knock_before_the_first_trigger_is_followed(scene):
+    scene.show(view(BARS))
+    door = scene.watch(region=SIGN, interval=None)
+    scene.step()
+    scene.show(view(RING, *KNOCK))
+    assert door.trigger().label == "ring"
+    assert error(door.status().region_now, *KNOCK) < 1
+
+
 def test_a_knock_while_the_service_is_stopped_is_followed(scene, door):
     scene.restart()
     scene.show(view(RING, *KNOCK), 3)

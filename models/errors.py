@@ -11,3 +11,7 @@ class ModelError(ElmcamError, ValueError):
 
 class LabelError(ModelError):
     """A label that does not suit a task's kind."""
+
+
+class NoGoodPartsError(ModelError):
+    """A flaw task that knows only bad parts has nothing to compare with."""

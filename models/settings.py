@@ -35,6 +35,15 @@ class Calibration(BaseModel, frozen=True):
     )
 
 
+class FlawLimits(BaseModel, frozen=True):
+    """The distances from the good parts at which a part is flawed."""
+
+    worst: float = Field(gt=0, allow_inf_nan=False, description="For its worst places")
+    whole: float = Field(gt=0, allow_inf_nan=False, description="For the picture as a whole")
+    good: int = Field(0, description="How many good examples there were at the time")
+    parts: int = Field(0, description="How many of those counted as different parts")
+
+
 class Settings(BaseModel, frozen=True):
     format: Format = Field(1, description="1 keeps the first release's networks and rules")
     candidates: tuple[str, ...] = Field(description="The blocks that could be had")
@@ -45,6 +54,7 @@ class Settings(BaseModel, frozen=True):
     label_weights: dict[str, float]
     calibration: Calibration = Calibration()
     examples: int = Field(description="How many there were at the time")
+    flaw: FlawLimits | None = Field(None, exclude_if=lambda limits: limits is None)
 
     def with_label_renamed(self, old: str, new: str) -> Self:
         def renamed(values: dict[str, float]) -> dict[str, float]:

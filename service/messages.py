@@ -11,7 +11,7 @@ from models.settings import Settings
 from service.crop import Crop
 from service.errors import RefusedError
 from service.options import TaskOptions
-from service.pictures import Region, within_frame
+from service.pictures import Place, Region, box_in_frame, within_frame
 
 # Replies give four fractions from 0 to 1, also for a place that is turned or over the edge.
 ShownRegion = Annotated[Region | None, BeforeValidator(lambda place: place and within_frame(place))]
@@ -61,6 +61,14 @@ class Prediction(Answer):
     id: str | None = Field(None, description="The request's, or else the picture's hash")
     revision: int
     explanation: list[Reason] | None = Field(None, description="With `explain`")
+
+    def place_flaw(self, place: Place | None, *, explained: bool) -> None:
+        """Move a flaw's boxes from the region into the frame, and keep the heat only if wanted."""
+        if not self.flaw:
+            return
+        self.flaw.heat = self.heat = self.heat if explained else None
+        if place:
+            self.flaw.boxes = [box_in_frame(box, place) for box in self.flaw.boxes]
 
 
 class Receipt(BaseModel):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Indices, Pixels, slices
+from models.arrays import Floats, Indices, Pixels, slices
 
 # The root mean square difference, in grey levels, below which two sketches show the same thing.
 SAME_PICTURE = 4.0
@@ -27,7 +27,7 @@ def number_groups(given: Sequence[str | None], codes: Indices, sketches: Pixels)
     loose = np.array([name is None for name in given])
     for code in np.unique(codes[loose]):
         members = np.flatnonzero(loose & (codes == code))
-        groups[members] = members[_leaders(sketches[members])]
+        groups[members] = members[leaders(sketches[members].astype(np.float32) - 128, SAME_PICTURE)]
     return groups
 
 
@@ -62,18 +62,19 @@ def ranks(values: Indices) -> Indices:
     return result
 
 
-def _leaders(sketches: Pixels) -> Indices:
-    """Each sketch follows the first leader that it is near, or leads. So groups do not chain."""
-    # Centred, the sums below are whole numbers that float32 holds exactly.
-    points = sketches.astype(np.float32) - 128
+def leaders(points: Floats, within: float) -> Indices:
+    """Each point follows the first leader that it is near, or leads. So groups do not chain.
+
+    Give a few hundred signed bytes for each, whose sums float32 holds exactly.
+    """
     squares = np.einsum("ij,ij->i", points, points)
-    limit = SAME_PICTURE**2 * points.shape[1]
-    leaders = np.arange(len(points))
+    limit = within**2 * points.shape[1]
+    followed = np.arange(len(points))
     leads = np.ones(len(points), bool)
     for part in slices(len(points), 128):
         earlier = slice(part.stop)
         near = squares[part, None] + squares[earlier] - 2 * points[part] @ points[earlier].T < limit
         for i in part.start + np.flatnonzero(near.sum(axis=1) > 1):
-            leaders[i] = np.argmax(near[i - part.start] & leads[earlier])
-            leads[i] = leaders[i] == i
-    return leaders
+            followed[i] = np.argmax(near[i - part.start] & leads[earlier])
+            leads[i] = followed[i] == i
+    return followed

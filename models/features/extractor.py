@@ -15,6 +15,17 @@ _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1) * 
 _IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1) * 255
 
 
+def unit_length(values: Floats) -> Floats:
+    """Flatten to float32 and scale to length one. Without a signal, the result is all zeros.
+
+    >>> unit_length(np.array([[3.0, 4.0]]))
+    array([0.6, 0.8], dtype=float32)
+    """
+    vector = values.astype(np.float32).ravel()
+    length = np.linalg.norm(vector)
+    return vector / length if 1e-12 < length < np.inf else np.zeros_like(vector)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Formula:
     """One block that needs no download. Raise `version` whenever its values change."""
@@ -57,6 +68,8 @@ class Network:
     weights: Weights
     prepare: Callable[[Image.Image], Floats]
     parts: tuple[Part, ...]
+    # From a graph's output to its block.
+    finish: Callable[[Floats], Floats] = unit_length
 
     @property
     def blocks(self) -> tuple[str, ...]:
@@ -69,17 +82,6 @@ def folded(tensors: Tensors, conv: str, norm: str) -> tuple[Floats, Floats]:
     scale = tensors[f"{norm}.weight"] / np.sqrt(variance + _NORM_EPSILON)
     bias = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
     return tensors[f"{conv}.weight"] * scale.reshape(-1, 1, 1, 1), bias
-
-
-def unit_length(values: Floats) -> Floats:
-    """Flatten to float32 and scale to length one. Without a signal, the result is all zeros.
-
-    >>> unit_length(np.array([[3.0, 4.0]]))
-    array([0.6, 0.8], dtype=float32)
-    """
-    vector = values.astype(np.float32).ravel()
-    length = np.linalg.norm(vector)
-    return vector / length if 1e-12 < length < np.inf else np.zeros_like(vector)
 
 
 def resize(

@@ -8,6 +8,7 @@ Howard et al., "Searching for MobileNetV3", 2019.
 
 from collections.abc import Iterable
 
+import numpy as np
 from PIL import Image
 
 from models.arrays import Floats
@@ -23,6 +24,11 @@ from models.features.extractor import (
 from models.features.graph import Graph
 
 SIDE = 160
+# For flaws it runs on a larger picture, and its maps are kept place by place.
+PLACES_BLOCK = "mobilenet_places"
+_PLACES_SIDE = 256
+PLACES = _PLACES_SIDE // 16
+FINE_CHANNELS, PLACE_CHANNELS = 40, 40 + 112
 # Each stage's units, the stride of the first, and its activation. Stage 2 gives the stride-8 map,
 # and stage 4 the stride-16 map.
 _STAGES = {
@@ -97,6 +103,20 @@ def _stride_32(tensors: Tensors) -> bytes:
     return graph.serialise({"mobilenet32": mean, "mobilenet32_grid": grid})
 
 
+def _places(tensors: Tensors) -> bytes:
+    graph = Graph((1, 3, _PLACES_SIDE, _PLACES_SIDE))
+    fine = _stages(graph, tensors, _stem(graph, tensors), (1, 2))
+    coarse = _stages(graph, tensors, fine, (3, 4))
+    pooled = graph.add("AveragePool", fine, kernel_shape=[2, 2], strides=[2, 2])
+    joined = graph.add("Concat", pooled, coarse, axis=1)
+    return graph.serialise({PLACES_BLOCK: graph.add("Transpose", joined, perm=[0, 2, 3, 1])})
+
+
+def _in_halves(values: Floats) -> Floats:
+    """Whole numbers that fit a byte. The maps spread by about 7, and seldom pass 60."""
+    return np.rint(2 * values.ravel()).clip(-127, 127)
+
+
 MOBILENET = Network(
     name="mobilenetv3",
     version=2,
@@ -117,4 +137,13 @@ MOBILENET = Network(
             name="stride32", widths={"mobilenet32": 960, "mobilenet32_grid": 1440}, build=_stride_32
         ),
     ),
+)
+
+MOBILENET_PLACES = Network(
+    name="mobilenetv3-places",
+    version=1,
+    weights=MOBILENET.weights,
+    prepare=lambda picture: imagenet_scaled(resize(picture, (_PLACES_SIDE,) * 2)),
+    parts=(Part(name="places", widths={PLACES_BLOCK: PLACES**2 * PLACE_CHANNELS}, build=_places),),
+    finish=_in_halves,
 )

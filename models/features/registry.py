@@ -1,17 +1,20 @@
 """Every block, and which of them each recipe's `features` may choose from."""
 
 from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from models.features.dinov2 import DINOV2, DINOV2_112
 from models.features.edges import EDGES
 from models.features.extractor import Formula, Network
-from models.features.mobilenet import MOBILENET
+from models.features.mobilenet import MOBILENET, MOBILENET_PLACES, PLACES_BLOCK
 from models.features.pixels import PIXELS
 from models.features.resnet import RESNET
 
 FORMULAS: Mapping[str, Formula] = {formula.name: formula for formula in (PIXELS, EDGES)}
 NETWORKS: Mapping[str, Network] = {
-    network.name: network for network in (MOBILENET, DINOV2_112, RESNET, DINOV2)
+    network.name: network for network in (MOBILENET, MOBILENET_PLACES, DINOV2_112, RESNET, DINOV2)
 }
 
 WIDTHS: Mapping[str, int] = {name: formula.width for name, formula in FORMULAS.items()} | {
@@ -20,6 +23,10 @@ WIDTHS: Mapping[str, int] = {name: formula.width for name, formula in FORMULAS.i
     for part in network.parts
     for block, width in part.widths.items()
 }
+
+
+def stored_type(block: str) -> np.dtype[Any]:
+    return np.dtype("i1" if block == PLACES_BLOCK else "<f4")
 
 
 def version_of(block: str) -> int:

@@ -17,6 +17,14 @@ def own_field(description: str) -> Any:
     return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
+class Flaw(BaseModel):
+    score: float = Field(description="Over 1, the part is flawed")
+    boxes: list[tuple[float, float, float, float]] = Field(
+        description="Regions of the frame, the worst first"
+    )
+    heat: list[list[float]] | None = own_field("With `explain`: as the prediction's `heat`")
+
+
 class Answer(BaseModel):
     label: str = Field(description="The best guess, whatever the verdict")
     confidence: float
@@ -25,6 +33,10 @@ class Answer(BaseModel):
     novelty: float | None = Field(description="Above 1, the picture is unlike the examples")
     value: float | None = own_field("A number task's answer")
     tolerance: float | None = own_field("Nine in ten values are this near to the truth")
+    flaw: Flaw | None = own_field("A flaw task's answer")
+    heat: list[list[float]] | None = own_field(
+        "With `explain`, a flaw task's scores over the region, in rows from the top"
+    )
 
 
 class KindReport(BaseModel):
@@ -67,8 +79,8 @@ class Model(Protocol):
     def guess(self, blocks: Blocks, h: Floats) -> str:
         """The answer's label alone, which costs less."""
 
-    def influence(self, h: Floats, label: str) -> Influence:
-        """What each example added to this label's score."""
+    def influence(self, h: Floats, label: str) -> Influence | None:
+        """What each example added to this label's score, if they differ in that."""
 
     def change(self, h: Floats, *, learn: str | None = None, forget: str | None = None) -> None:
         """Learn one example under a label, forget it under another, or both."""
@@ -113,5 +125,7 @@ class Kind(Protocol):
     ) -> Model:
         """Fit under earlier choices."""
 
-    def report(self, model: Model | None, examples: Examples, ids: Sequence[str]) -> KindReport:
+    def report(
+        self, model: Model | None, examples: Examples, ids: Sequence[str], sensitivity: float
+    ) -> KindReport:
         """`model` has been fitted to exactly these examples, and is None if there are none."""

@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image
 
 from models.arrays import Floats
-from models.features.extractor import Part, unit_length
+from models.features.extractor import Part
 from models.features.mobilenet import MOBILENET
 from models.features.registry import FORMULAS, NETWORKS
 from models.features.resnet import RESNET
@@ -135,7 +135,7 @@ class _NetworkRunner:
                 )
             found.update(zip(part.widths, outputs, strict=False))
             carry = outputs[-1]
-        return {block: unit_length(found[block]) for block in blocks}
+        return {block: network.finish(found[block]) for block in blocks}
 
     def close(self) -> None:
         self.fetcher.close()

@@ -1,7 +1,7 @@
 """Pictures as people bring them, turned into upright RGB, or refused with the reason."""
 
 from service.pictures.decoding import batches, decode, decode_regions, thumbnail
-from service.pictures.geometry import Place, Region, within_frame
+from service.pictures.geometry import Place, Region, box_in_frame, within_frame
 from service.pictures.header import MAX_BYTES, MAX_PIXELS, PictureInfo, describe, too_heavy
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Place",
     "Region",
     "batches",
+    "box_in_frame",
     "decode",
     "decode_regions",
     "describe",

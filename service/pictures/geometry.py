@@ -95,6 +95,14 @@ def within_frame(place: Place) -> Region:
     return place if len(place) == 4 else (left, top, right, bottom)
 
 
+def box_in_frame(box: Region, place: Place) -> Region:
+    """From fractions of a place to fractions of the frame. A slight turn is left out."""
+    left, top, right, bottom = place[:4]
+    across, down = right - left, bottom - top
+    sides = left + box[0] * across, top + box[1] * down, left + box[2] * across, top + box[3] * down
+    return within_frame((*(round(side, 4) for side in sides), 0))  # type: ignore[arg-type]
+
+
 def _blocks(middle: float, reach: float, length: int) -> tuple[int, int]:
     """It starts at a multiple of 8, so that it starts on a whole pixel at every scale."""
     first = min(max(int(middle - reach) - 8, 0), length - 1) // 8 * 8

@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from models.arrays import Floats
+from models.features.registry import stored_type
 from service.store import change_rows, history_rows
 from service.store.records import Example, TaskRecord
 from service.store.view import View
@@ -128,7 +129,7 @@ class Transaction(View):
     ) -> None:
         """Keep the blocks, unless their example has been forgotten meanwhile."""
         for name, block in blocks.items():
-            data = block.astype("<f4").tobytes()
+            data = block.astype(stored_type(name)).tobytes()
             self.sql(
                 "INSERT OR REPLACE INTO blocks SELECT crop, ?, ?, ?, ? FROM examples"
                 " WHERE crop = ? LIMIT 1",

@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from models.arrays import Floats
+from models.features.registry import stored_type
 from models.recipe import STORED, Recipe
 from models.settings import Settings
 from service.options import TaskOptions
@@ -128,7 +129,7 @@ class View:
             *versions,
         )
         return {
-            name: np.frombuffer(data, "<f4")
+            name: np.frombuffer(data, stored_type(name))
             for name, version, checksum, data in rows
             if version == versions[name] and zlib.crc32(data) == checksum
         }

@@ -32,9 +32,10 @@ class Snapshot:
     def examples(self) -> Examples:
         stored = self.view.examples(self._task)
 
+        given = [example.group for example in stored]
+
         def groups() -> Indices:
             sketches = np.frombuffer(b"".join(example.sketch for example in stored), np.uint8)
-            given = [example.group for example in stored]
             return number_groups(given, examples.codes, sketches.reshape(len(stored), -1))
 
         def read(indices: Indices, names: Collection[str]) -> Blocks:
@@ -47,7 +48,7 @@ class Snapshot:
             return self._features.of_examples(self.view, some, names, alteration)
 
         labels, keys = [e.label for e in stored], [e.crop for e in stored]
-        examples = Examples(labels, groups, read, keys, read_copies)
+        examples = Examples(labels, groups, read, keys, read_copies, given)
         return examples
 
     def fill_cache(self, names: Collection[str]) -> None:

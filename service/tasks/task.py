@@ -17,7 +17,7 @@ from itertools import chain
 from typing import Any
 
 from models.arrays import Floats
-from models.errors import ElmcamError
+from models.errors import ElmcamError, NoGoodPartsError
 from models.examples import Blocks
 from models.features.registry import WIDTHS
 from models.kinds.kind import Kind, Model
@@ -31,6 +31,7 @@ from service.jobs import JobQueue
 from service.machine import Clock
 from service.memory import return_freed_memory
 from service.messages import Lesson, ModelStatus, Prediction, Receipt, Status, TaskStatus
+from service.pictures import Place
 from service.store.records import Example, TaskRecord
 from service.store.store import Store
 from service.store.transaction import Transaction
@@ -146,10 +147,10 @@ class Task:
     # Questions
 
     def predict(self, crop: Crop, *, explained: bool = False) -> Prediction:
-        return self.predict_from({}, lambda: crop, explained=explained)
+        return self.predict_from({}, lambda: crop, crop.region, explained=explained)
 
     def predict_from(
-        self, known: dict[str, Floats], crop: Callable[[], Crop], *, explained: bool = False
+        self, known: dict[str, Floats], crop: Callable[[], Crop], place: Place | None, *, explained: bool = False
     ) -> Prediction:
         """For a picture that is asked about again. Blocks that `known` lacks are added to it."""
         live = self._answering()
@@ -160,9 +161,13 @@ class Task:
         with live.lock:
             if not model.examples:
                 raise self._no_examples()
-            answer = model.answer(known, h, self.record.sensitivity)
+            try:
+                answer = model.answer(known, h, self.record.sensitivity)
+            except NoGoodPartsError as error:
+                raise RefusedError("no_examples", f"Task {self.name} {error}") from None
             prediction = Prediction(task=self.name, revision=live.revision, **dict(answer))
             influence = model.influence(h, answer.label) if explained else None
+        prediction.place_flaw(place, explained=explained)
         if influence is not None:
             with self._snapshot() as now:
                 prediction.explanation = now.reasons(model, influence, answer.label)
@@ -181,7 +186,7 @@ class Task:
                 recipe, arrays = record.recipe.supported, now.view.fitted(self.name)
                 model = record.kind.restore(recipe, record.settings, arrays, examples)
             ids = [example.id for example in now.view.examples(self.name)]
-            report = dict(record.kind.report(model, examples, ids))
+            report = dict(record.kind.report(model, examples, ids, record.sensitivity))
         about = {"task": self.name, "kind": record.options.kind, "revision": record.revision}
         self._report = kept = record, report | about
         return kept[1]
@@ -659,7 +664,7 @@ class Task:
                 if examples.labels and choices:
                     arrays = choices.arrays or then.view.fitted(self.name)
                     model = self.kind.restore(recipe, choices.settings, arrays, examples)
-                elif examples.labels and available:
+                elif examples.labels and choosing:
                     model = self.kind.fit(recipe.supported, available, examples, format)
                 self._refit_seconds = time.thread_time() - started
                 with self._caught_up(model, then) as revision:

@@ -10,7 +10,7 @@ from functools import partial
 
 from PIL import Image
 
-from models.features.registry import FORMULAS, WIDTHS
+from models.features.registry import FORMULAS, WIDTHS, stored_type
 from models.recipe import Recipe
 from models.trust.verdict import USUAL_SENSITIVITY
 from service import limits
@@ -87,7 +87,7 @@ class Tasks:
     def example_bytes(self, name: str, crop: Crop) -> int:
         """What teaching this picture would add to the store."""
         record = task.record if (task := self.find(name)) else _NEW
-        return len(crop.data) + 4 * sum(WIDTHS[block] for block in record.wanted)
+        return len(crop.data) + sum(WIDTHS[b] * stored_type(b).itemsize for b in record.wanted)
 
     def check_room(self, recipes: Mapping[str, Recipe | None]) -> None:
         """Refuse unless those of these tasks that are missing can be created."""

@@ -1,0 +1,1 @@
+"""Learning good parts, and finding where another differs from them."""

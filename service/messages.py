@@ -102,6 +102,7 @@ class ModelStatus(BaseModel):
     error: str | None
     notes: list[str]
     upgrade: str | None = Field(None, description="What a retrain would bring to an older task")
+    offer: str | None = Field(None, description="Another kind that would suit the task better")
     settings: Settings | None = Field(description="What the task has chosen for itself")
 
 

@@ -31,8 +31,8 @@ def draw_part(seed: int, flaw: Flaw | None = None, *, shift: float = 0.01) -> Im
             pen.ellipse(_around(x, y, _SCREW_RADIUS), (203, 178, 104), (104, 90, 52), 2)
             pen.line(_through(x, y, 30, chance.uniform(0, math.pi)), (84, 72, 42), 4)
     if flaw == "scratch":
-        x, y = chance.choice((215, 425)) + chance.uniform(-25, 25), chance.uniform(185, 295)
-        pen.line(_through(x, y, _SCRATCH_LENGTH, chance.uniform(0, math.pi)), (92, 95, 100), 2)
+        middle = chance.choice((215, 425)) + chance.uniform(-25, 25), chance.uniform(185, 295)
+        pen.line(_through(*middle, _SCRATCH_LENGTH, chance.uniform(0, math.pi)), (92, 95, 100), 2)
 
     across, down = chance.uniform(-shift, shift, 2) * SIZE[0]
     picture = picture.rotate(

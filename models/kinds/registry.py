@@ -3,11 +3,16 @@
 from collections.abc import Callable, Mapping
 from typing import Literal
 
+from models.kinds.flaw.kind import FlawKind
+from models.kinds.flaw.report import FlawReport
 from models.kinds.kind import Kind, KindReport
 from models.kinds.label.kind import LabelKind
 from models.kinds.label.report import Report
 from models.kinds.number.scale import Scale
 
-KindName = Literal["label"]
-KINDS: Mapping[KindName, Callable[[Scale], Kind]] = {"label": lambda _: LabelKind()}
-REPORTS: Mapping[KindName, type[KindReport]] = {"label": Report}
+KindName = Literal["label", "flaw"]
+KINDS: Mapping[KindName, Callable[[Scale], Kind]] = {
+    "label": lambda _: LabelKind(),
+    "flaw": lambda _: FlawKind(),
+}
+REPORTS: Mapping[KindName, type[KindReport]] = {"label": Report, "flaw": FlawReport}

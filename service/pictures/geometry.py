@@ -99,8 +99,8 @@ def box_in_frame(box: Region, place: Place) -> Region:
     """From fractions of a place to fractions of the frame. A slight turn is left out."""
     left, top, right, bottom = place[:4]
     across, down = right - left, bottom - top
-    sides = left + box[0] * across, top + box[1] * down, left + box[2] * across, top + box[3] * down
-    return within_frame((*(round(side, 4) for side in sides), 0))  # type: ignore[arg-type]
+    xs, ys = [left + x * across for x in box[::2]], [top + y * down for y in box[1::2]]
+    return within_frame((xs[0], ys[0], xs[1], ys[1], 0))
 
 
 def _blocks(middle: float, reach: float, length: int) -> tuple[int, int]:

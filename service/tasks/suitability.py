@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from models.errors import ModelError
+from models.kinds.flaw.kind import FlawKind
 from models.kinds.kind import Kind
 from models.recipe import Recipe
 from service import limits
 from service.errors import RefusedError
+from service.store.records import TaskRecord
 
 
 def checked_spelling(kind: Kind, label: str, known: Iterable[str] = ()) -> str:
@@ -45,6 +47,19 @@ def adopted_labels(task: str, kind: Kind, labels: Collection[str]) -> dict[str, 
         renamed = kind.adopted(labels)
     check_labels(task, kind, renamed.values())
     return renamed
+
+
+def offer(record: TaskRecord, labels: Collection[str]) -> str | None:
+    """With one label a task can only say how novel a picture is, which misses most flaws."""
+    known = {*labels, *record.options.added_labels}
+    if record.options.kind != "label" or not labels or len(known) > 1:
+        return None
+    if not suits(FlawKind(), record.recipe):
+        return None
+    return (
+        "If these pictures show good parts, change the task's `kind` to `flaw`. It then catches "
+        "far more flaws and shows where. It needs no new pictures, and its label becomes “good”."
+    )
 
 
 @contextmanager

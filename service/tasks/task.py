@@ -39,7 +39,13 @@ from service.tasks.candidates import WEIGHTS_TIMEOUT, candidates, features_to_st
 from service.tasks.events import ExamplesChanged, RefitEnded, TaskDeleted, TaskEvent, TaskSaved
 from service.tasks.footprint import check_memory
 from service.tasks.snapshot import Snapshot
-from service.tasks.suitability import adopted_labels, check_labels, check_recipe, checked_spelling
+from service.tasks.suitability import (
+    adopted_labels,
+    check_labels,
+    check_recipe,
+    checked_spelling,
+    offer,
+)
 
 log = logging.getLogger(__name__)
 
@@ -147,10 +153,15 @@ class Task:
     # Questions
 
     def predict(self, crop: Crop, *, explained: bool = False) -> Prediction:
-        return self.predict_from({}, lambda: crop, crop.region, explained=explained)
+        return self.predict_from({}, lambda: crop, place=crop.region, explained=explained)
 
     def predict_from(
-        self, known: dict[str, Floats], crop: Callable[[], Crop], place: Place | None, *, explained: bool = False
+        self,
+        known: dict[str, Floats],
+        crop: Callable[[], Crop],
+        *,
+        place: Place | None = None,
+        explained: bool = False,
     ) -> Prediction:
         """For a picture that is asked about again. Blocks that `known` lacks are added to it."""
         live = self._answering()
@@ -223,6 +234,7 @@ class Task:
                 error=error,
                 notes=notes,
                 upgrade=upgrade(record),
+                offer=offer(record, counts),
                 settings=record.settings if counts else None,
             ),
         )

@@ -10,6 +10,7 @@ from service.cameras.source import Frame
 from service.crop import Crop
 from service.errors import RefusedError
 from service.messages import Prediction
+from service.pictures import Place
 from service.tasks.tasks import Tasks
 from service.watches.alignments import AlignedRegion, qualified, refusal_at
 from service.watches.status import UNKNOWN
@@ -37,13 +38,14 @@ class CachedPredictor:
         passing = self.refusal is None or self.refusal.status >= 500
         return None if passing else UNKNOWN
 
-    def ask(self, crop: Callable[[], Crop]) -> None:
-        """`crop` is called only if features are lacking."""
+    def ask(self, crop: Callable[[], Crop], place: Place | None = None) -> None:
+        """`crop` is called only if features are lacking. `place` is where it lies in its frame."""
         try:
             task = self._tasks.get(self._task)
             if not task.loaded.is_set():
                 raise RefusedError("not_ready", f"Task {task.name} is being loaded.")
-            self.prediction, self.refusal = task.predict_from(self._blocks, crop), None
+            self.prediction = task.predict_from(self._blocks, crop, place=place)
+            self.refusal = None
         except RefusedError as error:
             self.prediction, self.refusal = None, error.copy()
 
@@ -77,7 +79,7 @@ class WatchedRegion(CachedPredictor):
         if refusal := refusal_at(self.location):
             self.prediction, self.refusal = None, refusal
             return
-        self.ask(lambda: camera.crop(frame, self.location.place))
+        self.ask(lambda: camera.crop(frame, self.location.place), self.location.place)
         self.prediction = self.prediction and qualified(self.prediction, self.location)
 
     def reset(self) -> None:

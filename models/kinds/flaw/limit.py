@@ -25,7 +25,7 @@ _WHOLE_POWER = 0.5
 # A limit that known bad parts have moved keeps this factor clear of the nearest part.
 _CLEARANCE = 1.04
 # The root mean square difference between maps, below which they show one part that has not moved.
-_SAME_PART = 1.5
+_SAME_PART = 2.0
 
 
 def score(distances: Distances, limits: FlawLimits, sensitivity: float) -> float:

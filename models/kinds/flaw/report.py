@@ -52,9 +52,9 @@ class FlawReport(KindReport):
     parts: int = Field(0, description="How many of the good examples count as different parts")
     false_alarms: float | None = Field(None, description="To expect, at the task's sensitivity")
     caught: float | None = Field(None, description="Of the known bad parts")
-    sensitivities: list[Shares] = []
+    sensitivities: list[Shares] = Field([])
     suspects: list[FlawSuspect] = Field([], description="The farthest from the limit first")
-    advice: list[str] = []
+    advice: list[str] = Field([])
     notes: list[str] = Field([], description="Where the figures may flatter")
 
     def clear(self, confirmed: Collection[str]) -> None:

@@ -102,7 +102,9 @@ class LabelKind:
             model.learn_copies(examples, rows, settings.mix)
         return model
 
-    def report(self, model: Model | None, examples: Examples, ids: Sequence[str]) -> Report:
+    def report(
+        self, model: Model | None, examples: Examples, ids: Sequence[str], sensitivity: float
+    ) -> Report:
         assert isinstance(model, LabelModel | None)
         return report(model, examples, ids)
 

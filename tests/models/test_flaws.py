@@ -1,0 +1,66 @@
+"""The flaw kind's mathematics, on made maps."""
+
+import numpy as np
+import pytest
+
+from models.examples import Examples
+from models.features.mobilenet import PLACE_CHANNELS, PLACES, PLACES_BLOCK
+from models.kinds.flaw.gaussian import Distances, Sums, smoothed
+from models.kinds.flaw.kind import FlawKind
+from models.kinds.flaw.limit import choose_limits, distinct_parts, score
+from models.recipe import Recipe
+
+MAPS = np.random.RandomState(0).randint(-127, 128, (24, PLACES**2 * PLACE_CHANNELS)).astype("f")
+
+
+def examples(count, given=None):
+    def read(indices, _):
+        return {PLACES_BLOCK: MAPS[indices]}
+
+    return Examples(["good"] * count, None, read, (), None, given or [None] * count)
+
+
+def distances(*worst):
+    return [Distances(np.zeros(1), each, each**2) for each in worst]
+
+
+def test_sums_are_the_same_in_any_order_and_after_forgetting():
+    maps = [smoothed(each) for each in MAPS]
+    direct, roundabout = Sums.empty().plus(maps[:9]), Sums.empty().plus(maps[::-1]).minus(maps[9:])
+    for name, value in vars(direct).items():
+        assert np.array_equal(value, getattr(roundabout, name))
+
+
+def test_learning_one_more_equals_a_fit_under_the_same_limits():
+    model = FlawKind().fit(Recipe(), [PLACES_BLOCK], examples(10))
+    model.change(smoothed(MAPS[10]), learn="good")
+    fitted = FlawKind().restore(Recipe(), model.settings, None, examples(11))
+    assert model.answer({}, smoothed(MAPS[20]), 0.5) == fitted.answer({}, smoothed(MAPS[20]), 0.5)
+
+
+def test_given_groups_are_held_out_together_if_there_are_enough():
+    everyone = np.arange(24)
+    assert len(distinct_parts(examples(24, [f"g{i // 3}" for i in everyone]), everyone)) == 8
+    assert len(distinct_parts(examples(24, ["today"] * 24), everyone)) == 24
+
+
+GOOD = distances(*np.linspace(1.8, 2.0, 20))
+
+
+def test_two_odd_good_parts_hardly_move_the_limit():
+    odd = choose_limits(GOOD[:-2] + distances(5, 9), [])
+    assert odd.worst == pytest.approx(choose_limits(GOOD, []).worst)
+
+
+def test_a_known_bad_part_lowers_the_limit_unless_it_looks_good():
+    usual = choose_limits(GOOD, [])
+    [subtle] = distances(usual.worst * 0.99)
+    assert score(subtle, choose_limits(GOOD, [subtle]), 0.5) > 1
+    assert choose_limits(GOOD, distances(1.7)) == usual
+    assert choose_limits(GOOD, distances(9, 9, 9)) == usual
+
+
+def test_known_bad_parts_far_off_let_the_limit_clear_a_good_one_just_over_it():
+    good = GOOD[:-1] + distances(2.18)
+    assert score(good[-1], choose_limits(good, []), 0.5) > 1
+    assert score(good[-1], choose_limits(good, distances(*[4] * 10)), 0.5) < 1

@@ -96,7 +96,7 @@ def test_sensitivity_moves_the_limit_and_the_expected_false_alarms(taught):
 
 
 def test_a_backup_gives_the_same_answers(taught, service):
-    service.call("POST", "/v1/import", data=taught.request("GET", f"{TASK}/export").content)
+    service.call("POST", "/v1/import", data=taught.request("GET", "/v1/export").content)
     assert service.settled("plates")["kind"] == "flaw"
     assert score(service, part(100, "scratch")) == score(taught, part(100, "scratch"))
 
@@ -119,7 +119,7 @@ def test_a_task_with_one_label_is_offered_the_change_and_needs_no_new_pictures(s
 
 
 def test_without_weights_parts_are_kept_and_the_status_says_why(tmp_path):
-    with Service(tmp_path, cache=tmp_path / "empty", download=False) as service:
+    with Service(tmp_path, cache=tmp_path / "empty", download_weights=False) as service:
         status = teach_parts(service, count=2)
         assert (status["examples"], status["model"]["state"]) == (2, "failed")
         assert "downloads are off" in status["model"]["notes"][0]

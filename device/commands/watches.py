@@ -70,7 +70,7 @@ def watch(client: "Client", name: str, pairs: tuple[str, ...], delete: bool, as_
     if delete:
         if pairs:
             raise ElmcamError("Give either keys or --delete.")
-        reply = client.undoable().call("DELETE", path)
+        reply = client.call("DELETE", path)
         print_json(reply) if as_json else click.echo(f"Deleted {name}.")
         return
     changes, keys = dict(map(key_and_value, pairs)), _keys(client)

@@ -116,19 +116,20 @@ def _path(url: str) -> str:
 
 def read(state: Path) -> dict[str, AddedSource]:
     """A file that cannot be read must not keep the service from starting."""
+    sources = _parsed(state / FILE)
+    if sources is None:
+        log.error("Cannot read %s. Put back a copy, or add its cameras again.", state / FILE)
+    return sources or {}
+
+
+def _parsed(path: Path) -> dict[str, AddedSource] | None:
     try:
-        stored = json.loads((state / FILE).read_bytes())["sources"]
+        stored = json.loads(path.read_bytes())["sources"]
         return {checked_name(name): AddedSource(**keys) for name, keys in stored.items()}
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RefusedError) as error:
-        # Only the kind, since the message may quote a password.
-        log.error(
-            "Cannot read %s (%s). Put back a copy, or add its cameras again.",
-            state / FILE,
-            type(error).__name__,
-        )
-        return {}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RefusedError):
+        return None
 
 
 def write(state: Path, sources: Mapping[str, AddedSource]) -> None:
@@ -141,6 +142,8 @@ def write(state: Path, sources: Mapping[str, AddedSource]) -> None:
         with draft.open("w") as file:
             print(json.dumps(stored, indent=2), file=file, flush=True)
             os.fsync(file.fileno())
+        if _parsed(state / FILE) is None:
+            (state / FILE).replace(state / f"{FILE}.damaged")
         draft.replace(state / FILE)
         folder = os.open(state, os.O_RDONLY)
         try:

@@ -79,6 +79,7 @@ class Editor:
         if source.scheme == "mqtt" and not self._mqtt:
             raise RefusedError.offline(name, "MQTT is off; start the service with --mqtt.")
         camera = self._open(name, source)
+        camera.feed.trial = True
         with closing(camera.feed):
             camera.feed.start()
             return camera.jpeg(camera.current_frame(), None, size)

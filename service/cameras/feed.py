@@ -96,6 +96,7 @@ class Feed:
         self.name = name
         self.availability = Availability()
         self.slowdown = 1.0  # stretches every interval; raise it while the board is hot
+        self.trial = False  # of settings that are not saved: its faults are for the caller alone
         self._source = source
         self._clock = clock
         self._changed = threading.Condition()
@@ -304,7 +305,7 @@ class Feed:
 
     def _postpone_login(self, error: LoginError) -> str:
         # A login that worked a moment ago gets the second try that any failed read has.
-        if self.availability.online and not self._failures:
+        if self.trial or (self.availability.online and not self._failures):
             return str(error)
         minutes = LOGIN_PAUSE_MINUTES[min(self._refused_logins, len(LOGIN_PAUSE_MINUTES) - 1)]
         self._refused_logins += 1
@@ -316,7 +317,8 @@ class Feed:
         return self._login_problem
 
     def _set_availability(self, availability: Availability) -> None:
-        if availability.problem and availability != self.availability and not self._closed:
+        quiet = self._closed or self.trial
+        if availability.problem and availability != self.availability and not quiet:
             log.warning("The source %s is offline. %s", self.name, availability.problem)
         elif availability.online and self.availability.problem:
             log.info("The source %s is online again.", self.name)

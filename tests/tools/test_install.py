@@ -115,6 +115,14 @@ def test_running_it_again_changes_nothing_and_keeps_the_admins_edits(pi):
     assert all(path.read_bytes() == before[path] for path in pi.credentials.iterdir())
 
 
+def test_an_upgrade_leaves_cameras_to_the_page_once_it_has_added_one(pi, tmp_path):
+    pi.install("--mqtt", "off")
+    pi.put("usr/bin/python3", FakePiCamera(tmp_path).python.read_text()).chmod(0o755)
+    pi.put("var/lib/elmcam/sources.json", '{"sources": {"camera": {"url": "picamera:0"}}}')
+    pi.install()
+    assert not load(pi.settings).sources
+
+
 def test_a_service_that_was_moved_to_loopback_stays_there(pi):
     pi.install("--mqtt", "off")
     pi.settings.write_text(pi.settings.read_text().replace("http =", "# http ="))

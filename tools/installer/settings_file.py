@@ -56,7 +56,9 @@ class SettingsFile:
             self.credentials["token"] = f"{made or secrets.token_urlsafe(24)}\n"
         if choices.mqtt:
             self._choose_broker(choices)
-        if choices.camera != "none" and (choices.camera or not keys.get("sources")):
+        # Once cameras are managed on the page, one that we wrote here would displace them.
+        has_sources = keys.get("sources") or system.read(system.state / "sources.json")
+        if choices.camera != "none" and (choices.camera or not has_sources):
             self._choose_camera(choices.camera)
 
     def checked(self) -> Settings:

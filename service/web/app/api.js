@@ -15,6 +15,7 @@ export const refusalOf = (error) => new Refusal(error.code, refusalWords(error))
 
 export const taskPath = (task) => `v1/tasks/${task}`;
 export const examplePath = (task, id) => `${taskPath(task)}/examples/${encodeURIComponent(id)}`;
+export const sourcePath = (source) => `v1/sources/${source}`;
 export const watchPath = (watch) => `v1/watches/${watch}`;
 
 export const get = (path, query, seconds) => call("GET", path, { query, seconds });

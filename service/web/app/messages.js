@@ -39,6 +39,11 @@ export const FIELD_NAMES = {
   labels: "Messages and labels",
   delay: "Delay",
   max_age: "Valid for",
+  url: "Address",
+  width: "Width",
+  timeout: "Timeout",
+  warmup: "Warm-up",
+  bearer_token: "Access token",
 };
 
 const REWORDED = [
@@ -53,6 +58,11 @@ const REWORDED = [
   [/Field required/g, "fill this in"],
   [/has our id/g, "has this device's name"],
   [/, or raise max_age/g, ""],
+  [/\bits url\b/g, "its address"],
+  [/^url must be one of .*/g, "Start the address with http://, https:// or rtsp://."],
+  [/^url must be/g, "The address must look like"],
+  [/^give either bearer_token/g, "Give either an access token"],
+  [/the bearer_token/g, "the access token"],
   [/or give `label`/g, "or drop it on a label"],
   [/Leave `label` out/g, "Go by its folders"],
   [/Say which task these pictures are for, with `task`/g, "Open a task first, and add it there"],

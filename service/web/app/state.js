@@ -14,6 +14,7 @@ export const state = {
   tasks: new Map(),
   watches: [],
   sources: [],
+  sourcesEditable: false,
   mqtt: {},
 };
 
@@ -36,8 +37,8 @@ export async function refresh() {
   const returned = replies && !state.online;
   state.online = Boolean(replies);
   if (replies) {
-    const [{ tasks }, { watches }, { sources }] = replies;
-    Object.assign(state, { loaded: true, watches, sources });
+    const [{ tasks }, { watches }, { sources, editable }] = replies;
+    Object.assign(state, { loaded: true, watches, sources, sourcesEditable: editable });
     state.tasks = new Map(tasks.map((status) => [status.task, status]));
   }
   announce();

@@ -1,6 +1,7 @@
 // The picture, with the choice of input above it and its tools below.
 
 import { state, watchesOf } from "../app/state.js";
+import { editCamera } from "../cameras/form.js";
 import { pickFiles } from "../files/picking.js";
 import { button, iconButton } from "../parts/controls.js";
 import { fill, h, redraw, setText } from "../parts/dom.js";
@@ -101,6 +102,11 @@ async function pickPhoto(live, capture) {
   if (photo) live.choose({ kind: "photo" }, photo);
 }
 
+async function addCamera(live) {
+  const name = await editCamera();
+  if (name && !live.signal.aborted) live.choose({ kind: "source", name });
+}
+
 function chips(live, offered) {
   const chip = (drawing, text, pressed, onclick) =>
     h("button.chip", { "aria-pressed": `${pressed}`, onclick }, icon(drawing), text);
@@ -115,12 +121,15 @@ function chips(live, offered) {
       isPhone() &&
       chip("camera", "Take a photo", false, () => pickPhoto(live, "environment")),
     chip("photo", "Try a photo", chosen("photo"), () => pickPhoto(live)),
+    state.sourcesEditable && chip("plus", "New camera", false, () => addCamera(live)),
   ];
 }
 
 function absence(live) {
   if (!live.choice) return invitation(live);
   if (live.problem) {
+    const camera = () => state.sources.find(({ source }) => source === live.input?.source);
+    const edit = () => editCamera(camera()).then(() => live.retry());
     return h(
       ".troubled",
       { role: "alert" },
@@ -129,6 +138,7 @@ function absence(live) {
         "No picture",
         prose(live.problem.message),
         button("Try again", () => live.retry()),
+        state.sourcesEditable && camera()?.settings && button("Edit camera", edit),
       ),
     );
   }
@@ -144,6 +154,7 @@ function invitation(live) {
   const source = state.sources[0]?.source;
   const ways = [
     source && ["source", `Use ${source}`, () => live.choose({ kind: "source", name: source })],
+    !source && state.sourcesEditable && ["source", "Add a camera", () => addCamera(live)],
     hasCamera() && ["camera", "Use this camera", () => live.choose({ kind: "camera" })],
     !hasCamera() && isPhone() && ["camera", "Take a photo", () => pickPhoto(live, "environment")],
     ["photo", "Choose a photo", () => pickPhoto(live)],

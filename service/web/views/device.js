@@ -1,9 +1,10 @@
-// The board's health, the service's, the sources, and what belongs to no one task.
+// The board's health, the service's, the cameras, and what belongs to no one task.
 
 import { get, remove } from "../app/api.js";
 import { checkDevice } from "../app/header.js";
 import { poll } from "../app/poll.js";
-import { follow, state } from "../app/state.js";
+import { state } from "../app/state.js";
+import { cameraList } from "../cameras/list.js";
 import { downloadLink, restoreButton } from "../files/archives.js";
 import { button } from "../parts/controls.js";
 import { fill, h, redraw } from "../parts/dom.js";
@@ -18,9 +19,8 @@ const STORAGE = {
 };
 
 export function deviceView(signal) {
-  const [board, service, sources, session] = [
+  const [board, service, session] = [
     h(".stack", waiting("Reading the sensors…")),
-    h("div"),
     h("div"),
     h("div"),
   ];
@@ -30,20 +30,6 @@ export function deviceView(signal) {
     redraw(board, reading, boardHealth);
   }
   poll(load, SECONDS, signal);
-  follow(
-    () =>
-      redraw(
-        sources,
-        state.sources.map(({ source, kind, online, problem }) => ({
-          source,
-          kind,
-          online,
-          problem,
-        })),
-        sourceList,
-      ),
-    signal,
-  );
   get("v1/session").then(
     (reply) => fill(session, reply.signed_in && button("Sign out", signOut, { drawing: "leave" })),
     () => {},
@@ -55,7 +41,7 @@ export function deviceView(signal) {
     h(
       ".columns.even",
       card("Service", service, session),
-      card("Sources", sources),
+      cameraList(signal),
       card(
         "Backup",
         h(
@@ -96,30 +82,3 @@ const serviceFacts = ({ healthy, faults, mqtt, storage, name_clash }) =>
             : h("span.badge", "Off"),
     ],
   ]);
-
-function sourceList(sources) {
-  if (!sources.length)
-    return h(
-      "p.muted",
-      prose(
-        "None yet. A source is a camera that the device reads by itself. Add one to the settings file, as `[sources.NAME]` with a `url`, and restart.",
-      ),
-    );
-  const badge = ({ online, problem }) =>
-    online
-      ? h("span.badge.sure", "Online")
-      : problem
-        ? h("span.badge.bad", "Offline")
-        : h("span.badge", "Idle");
-  const row = (source) =>
-    h(
-      "li",
-      h(
-        "p.row.apart",
-        h("span", h("strong", source.source), h("span.muted", ` · ${source.kind}`)),
-        badge(source),
-      ),
-      source.problem && h("p.small.muted", prose(source.problem)),
-    );
-  return h("ul.stack.tight", sources.map(row));
-}

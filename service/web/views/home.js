@@ -3,6 +3,7 @@
 import { examplePath, get, put, Refusal, taskPath } from "../app/api.js";
 import { labelsOf } from "../app/labels.js";
 import { follow, refresh, state } from "../app/state.js";
+import { cameraList } from "../cameras/list.js";
 import { isArchive, restore, restoreButton } from "../files/archives.js";
 import { onDrop } from "../files/dropping.js";
 import { teachFiles } from "../files/teaching.js";
@@ -30,7 +31,7 @@ export function homeView(signal) {
     redraw(element, state.tasks.size + state.watches.length > 0, (any) => {
       drawing?.abort();
       drawing = new AbortController();
-      return any ? overview(drawing.signal) : welcome();
+      return any ? overview(drawing.signal) : welcome(drawing.signal);
     });
   }, signal);
   onDrop(element, dropped);
@@ -72,7 +73,7 @@ function newTask(name, first) {
   return form(() => create(typed.value), h(".row.joined", field(name, typed), submit));
 }
 
-function welcome() {
+function welcome(signal) {
   const steps = STEPS.map(([drawing, title, text]) =>
     h("li", h(".disc", icon(drawing)), h("div", h("h2", title), h("p.muted", text))),
   );
@@ -84,6 +85,7 @@ function welcome() {
       "It learns from a few pictures, the moment that you show them. Nothing leaves the device.",
     ),
     h(".card", newTask("Name your first task", true)),
+    cameraList(signal),
     h("ol.steps", steps),
     restoreButton("Restore a backup", {}, ".quiet"),
   );
@@ -102,6 +104,7 @@ function overview(signal) {
     watchList(() => state.watches, signal),
     latestEvents(signal),
     h("section.stack", h("h2.section", "Tasks"), list),
+    cameraList(signal),
   ];
 }
 

@@ -181,11 +181,13 @@ def test_what_is_never_allowed(device, camera, tmp_path, monkeypatch):
     assert device.request("GET", f"{DOOR}/image").ok
 
 
-def test_a_damaged_file_stops_nothing(tmp_path, caplog):
+def test_a_damaged_file_stops_nothing_and_is_kept(tmp_path, caplog):
     (tmp_path / added.FILE).write_text('{"sources": {"a": {"url": "hunter2"}}}')
     assert added.read(tmp_path) == {}
     assert "add its cameras again" in caplog.text
     assert "hunter2" not in caplog.text
+    added.write(tmp_path, {})
+    assert "hunter2" in (tmp_path / f"{added.FILE}.damaged").read_text()
 
 
 def test_a_usb_camera_is_kept_by_its_lasting_name(tmp_path):

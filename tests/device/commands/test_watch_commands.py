@@ -58,6 +58,9 @@ def test_a_watch_is_created_changed_key_by_key_and_deleted(run, service):
     assert (status["region"], status["hold"], status["interval"]) == ([0, 0, 0.5, 1], 7, None)
     assert (status["follow"]["labels"], status["follow"]["delay"]) == ({"1.0": "open"}, 5)
 
+    status = json.loads(run("watch w paused=true align=false when_unsure=keep --json"))
+    assert (status["paused"], status["align"], status["when_unsure"]) == (True, False, "keep")
+
     pairs = [line for line in run("watch w").splitlines() if "=" in line]
     assert [pair.partition("=")[0] for pair in pairs] == sorted(Definition.model_fields)
     run(["watch", "copy", *pairs])

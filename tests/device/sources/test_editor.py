@@ -12,6 +12,7 @@ from device.cameras import lasting_url
 from device.sources import added
 from service import limits
 from tests.support.network_cameras import HttpCamera
+from tests.support.pi_camera import FakePiCamera
 from tests.support.pictures import drawn, lessons
 from tests.support.service import Service
 from tests.support.sources import RED, plain
@@ -146,6 +147,15 @@ def test_an_example_holds_only_the_pixels_of_a_cameras_answer(broker, camera, tm
             stored = device.request("GET", f"/v1/tasks/{name}/examples/{example}/image").content
             assert Image.open(io.BytesIO(stored)).size == (64, 48)
             assert b"raw answer" not in stored
+
+
+def test_an_attached_camera_that_is_in_use_is_tested_without_opening_it_again(tmp_path):
+    module = FakePiCamera(tmp_path)
+    sources = {"fixed": module.settings(rotate=90)}
+    with Service(tmp_path, sources=sources, download_weights=False) as device:
+        before = device.request("GET", "/v1/sources/fixed/image").content
+        after = device.request("POST", f"{DOOR}/test", json={"url": "picamera:0"}).content
+    assert Image.open(io.BytesIO(before)).size == Image.open(io.BytesIO(after)).size[::-1]
 
 
 def test_what_is_never_allowed(device, camera, tmp_path, monkeypatch):

@@ -130,6 +130,8 @@ class Changes:
                     numbers = change_rows.outdated(view, earliest, now + _CLOCK_SLACK)
                 for number in numbers:
                     with self._store.writing() as transaction:
+                        for digest in change_rows.forgotten_pictures(transaction, number):
+                            transaction.erase_from_history(digest)
                         change_rows.delete(transaction, number)
                         transaction.erased = True
         finally:

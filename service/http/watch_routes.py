@@ -8,7 +8,7 @@ from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.messages import Prediction, Receipt
 from service.payloads import Request
-from service.watches.commands import CaptureFields, RenameFields, TriggerFields, read_fields
+from service.watches.commands import CaptureFields, NameFields, TriggerFields, read_fields
 from service.watches.definition import Definition
 from service.watches.status import WatchStatus
 from service.watches.watches import Watches
@@ -60,10 +60,10 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
         """Let a paused watch look again."""
         return watches.set_paused(watch, False).status()
 
-    @api.route("POST", f"{WATCH}/rename", body=RenameFields, reply=WatchStatus)
+    @api.route("POST", f"{WATCH}/rename", body=NameFields, reply=WatchStatus)
     def rename_watch(watch: str) -> WatchStatus:
         """Give a watch another name. Its topics and its entities in Home Assistant change too."""
-        return watches.rename(watch, sent_fields(RenameFields).name).status()
+        return watches.rename(watch, sent_fields(NameFields).name).status()
 
     @api.route("GET", f"{WATCH}/image", query=SizeQuery, reply="image/jpeg", queue="camera")
     def get_watch_image(watch: str) -> flask.Response:

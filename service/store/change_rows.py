@@ -191,12 +191,33 @@ def rename_label(view: View, task: str, old: str, new: str) -> None:
         )
 
 
+def replace_value(view: View, subject: str, key: str, old: str, new: str) -> None:
+    """So that earlier changes are undone under a watch's new name."""
+    for state in "was", "now":
+        view.sql(
+            f"UPDATE change_steps SET {state} = json_set({state}, '$.{key}', ?)"
+            f" WHERE subject = ? AND json_extract({state}, '$.{key}') = ?",
+            new,
+            subject,
+            old,
+        )
+
+
 def erase_watch(view: View, watch: str) -> None:
     """Erase those of its frames that have left the review queue and wait for an undo."""
     view.sql(
         "DELETE FROM change_steps WHERE subject = 'frame' AND json_extract(was, '$.watch') = ?",
         watch,
     )
+
+
+def forgotten_pictures(view: View, change: int) -> list[str]:
+    """The digests of the examples that a change forgot."""
+    statement = (
+        "SELECT json_extract(was, '$.picture') FROM change_steps"
+        " WHERE change = ? AND subject = 'example' AND now = 'null' AND was != 'null'"
+    )
+    return [digest for (digest,) in view.sql(statement, change)]
 
 
 def erase_pictures(view: View) -> None:

@@ -96,6 +96,10 @@ def add(change: View, row: EventRow) -> bool:
     return True
 
 
+def rename_label(change: View, task: str, old: str, new: str) -> None:
+    change.sql("UPDATE history SET state = ? WHERE task = ? AND state = ?", new, task, old)
+
+
 def delete_oldest(change: View, watch: str) -> int:
     """Returns the bytes that it was charged."""
     statement = (

@@ -172,10 +172,10 @@ class Store:
         What is spare is erased to make room, so it must not be called within `writing`.
         """
         self._check_writable()
-        while self.spare and 0 < (lack := -self.room(needed + leaving)) <= self.spare.size():
-            self.spare.shrink(lack)
+        self._shrink_spare(needed + leaving)
         if not leaving and self._lack_of_room(needed) and change_rows.mode() != "undoing":
             self._erase_pictures_kept_to_undo()
+            self._shrink_spare(needed)
         if refusal := self._lack_of_room(needed + leaving):
             raise RefusedError("storage_full", refusal)
         self._reserve.grow_for(min(needed, pictures.MAX_BYTES))
@@ -220,6 +220,11 @@ class Store:
             raise RefusedError.stopping()
         if self._damage:
             raise RefusedError("storage_damaged", self._damage)
+
+    def _shrink_spare(self, needed: int) -> None:
+        """Only if that can make enough room."""
+        while self.spare and 0 < (lack := -self.room(needed)) <= self.spare.size():
+            self.spare.shrink(lack)
 
     def _room_in_quota(self, needed: int) -> float:
         return (self._quota_mb or math.inf) * MEGABYTE - self._size - needed

@@ -32,6 +32,9 @@ class Transaction(View):
     def erase_copies(self, digest: str) -> None:
         """Erase a forgotten picture from wherever else it is kept, but as an example."""
         self.sql("DELETE FROM change_pictures WHERE digest = ?", digest)
+        self.erase_from_history(digest)
+
+    def erase_from_history(self, digest: str) -> None:
         stored = history_rows.erase_picture(self, digest)
         self.erased_pictures[digest] = stored or self.erased_pictures.get(digest, False)
         self.erased = True

@@ -48,8 +48,16 @@ def rename(transaction: Transaction, name: str, new_name: str) -> None:
     for table, column in [("watches", "name"), *referring]:
         transaction.sql(f'UPDATE "{table}" SET "{column}" = ? WHERE "{column}" = ?', new_name, name)
     for way in "capture", "follow", "review", "history":
-        statement = "UPDATE examples SET origin = ? WHERE origin = ?"
-        transaction.sql(statement, f"{way}:{new_name}", f"{way}:{name}")
+        old, new = f"{way}:{name}", f"{way}:{new_name}"
+        transaction.sql("UPDATE examples SET origin = ? WHERE origin = ?", new, old)
+        change_rows.replace_value(transaction, "example", "origin", old, new)
+    change_rows.replace_value(transaction, "frame", "watch", name, new_name)
+    transaction.sql(
+        "UPDATE OR IGNORE change_steps SET key = ?"
+        " WHERE subject = 'watch' AND key = ? AND now != 'null'",
+        new_name,
+        name,
+    )
 
 
 def alignments(view: View) -> dict[str, str]:

@@ -63,5 +63,9 @@ class Labels:
             renamed = watch.definition.with_label_renamed(name, old, new)
             if renamed != watch.definition:
                 self._watches.restore(watch.name, renamed)
+        # Labels that are joined can be parted again by an undo, so their events keep their names.
+        if other in (None, old):
+            asking = [watch.name for watch in self._watches if watch.definition.task == name]
+            self._watches.history.rename_label(name, old, new, asking)
         task.rename_label(old, new)
         return task.status()

@@ -35,7 +35,7 @@ class PauseFields(Request):
     paused: bool = True
 
 
-class RenameFields(Request):
+class NameFields(Request):
     name: str = Field(description="The new name")
 
 

@@ -8,8 +8,8 @@ from service.mqtt.topics.commands import Command, Commands
 from service.payloads import Fields
 from service.watches.commands import (
     CaptureFields,
+    NameFields,
     PauseFields,
-    RenameFields,
     TriggerFields,
     read_fields,
 )
@@ -35,7 +35,7 @@ def add_watch_commands(commands: Commands, watches: Watches) -> None:
         return watches.set_paused(command.name, paused).status()
 
     def rename(command: Command) -> WatchStatus:
-        name = _fields(command, RenameFields, bare="name").name
+        name = _fields(command, NameFields, bare="name").name
         return watches.rename(command.name, name).status()
 
     def accept(command: Command) -> WatchStatus:

@@ -7,7 +7,7 @@ meanwhile. So however fast events come, they cost a bounded number of writes.
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -243,7 +243,7 @@ class History:
         )
         return self._tasks.teach(row.task, lesson)
 
-    # Erasing
+    # Erasing and renaming
 
     def erase(self, watch: str) -> None:
         """All of a watch's events. The examples that were taught from them stay."""
@@ -268,6 +268,19 @@ class History:
         self._sizes = history_rows.sizes(transaction)
         if state := self._states.pop(watch, None):
             self._states[name] = state
+
+    def rename_label(self, task: str, old: str, new: str, watches: Iterable[str]) -> None:
+        """So that one state has one name, and the renaming is no event. `watches` ask the task."""
+
+        def renamed(row: EventRow) -> EventRow:
+            return replace(row, state=new) if (row.task, row.state) == (task, old) else row
+
+        with self._store.writing() as transaction:
+            history_rows.rename_label(transaction, task, old, new)
+            self._keep_waiting(renamed)
+        for watch in watches:
+            if (last := self._states.get(watch)) and last[1] == old:
+                self._states[watch] = last[0], new
 
     def _note_erasure(self, transaction: Transaction) -> None:
         def erased(row: EventRow) -> EventRow | None:

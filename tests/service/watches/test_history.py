@@ -8,6 +8,7 @@ from service.errors import RefusedError
 from service.store.history_rows import Selection
 from service.store.salvage import salvage
 from service.store.store import MEGABYTE
+from service.teaching.labels import Labels, RenameFields
 from service.watches.definition import DAY
 from service.watches.history.allowance import Bounds
 from tests.support.scenes import BARS, RING, blocks, noisy
@@ -242,6 +243,15 @@ def test_a_renamed_watch_keeps_its_state_history_and_examples(simulate):
     assert [watch.name for watch in scene.watches] == ["gate", "other"]
     assert (story(scene, "gate"), story(scene)) == (before, [])
     assert len(scene.task.search(origin="capture:gate")) == 1
+
+
+def test_renaming_a_label_renames_its_events_and_is_none_itself(scene):
+    scene.watch()
+    scene.show(BARS, 3)
+    Labels(scene.tasks, scene.watches).rename(TASK, RenameFields(label="bars", to="stripes"))
+    scene.rest()
+    scene.show(BARS, 5)
+    assert story(scene) == [("change", "stripes")]
 
 
 def test_a_paused_watch_leaves_its_camera_alone(scene):

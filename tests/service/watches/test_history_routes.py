@@ -112,3 +112,34 @@ def test_a_backup_keeps_a_pause_and_no_history(service, tmp_path):
         new.device("import", tmp_path / "backup.zip", check=True)
         assert new.call("GET", DOOR)["paused"]
         assert [event["cause"] for event in new.call("GET", HISTORY)["events"]] == ["pause"]
+
+
+def test_a_correction_and_a_forgetting_can_be_undone_across_a_renaming(service):
+    service.call("POST", f"{DOOR}/trigger")
+    [event] = service.call("GET", HISTORY)["events"]
+
+    def latest():
+        [*_, first] = service.call("GET", "/v1/history")["events"]
+        return first["picture"], first["taught"]
+
+    def change(name, method, path):
+        return service.call(method, path, headers={"Elmcam-Change": name})
+
+    receipt = change("teach", "POST", f"{HISTORY}/{event['id']}?label=bars")
+    example = f"/v1/tasks/shapes/examples/{receipt['id']}"
+    change("forget", "DELETE", example)
+    service.call("POST", f"{DOOR}/rename", json={"name": "gate"})
+    service.call("POST", "/v1/tasks/shapes/changes/forget/undo")
+    assert (latest(), service.call("GET", example)["origin"]) == ((True, "bars"), "history:gate")
+    service.call("POST", "/v1/tasks/shapes/changes/teach/undo")
+    assert latest() == (True, None)
+
+
+def test_a_forgotten_picture_leaves_the_history_when_its_undo_expires(service, monkeypatch):
+    service.call("POST", f"{DOOR}/trigger", json={"id": "part"})
+    service.call("POST", f"{DOOR}/capture", json={"id": "part", "label": "bars"})
+    service.call("DELETE", "/v1/tasks/shapes/examples/part", headers={"Elmcam-Change": "forget"})
+    assert service.call("GET", HISTORY)["events"][0]["picture"]
+    monkeypatch.setattr("service.limits.UNDO_SECONDS", 0)
+    monkeypatch.setattr("service.changes.changes._EXPIRY_EVERY", 0)
+    wait_until(lambda: not service.call("GET", HISTORY)["events"][0]["picture"])

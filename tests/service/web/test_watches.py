@@ -159,7 +159,7 @@ def test_a_watch_stays_on_view_when_the_last_task_is_deleted(visit, service):
     visit.button("Delete task").click()
     visit.button("Delete").click()
     visit.told("Deleted gate")
-    expect(page.get_by_role("link", name="door")).to_be_visible()
+    expect(page.get_by_role("link", name="door", exact=True)).to_be_visible()
 
 
 def test_an_open_form_keeps_what_a_second_browser_has_changed(visit, service, visiting):

@@ -1,91 +1,131 @@
-// Changes to a task's examples, each reported with a way to take it back.
+// Changes to a task. The device records each under an id from here, and can take it back.
 
-import { runJob } from "../parts/job.js";
+import { confirmed } from "../parts/dialog.js";
+import { runJob, runStep } from "../parts/job.js";
 import { toast } from "../parts/toast.js";
-import { counted, quoted } from "../parts/wording.js";
-import { examplePath, get, getPicture, patch, post, Refusal, remove, taskPath } from "./api.js";
+import { counted } from "../parts/wording.js";
+import { examplePath, get, getHealth, patch, post, remove, taskPath } from "./api.js";
+import { wakeAll } from "./poll.js";
+import { refresh } from "./state.js";
+
+const PATIENCE_SECONDS = 5;
+
+export const changesPath = (task) => `${taskPath(task)}/changes`;
+
+/** The id is made before the first request, so a lost reply loses no undo. */
+export class Change {
+  constructor(task) {
+    const random = crypto.getRandomValues(new Uint32Array(2));
+    this.task = task;
+    this.id = Array.from(random, (part) => part.toString(36)).join("");
+  }
+
+  /** A request's options, with what makes it part of this change. */
+  options(others) {
+    return { ...others, headers: { "Elmcam-Change": this.id } };
+  }
+
+  /** What the device says that it did; null if nothing, and undefined if it does not answer. */
+  summary() {
+    return get(`${changesPath(this.task)}/${this.id}`, {}, PATIENCE_SECONDS).then(
+      ({ summary }) => summary,
+      ({ code }) => (code === "no_change" ? null : undefined),
+    );
+  }
+
+  /** Say what was done, and `also` more. An `error` broke it off, and is thrown if nothing was. */
+  async report({ also, error, lasting = false } = {}) {
+    const summary = await this.summary();
+    if (error && !summary) throw error;
+    const done = summary === undefined ? "The device has not said what it changed." : summary;
+    const sentences = [done, also, error && `Then it stopped. ${error.message}`];
+    toast(sentences.filter(Boolean).join(" ") || "Nothing was changed.", {
+      undo: summary !== null && (() => undo(this.task, this.id)),
+      task: this.task,
+      bad: Boolean(error),
+      lasting: lasting || Boolean(error),
+    });
+  }
+}
+
+/**
+ * Do `work(options)`, which passes them to its requests, as one change, and report it.
+ * `reporting(result)` may give the report's options.
+ */
+export async function change(task, work, reporting = () => ({})) {
+  const made = new Change(task);
+  let result;
+  try {
+    result = await work(made.options());
+  } catch (error) {
+    // It may be only the reply that was lost.
+    if (error.code !== "offline" || !(await made.summary())) throw error;
+  }
+  await Promise.all([refresh(), made.report(reporting(result))]);
+  return result;
+}
+
+/** Do `work(item, options)` for each item as one change. Resolves to how many are done. */
+export async function changeEach(task, doing, items, work) {
+  const made = new Change(task);
+  const { done, error } = await runJob(doing, items, (item, options) =>
+    work(item, made.options(options)).catch(unlessGone),
+  );
+  await made.report({ error, lasting: items.length > 1 });
+  return done;
+}
+
+/** Someone else may have removed an example or a frame meanwhile, which must not end a job. */
+export function unlessGone(error) {
+  if (!["no_example", "no_frame"].includes(error.code)) throw error;
+}
+
+/** If it cannot be undone exactly, the user is asked first. */
+export async function undo(task, id) {
+  const send = (anyway) =>
+    runStep("Undoing", (options) =>
+      post(`${changesPath(task)}/${id}/undo`, { anyway }, {}, options),
+    );
+  let reply;
+  try {
+    reply = await send(false);
+  } catch (error) {
+    if (error.code !== "changed_since") throw error;
+    const question = `${error.message} The rest can be undone, and then this change leaves the list.`;
+    if (!(await confirmed("This cannot be undone exactly", question, "Undo the rest"))) return;
+    reply = await send(true);
+  }
+  await refresh();
+  wakeAll();
+  const how = reply.inexact.length ? "Undone in part" : "Undone";
+  toast(reply.summary ? `${how}: ${reply.summary}` : `${how}.`);
+}
 
 export const teach = (task, picture, fields, options) =>
   post(`${taskPath(task)}/examples`, picture, fields, options);
 
-export const isNew = (receipt) => ["learned", "stored"].includes(receipt.status);
+export const knownWords = (count) =>
+  count > 0 && `${counted(count, "picture")} had been taught already.`;
 
-/** Someone else may have forgotten the example meanwhile, which must not end a job. */
-function unlessGone(error) {
-  if (error.code !== "no_example") throw error;
-}
-
-/** An undo that does `work` on each item. If it is broken off, it can be tried again. */
-const undoing = (items, work, message) => async () => {
-  const { done, error } = await runJob("Undoing", items, work);
-  if (done < items.length) throw error ?? new Refusal("stopped", "It was stopped part of the way.");
-  return message;
-};
-
-function report(message, error, options) {
-  if (error)
-    toast(`${message} Then it stopped. ${error.message}`, { ...options, bad: true, lasting: true });
-  else toast(message, options);
-}
-
-/** Say what teaching did. The undo forgets the examples that were new. */
-export function reportTaught(task, receipts, error) {
-  const [added, labels] = [receipts.filter(isNew), new Set(receipts.map(({ label }) => label))];
-  const corrected = receipts.filter(({ status }) => status === "relabelled").length;
-  const known = receipts.length - added.length - corrected;
-  const as = labels.size === 1 ? `as ${quoted([...labels][0])}` : `under ${labels.size} labels`;
-  const sentences = [
-    added.length && `Taught ${counted(added.length, "picture")} ${as}.`,
-    corrected && `Changed the label of ${counted(corrected, "known picture")}.`,
-    known && `${counted(known, "picture")} had been taught already.`,
-  ];
-  const forgetOne = ({ id }) => remove(examplePath(task, id)).catch(unlessGone);
-  const undo =
-    added.length > 0 && undoing(added, forgetOne, `Took back ${counted(added.length, "picture")}.`);
-  if (receipts.length) report(sentences.filter(Boolean).join(" "), error, { undo });
-  else if (error) throw error;
-}
-
-/** `examples` have `id` and `label`. Resolves to how many are done. */
-export async function relabel(task, examples, label) {
-  const give = (id, label) => patch(examplePath(task, id), { label }).catch(unlessGone);
-  const { done, error } = await runJob("Relabelling", examples, ({ id }) => give(id, label));
-  if (!done && error) throw error;
-  const many = counted(done, "example");
-  const undo = undoing(
-    examples.slice(0, done),
-    (old) => give(old.id, old.label),
-    `Changed ${many} back.`,
+/** `examples` have an `id`. Resolves to how many are done. */
+export const relabel = (task, examples, label) =>
+  changeEach(task, "Relabelling", examples, ({ id }, options) =>
+    patch(examplePath(task, id), { label }, options),
   );
-  report(`Relabelled ${many} as ${quoted(label)}.`, error, { undo, lasting: done > 1 });
-  return done;
-}
 
-/** The device erases a forgotten picture at once, so the undo holds a copy in the browser. */
+export const markRight = (task, { id, label }) =>
+  change(task, (options) => patch(examplePath(task, id), { label, confirmed: true }, options));
+
 export async function forget(task, examples) {
-  const copies = new Map();
-  async function forgetOne({ id }) {
-    const path = examplePath(task, id);
-    if (!copies.has(id)) {
-      const { label, group, region } = await get(path);
-      copies.set(id, { picture: await copyOf(path), fields: { id, label, group, region } });
-    }
-    await remove(path);
-  }
-  const { done, error } = await runJob("Forgetting", examples, (one) =>
-    forgetOne(one).catch(unlessGone),
+  const forgetOne = ({ id }, options) => remove(examplePath(task, id), options);
+  if ((await getHealth())?.storage !== "full")
+    return changeEach(task, "Forgetting", examples, forgetOne);
+  const title = `Forget ${counted(examples.length, "example")} for good?`;
+  if (!(await confirmed(title, "Storage is full, so this cannot be undone.", "Forget"))) return 0;
+  const { done, error } = await runJob("Forgetting", examples, (one, options) =>
+    forgetOne(one, options).catch(unlessGone),
   );
-  if (!done && error) throw error;
-  const kept = [...copies.values()].filter(({ picture }) => picture);
-  const restore = ({ picture, fields }) => teach(task, picture, fields);
-  const undo =
-    kept.length > 0 && undoing(kept, restore, `Restored ${counted(kept.length, "example")}.`);
-  report(`Forgot ${counted(done, "example")}.`, error, { undo, lasting: true });
+  if (error) throw error;
+  toast(`Forgot ${counted(done, "example")}.`);
   return done;
 }
-
-/** A damaged picture cannot be fetched, and must still be forgettable. */
-const copyOf = (path) =>
-  getPicture(`${path}/image`).catch((error) => {
-    if (!error.code.endsWith("_picture")) throw error;
-  });

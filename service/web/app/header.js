@@ -2,6 +2,7 @@
 
 import { fill, h, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
+import { changesButton } from "../views/changes.js";
 import { tabs } from "../views/task.js";
 import { get, getHealth } from "./api.js";
 import { poll } from "./poll.js";
@@ -24,7 +25,7 @@ export function showPlace({ title, task, tab }, signal) {
     header,
     h(".place", home, title && h("h1", title), h("span.badge.refit", "Refitting")),
     task && tabs(task, tab, signal),
-    deviceLink,
+    h(".ways", task && changesButton(task, signal), deviceLink),
   );
 }
 

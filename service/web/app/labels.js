@@ -1,32 +1,36 @@
-// A task's labels. The service knows one only by its examples, so empty ones are kept here.
+// A task's labels: those with examples, and those that were added and have none yet.
 
-import { Refusal } from "./api.js";
-import { recall, remember } from "./memory.js";
-import { announce, state } from "./state.js";
+import { post, Refusal, remove, taskPath } from "./api.js";
+import { change } from "./changes.js";
+import { state } from "./state.js";
 
 const COLOURS = 8;
 const RESERVED = ["unknown", "unavailable"];
 
 export const sameLabel = (one, other) => one.toLowerCase() === other.toLowerCase();
 
-/** `{label, count}`, first those that were added in this browser, in that order. */
+export const labelsPath = (task) => `${taskPath(task)}/labels`;
+
+/** `{label, count}`, first those that were added, in that order. */
 export function labelsOf(task) {
-  const found = new Map(
-    (recall(task).labels ?? []).map((label) => [label.toLowerCase(), { label, count: 0 }]),
-  );
-  for (const [label, count] of Object.entries(state.tasks.get(task)?.labels ?? {})) {
+  const { added_labels: added = [], labels = {} } = state.tasks.get(task) ?? {};
+  const found = new Map(added.map((label) => [label.toLowerCase(), { label, count: 0 }]));
+  for (const [label, count] of Object.entries(labels))
     found.set(label.toLowerCase(), { label, count });
-  }
   return [...found.values()];
 }
 
 export function colourOf(task, label) {
-  const place = labelsOf(task).findIndex((entry) => entry.label === label);
+  const { colours = {} } = state.tasks.get(task) ?? {};
+  // A task from an earlier release gets its colours with its next change, in this same order.
+  const place = Object.hasOwn(colours, label)
+    ? colours[label]
+    : labelsOf(task).findIndex((entry) => entry.label === label);
   return place < 0 ? "var(--edge)" : `var(--label-${place % COLOURS})`;
 }
 
-/** The label as the service will spell it. Its rules are checked here for a prompt answer. */
-export function checkedLabel(task, text) {
+/** The service's rules, checked here for a prompt answer. */
+export function tidyLabel(text) {
   const label = text
     .replace(/\p{Zs}/gu, " ")
     .trim()
@@ -42,19 +46,26 @@ export function checkedLabel(task, text) {
       `“${label}” is reserved for when there is no answer. Use another word.`,
     );
   }
+  return label;
+}
+
+/** The label as the service will spell it. */
+export function checkedLabel(task, text) {
+  const label = tidyLabel(text);
   return labelsOf(task).find((entry) => sameLabel(entry.label, label))?.label ?? label;
 }
 
+// In turn, so that labels which are typed quickly keep their order.
+let adding = Promise.resolve();
+
+/** It throws at once if `text` cannot be a new label. */
 export function addLabel(task, text) {
   const label = checkedLabel(task, text);
-  const labels = labelsOf(task).map((entry) => entry.label);
-  if (labels.includes(label))
+  if (labelsOf(task).some((entry) => entry.label === label))
     throw new Refusal("bad_label", `There is a label “${label}” already.`);
-  remember(task, { labels: [...labels, label] });
-  announce();
+  const add = () => change(task, (options) => post(labelsPath(task), { label }, {}, options));
+  return (adding = adding.then(add, add));
 }
 
-export function removeLabel(task, label) {
-  remember(task, { labels: recall(task).labels.filter((kept) => !sameLabel(kept, label)) });
-  announce();
-}
+export const removeLabel = (task, label) =>
+  change(task, (options) => remove(labelsPath(task), { ...options, query: { label } }));

@@ -11,7 +11,7 @@ import { TABS, taskView } from "../views/task.js";
 import { put, taskPath } from "./api.js";
 import { showPlace } from "./header.js";
 import { poll } from "./poll.js";
-import { follow, refresh, refreshMqtt, state } from "./state.js";
+import { follow, refresh, refreshMqtt, state, titleOf } from "./state.js";
 
 const HEARTBEAT_SECONDS = 3;
 const MQTT_SECONDS = 10;
@@ -42,7 +42,12 @@ function taskPlace(task, tab, detail) {
   if (!task) return null;
   if (!state.tasks.has(task)) return { title: "No such task", view: () => missingView(task) };
   const known = Object.hasOwn(TABS, tab) ? tab : "teach";
-  return { title: task, task, tab: known, view: (signal) => taskView(task, known, detail, signal) };
+  return {
+    title: titleOf(task),
+    task,
+    tab: known,
+    view: (signal) => taskView(task, known, detail, signal),
+  };
 }
 
 function missingView(task) {

@@ -8,6 +8,9 @@ const BY_CODE = {
   truncated_picture: "This picture is cut short. Copy or save it again.",
   id_conflict: "Another picture has been stored in its place meanwhile.",
   no_event: "This event is gone. Old ones make way for new ones.",
+  label_conflict: "There is a label of that name already.",
+  no_change: "This change can no longer be undone.",
+  no_label: "This label is gone. It may have been renamed elsewhere.",
   no_example: "This example is gone. It may have been forgotten elsewhere.",
   no_frame: "This frame is no longer waiting for review.",
   no_import: "The device restarted before it had the whole archive. Send it again.",
@@ -17,6 +20,7 @@ const BY_CODE = {
 
 /** The service's keys, by the names of their fields on the page. */
 export const FIELD_NAMES = {
+  title: "Title",
   features: "Features",
   learner: "Learner",
   hidden: "Hidden units",

@@ -24,7 +24,7 @@ export function follow(listener, signal) {
   listener();
 }
 
-export const announce = () => changes.dispatchEvent(new Event("change"));
+const announce = () => changes.dispatchEvent(new Event("change"));
 
 export async function refresh() {
   const turn = ++asked;
@@ -57,5 +57,7 @@ export async function whenOnline(givenUp) {
     await new Promise((resume) => setTimeout(resume, 2000));
   }
 }
+
+export const titleOf = (task) => state.tasks.get(task)?.title ?? task;
 
 export const watchesOf = (task) => state.watches.filter((watch) => watch.task === task);

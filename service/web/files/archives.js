@@ -1,7 +1,8 @@
 // Backups: downloading one, and sending one back in pieces.
 
 import { get, post, put, refusalOf, remove } from "../app/api.js";
-import { refresh } from "../app/state.js";
+import { Change, undo } from "../app/changes.js";
+import { refresh, titleOf } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { choose } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
@@ -39,22 +40,22 @@ export const restoreButton = (text, fields = {}, look = "") =>
 
 /** `fields` may name the `task` to merge them into, and a `label` for all of their pictures. */
 export async function restore(files, fields = {}) {
-  const results = [];
+  const [made, results] = [new Change(fields.task), []];
   for (const file of files) {
-    const result = await restoreOne(file, fields).catch((error) => ({ file, error }));
+    const result = await restoreOne(file, fields, made).catch((error) => ({ file, error }));
     if (result) results.push(result);
     if (result?.error?.code === "stopped") break;
   }
   refresh();
   const stopped = results.at(-1)?.error?.code === "stopped" && results.pop();
   if (files.length === 1 && results[0]?.error) throw results[0].error;
-  if (results.length) report(results);
+  if (results.length) report(results, made);
   if (stopped) showLeft(files.slice(files.indexOf(stopped.file)), fields);
 }
 
 /** Resolves to the import's last status, with its `file` and `fields`; or to nothing. */
-async function restoreOne(file, fields) {
-  const status = await sent(file, fields);
+async function restoreOne(file, fields, made) {
+  const status = await sent(file, fields, made);
   if (!status.error) return { ...status, file, fields };
   const { task } = fields;
   if (!task || fields.only || status.holds.length < 2) throw refusalOf(status.error);
@@ -64,10 +65,10 @@ async function restoreOne(file, fields) {
     `${file.name} holds several. Add one of them to ${task}, or restore each under its own name.`,
     [...held.map((only) => [only, { ...fields, only }]), ["Restore them all", {}]],
   );
-  return wanted && restoreOne(file, wanted);
+  return wanted && restoreOne(file, wanted, made);
 }
 
-async function sent(file, fields) {
+async function sent(file, fields, made) {
   const progress = showProgress(`Restoring ${file.name}`);
   const ask = (work) => patiently(progress, work);
   let path;
@@ -79,7 +80,9 @@ async function sent(file, fields) {
       const piece = new Blob([await file.slice(offset, offset + PIECE_BYTES).arrayBuffer()]);
       await ask((options) => put(`${path}?offset=${offset}`, piece, options));
     }
-    let status = await ask((options) => post(`${path}/start`, undefined, {}, options));
+    let status = await ask((options) =>
+      post(`${path}/start`, undefined, {}, made.options(options)),
+    );
     while (!["done", "failed"].includes(status.state)) {
       if (status.state === "importing") progress.show(status.done, status.total);
       else progress.say(status.state);
@@ -112,7 +115,7 @@ const totalOf = (results, ...fates) =>
     .flatMap((outcome) => fates.map((fate) => outcome[fate]))
     .reduce((sum, count) => sum + count, 0);
 
-function report(results) {
+function report(results, made) {
   const all = (key) => results.flatMap((result) => result[key] ?? []);
   const names = [...new Set(all("tasks").map(({ task }) => task))];
   const total = (...fates) => totalOf(results, ...fates);
@@ -123,12 +126,15 @@ function report(results) {
     total("kept"),
   ];
   const sentences = [
-    `Added ${counted(added, "example")} to ${names.length === 1 ? names[0] : counted(names.length, "task")}.`,
+    `Added ${counted(added, "example")} to ${names.length === 1 ? titleOf(names[0]) : counted(names.length, "task")}.`,
     changed && `Changed the label of ${counted(changed, "example")}.`,
     known && `${counted(known, "example")} had been taught already.`,
     kept && `${counted(kept, "example")} kept another label.`,
   ];
-  if (names.length) toast(sentences.filter(Boolean).join(" "), { lasting: true });
+  // Of several tasks, each has its share in its own list of changes.
+  const [task] = names;
+  const undoing = names.length === 1 && added + changed > 0 && (() => undo(task, made.id));
+  if (task) toast(sentences.filter(Boolean).join(" "), { undo: undoing, task, lasting: true });
 
   const notes = [
     ...all("notes"),

@@ -1,13 +1,16 @@
 // Teaching many files, where one bad file must not stop the rest.
 
-import { post, Refusal } from "../app/api.js";
-import { reportTaught, teach } from "../app/changes.js";
+import { examplePath, patch, post, Refusal } from "../app/api.js";
+import { Change, knownWords, teach, unlessGone } from "../app/changes.js";
+import { sameLabel, tidyLabel } from "../app/labels.js";
+import { state } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { choose } from "../parts/dialog.js";
 import { runJob, runStep } from "../parts/job.js";
 import { pickLabel } from "../parts/label-picker.js";
 import { complain } from "../parts/toast.js";
 import { counted, quoted } from "../parts/wording.js";
+import { WHOLE } from "../teach/region.js";
 import { isArchive, restore } from "./archives.js";
 import { fileList, showOutcome } from "./outcome.js";
 
@@ -26,10 +29,11 @@ export async function teachFiles(task, files, options = {}) {
     if (others.length) await teachPictures(task, others, options);
     if (!archives.length) return;
     const label = options.label ? await askAboutFolders(options.label) : null;
-    if (label !== undefined)
+    const region = label === undefined ? undefined : await regionFor(task, options.region);
+    if (region !== undefined)
       await restore(
         archives.map(({ file }) => file),
-        { task, label },
+        { task, label, region },
       );
   } catch (error) {
     complain(error);
@@ -42,7 +46,7 @@ async function teachPictures(task, files, options) {
   );
   const labels = await labelsFor(task, tasks, pictures, options.label);
   if (!labels) return;
-  const region = options.region && labels.size ? await askAboutRegion(options.region) : null;
+  const region = labels.size ? await regionFor(task, options.region) : null;
   if (region === undefined) return;
   const lessons = files
     .filter((entry) => labels.has(nameOf(entry)))
@@ -76,11 +80,18 @@ async function labelsFor(task, sets, pictures, label) {
 }
 
 async function teachLessons(task, lessons, region, { unlabelled = [], others = [] } = {}) {
-  const [receipts, refused] = [[], []];
+  const [made, tried, known, differing, refused] = [new Change(task), new Set(), [], [], []];
   async function teachOne(lesson, options) {
+    // After a lost reply, the device knows the picture because of this very upload.
+    const again = tried.has(lesson);
+    tried.add(lesson);
     try {
-      const fields = { label: lesson.label, region };
-      receipts.push(await teach(task, await contents(lesson.file), fields, options));
+      const fields = { label: lesson.label, region, keep_label: true };
+      const picture = await contents(lesson.file);
+      const { status, id, label } = await teach(task, picture, fields, made.options(options));
+      if (status !== "duplicate") return;
+      if (!sameLabel(label, tidyLabel(lesson.label))) differing.push({ id, label: lesson.label });
+      else if (!again) known.push(lesson);
     } catch (error) {
       if (!OF_ONE_FILE.test(error.code)) throw error;
       refused.push([nameOf(lesson), error.message]);
@@ -105,7 +116,17 @@ async function teachLessons(task, lessons, region, { unlabelled = [], others = [
       fileList("Hidden, or not pictures", listOf(others)),
     ]);
   }
-  reportTaught(task, receipts, error);
+  const relabelling = !left.length && differing.length > 0 && (await askAboutKnown(differing));
+  const giveLabel = ({ id, label }, options) =>
+    patch(examplePath(task, id), { label }, made.options(options)).catch(unlessGone);
+  const second = relabelling ? await runJob("Relabelling", differing, giveLabel) : { done: 0 };
+  const kept = differing.length - second.done;
+  const also = [
+    knownWords(known.length),
+    kept && `${counted(kept, "picture")} kept another label.`,
+  ];
+  if (lessons.length)
+    await made.report({ also: also.filter(Boolean).join(" "), error: error ?? second.error });
 }
 
 /** Read here, so that a file that has gone is not mistaken for a device that has. */
@@ -125,12 +146,26 @@ const askAboutFolders = (label) =>
     [`All as ${quoted(label)}`, label],
   ]);
 
+const askAboutKnown = ({ length }) =>
+  choose(
+    `Change the label of ${counted(length, "known picture")}?`,
+    `${length === 1 ? "It was" : "They were"} taught before, under another label.`,
+    [
+      ["Keep as taught", false],
+      ["Change", true],
+    ],
+  );
+
+/** Null for the task's own, which the device uses by itself; undefined if it is called off. */
+const regionFor = (task, drawn) =>
+  !drawn || `${drawn}` === `${state.tasks.get(task)?.region}` ? null : askAboutRegion(drawn);
+
 const askAboutRegion = (region) =>
   choose(
     "Use the region that is drawn?",
     "Use it if these are whole frames from the same camera. Otherwise teach the whole pictures.",
     [
       ["Only the region", region],
-      ["Whole pictures", null],
+      ["Whole pictures", WHOLE],
     ],
   );

@@ -5,20 +5,19 @@ import { icon } from "./icons.js";
 import { prose } from "./wording.js";
 
 const SECONDS_SHOWN = 6;
-const MOST_UNDOS = 20;
 const place = document.getElementById("toast");
-const undos = [];
+let latest = null;
 let timer;
 
-/** `undo` resolves to a message of its own. A message that is `lasting` waits to be closed. */
-export function toast(message, { undo, lasting = false, bad = false } = {}) {
-  if (undo && undos.push(undo) > MOST_UNDOS) undos.shift();
+/** `undo` takes back a change to `task`. A message that is `lasting` waits to be closed. */
+export function toast(message, { undo, task, lasting = false, bad = false } = {}) {
+  latest = undo ? { undo, task } : null;
   const close = { "aria-label": "Close this message", onclick: () => fill(place) };
   const shown = h(
     bad ? ".toast.bad" : ".toast",
     icon(bad ? "warning" : "check"),
     h("p", bad ? prose(message) : message),
-    undo && h("button.button", { onclick: undoLast }, "Undo"),
+    undo && h("button.button", { onclick: () => takeBack({ undo, task }) }, "Undo"),
     h("button.button.square", close, icon("close")),
   );
   fill(place, shown);
@@ -35,26 +34,20 @@ export function complain(error) {
   toast(error.message, { bad: true, lasting: true });
 }
 
-async function undoLast() {
-  const undo = undos.pop();
-  if (!undo) return;
+/** Undo what the last message told of, if that was a change to `task`. Returns whether it was. */
+export function undoLatest(task) {
+  const found = latest?.task === task;
+  if (found) takeBack(latest);
+  return found;
+}
+
+async function takeBack({ undo, task }) {
+  latest = null;
   fill(place);
   try {
-    toast(await undo());
+    await undo();
   } catch (error) {
-    // It may hold the only copy of forgotten pictures, so it stays on offer.
-    toast(`Could not undo. ${error.message}`, { undo, bad: true, lasting: true });
+    const again = error.code !== "no_change" && undo;
+    toast(`Could not undo. ${error.message}`, { undo: again, task, bad: true, lasting: true });
   }
 }
-
-/** For when what they would change is gone. */
-export function dropUndos() {
-  undos.length = 0;
-}
-
-addEventListener("keydown", (event) => {
-  const typing = event.target.matches("input:not([type=checkbox], [type=radio]), dialog *");
-  if (event.key !== "z" || !(event.ctrlKey || event.metaKey) || event.shiftKey || typing) return;
-  event.preventDefault();
-  undoLast();
-});

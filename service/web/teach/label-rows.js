@@ -1,6 +1,6 @@
 // One row for each label: its count, its confidence bar, and the button that teaches it.
 
-import { reportTaught } from "../app/changes.js";
+import { Change, change, knownWords } from "../app/changes.js";
 import { addLabel, colourOf, labelsOf, removeLabel } from "../app/labels.js";
 import { refresh } from "../app/state.js";
 import { onDrop } from "../files/dropping.js";
@@ -12,6 +12,7 @@ import { icon } from "../parts/icons.js";
 import { bar } from "../parts/marks.js";
 import { complain } from "../parts/toast.js";
 import { counted, percent } from "../parts/wording.js";
+import { renameLabel } from "../views/rename-label.js";
 import { onPressOrHold } from "./hold.js";
 
 const BURST_GAP_MS = 200;
@@ -31,7 +32,7 @@ export function labelRows(live) {
     "data-start": !labelsOf(live.task).length,
   });
   function add() {
-    addLabel(live.task, typed.value);
+    addLabel(live.task, typed.value).catch(complain);
     typed.value = "";
     typed.focus();
   }
@@ -55,9 +56,11 @@ function row(live, label) {
     if (files.length) teachFiles(task, files.map(withPath), { label, region: live.region });
   };
   const drop = iconButton("close", `Remove ${label}`, () => removeLabel(task, label));
+  const renaming = { title: `Rename ${label}`, onclick: () => renameLabel(task, label) };
+  const name = h("button.name", renaming, h("strong", h("bdi", label)), icon("edit"));
   const element = h(
     "li.label",
-    h(".about", h("strong", { title: label }, h("bdi", label)), share, meter, count),
+    h(".about", name, share, meter, count),
     drop,
     iconButton("upload", `Add pictures of ${label}`, addFiles),
     teach,
@@ -66,20 +69,22 @@ function row(live, label) {
   async function teachOne() {
     if (!live.choice) return addFiles();
     teach.setAttribute("aria-busy", "true");
-    const receipt = await live.teach(label).finally(() => teach.removeAttribute("aria-busy"));
-    reportTaught(task, [receipt]);
-    await refresh();
+    const known = (receipt) => knownWords(receipt?.status === "duplicate" ? 1 : 0);
+    const send = (options) => live.teach(label, undefined, options);
+    await change(task, send, (receipt) => ({ also: known(receipt) })).finally(() =>
+      teach.removeAttribute("aria-busy"),
+    );
   }
 
   async function record(isHeld) {
     const group = `burst-${Date.now().toString(36)}-${Math.random().toString(36).slice(2, 6)}`;
-    const receipts = [];
+    const [made, receipts] = [new Change(task), []];
     let failure;
     teach.classList.add("recording");
     try {
       while (isHeld() && receipts.length < LONGEST_BURST) {
         const gap = new Promise((resume) => setTimeout(resume, BURST_GAP_MS));
-        receipts.push(await live.teach(label, group));
+        receipts.push(await live.teach(label, group, made.options()));
         setText(words, `${receipts.length}`);
         await gap;
       }
@@ -88,8 +93,8 @@ function row(live, label) {
     }
     teach.classList.remove("recording");
     setText(words, "Teach");
-    reportTaught(task, receipts, failure);
-    await refresh();
+    const known = receipts.filter(({ status }) => status === "duplicate").length;
+    await Promise.all([refresh(), made.report({ also: knownWords(known), error: failure })]);
   }
 
   onPressOrHold(

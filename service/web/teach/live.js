@@ -1,12 +1,14 @@
 // The live view's workings: which input and region are chosen, and the latest answer.
 
-import { post, Refusal, taskPath, watchPath } from "../app/api.js";
-import { teach } from "../app/changes.js";
-import { recall, remember } from "../app/memory.js";
+import { post, put, Refusal, taskPath, watchPath } from "../app/api.js";
+import { change, teach } from "../app/changes.js";
 import { poll, usualDuration } from "../app/poll.js";
 import { follow, state, watchesOf } from "../app/state.js";
+import { complain } from "../parts/toast.js";
 import { cameraInput } from "./camera.js";
 import { frames, sourceInput, stillInput } from "./inputs.js";
+import { keepInput, lastInput } from "./last-input.js";
+import { WHOLE } from "./region.js";
 
 // A still picture is judged again when the task changes, so this is only for retries.
 const STILL_SECONDS = 5;
@@ -32,7 +34,9 @@ export class Live extends EventTarget {
   #choosing = new AbortController();
   #wake = () => {};
   #judged = null;
-  #watched = null;
+  #stored = null;
+  #saving = Promise.resolve();
+  #unsaved = 0;
   #dueAt = Infinity;
   #waited = 0;
   #usual = usualDuration();
@@ -100,7 +104,7 @@ export class Live extends EventTarget {
       ...watchesOf(this.task).map(({ watch }) => ({ kind: "watch", name: watch })),
       ...state.sources.map(({ source }) => ({ kind: "source", name: source })),
     ];
-    const last = watch ? { kind: "watch", name: watch } : recall(this.task).choice;
+    const last = watch ? { kind: "watch", name: watch } : lastInput(this.task);
     const again = offered.find(({ kind, name }) => kind === last?.kind && name === last.name);
     const choice = again ?? offered.find(({ kind }) => kind === "watch");
     if (choice) this.choose(choice);
@@ -109,7 +113,6 @@ export class Live extends EventTarget {
   choose(choice, photo) {
     this.#choosing.abort();
     const { signal } = (this.#choosing = new AbortController());
-    const samePlace = choice?.kind === "photo" && this.choice?.kind === "photo";
     Object.assign(this, { choice, paused: null, problem: null, prediction: null, refusal: null });
     const source = choice?.kind === "source" ? choice.name : this.watch?.source;
     // The picture stays while one goes from watch to watch of one source.
@@ -118,21 +121,18 @@ export class Live extends EventTarget {
       if (source) this.input = sourceInput(source);
       else this.input = choice && (photo ? stillInput(photo) : cameraInput(signal));
     }
-    if (!samePlace)
-      this.region =
-        (this.watch ? this.watch.region_now : recall(this.task).regions?.[this.#place]) ?? null;
-    this.#watched = this.region;
-    remember(this.task, { choice });
+    this.region = this.#stored = this.#storedRegion;
+    keepInput(this.task, choice);
     if (choice)
       this.#wake = poll(() => this.#look(signal), this.input.seconds ?? STILL_SECONDS, signal);
     this.#changed();
   }
 
-  /** A watch's region is only tried out here, until the watch is saved. */
+  /** Where the task has watches, a region is a watch's, and only tried out until that is saved. */
   setRegion(region) {
     this.region = region;
-    if (!this.watch)
-      remember(this.task, { regions: { ...recall(this.task).regions, [this.#place]: region } });
+    const { source } = this.input;
+    if (!watchesOf(this.task).some((watch) => watch.source === source)) this.#saveRegion();
     this.#wake();
     this.#changed();
   }
@@ -155,17 +155,19 @@ export class Live extends EventTarget {
   }
 
   /** Teach what is on view. In a burst, which has a `group`, every picture is a fresh one. */
-  async teach(label, group) {
+  async teach(label, group, options) {
     const { onView, region, watch, isAsWatched } = this;
     const picture = (!group && onView.shown?.()) || (await onView.take());
     // A watch keeps the camera's own bytes and makes its own groups, while it still has the frame.
     if (isAsWatched) {
       const fields = { label, frame: frames.get(picture).id };
-      const [receipt, refusal] = await outcome(post(`${watchPath(watch.watch)}/capture`, fields));
+      const [receipt, refusal] = await outcome(
+        post(`${watchPath(watch.watch)}/capture`, fields, {}, options),
+      );
       if (receipt) return receipt;
       if (refusal.code !== "no_frame") throw refusal;
     }
-    return teach(this.task, picture, { label, group, region });
+    return teach(this.task, picture, { label, group, region: region ?? WHOLE }, options);
   }
 
   /** The answer that is on view, with its reasons. */
@@ -175,18 +177,35 @@ export class Live extends EventTarget {
   }
 
   #predict(picture, fields) {
-    return post(`${taskPath(this.task)}/predict`, picture, fields, { seconds: PATIENCE_SECONDS });
+    const query = { ...fields, region: fields.region ?? WHOLE };
+    return post(`${taskPath(this.task)}/predict`, picture, query, { seconds: PATIENCE_SECONDS });
   }
 
-  get #place() {
-    return `${this.choice?.kind} ${this.choice?.name ?? ""}`;
+  get #storedRegion() {
+    return (this.watch ? this.watch.region_now : this.status?.region) ?? null;
+  }
+
+  /** In turn, and only the last of those that wait, as an arrow key that is held makes many. */
+  #saveRegion() {
+    const { task, region } = this;
+    const send = (options) =>
+      put(taskPath(task), { region }, { ...options, seconds: PATIENCE_SECONDS });
+    const save = async () => {
+      if (this.#unsaved === 1) await change(task, send).catch(complain);
+      if (--this.#unsaved) return;
+      // After a refusal this is the old one.
+      this.region = this.#stored = this.#storedRegion;
+      this.#changed();
+    };
+    this.#unsaved++;
+    this.#saving = this.#saving.then(save);
   }
 
   #keepUp() {
     if (this.choice?.kind === "watch" && !this.watch) this.choose(null);
     else if (this.watch && this.watch.source !== this.input.source) this.choose(this.choice);
-    if (this.watch && `${this.watch.region_now}` !== `${this.#watched}`)
-      this.region = this.#watched = this.watch.region_now;
+    if (!this.#unsaved && `${this.#storedRegion}` !== `${this.#stored}`)
+      this.region = this.#stored = this.#storedRegion;
     if (!this.status?.examples) this.prediction = this.refusal = null;
     if (!this.moving) this.#wake();
     this.#changed();

@@ -2,8 +2,8 @@
 
 import { h, setText } from "../parts/dom.js";
 
+export const WHOLE = [0, 0, 1, 1];
 export const MIDDLE = [0.25, 0.25, 0.75, 0.75];
-const WHOLE = [0, 0, 1, 1];
 const SIDES = ["left", "top", "right", "bottom"];
 const SMALLEST = 0.02;
 const KEY_STEP = 0.02;

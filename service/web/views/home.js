@@ -1,14 +1,14 @@
 // The first page: every watch and task, or a welcome where there are none.
 
 import { examplePath, get, put, Refusal, taskPath } from "../app/api.js";
-import { labelsOf } from "../app/labels.js";
-import { follow, refresh, state } from "../app/state.js";
+import { labelsOf, sameLabel } from "../app/labels.js";
+import { follow, refresh, state, titleOf } from "../app/state.js";
 import { cameraList } from "../cameras/list.js";
 import { isArchive, restore, restoreButton } from "../files/archives.js";
 import { onDrop } from "../files/dropping.js";
 import { teachFiles } from "../files/teaching.js";
 import { field, form, textInput } from "../parts/controls.js";
-import { fill, h, keyedList, redraw } from "../parts/dom.js";
+import { fill, h, keyedList, redraw, setText } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { labelMark, thumbnail } from "../parts/marks.js";
 import { asName, counted } from "../parts/wording.js";
@@ -38,10 +38,17 @@ export function homeView(signal) {
   return element;
 }
 
+/** A task of this title is opened. Any other gets a name of its own, however alike they are. */
 async function create(text) {
-  const task = asName(text);
-  if (!task) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
-  await put(taskPath(task), {});
+  const title = text.replace(/\s/g, " ").trim().normalize("NFC");
+  if (!title) throw new Refusal("bad_name", "Type a name for the task.");
+  await refresh();
+  const known = [...state.tasks.keys()].find((name) => sameLabel(titleOf(name), title));
+  const stem = /[a-z]/.test(asName(title)) ? asName(title) : asName(`task ${title}`);
+  let task = known ?? (/^\d+$/.test(title) ? title : stem);
+  for (let count = 2; !known && state.tasks.has(task); count++)
+    task = `${stem.slice(0, 60)}-${count}`;
+  if (!known) await put(taskPath(task), title === task ? {} : { title });
   await refresh();
   location.hash = `#/tasks/${task}/teach`;
   return task;
@@ -110,10 +117,11 @@ function overview(signal) {
 
 function taskCard(task) {
   const [covers, about] = [h(".covers", icon("photo")), h(".stack.tight")];
-  const link = h("a.cover-link", { href: `#/tasks/${task}/teach` }, task);
+  const link = h("a.cover-link", { href: `#/tasks/${task}/teach` });
   const element = h("li.card.tile", covers, h(".stack.tight.words", h("h3", link), about));
   let covered;
   function update() {
+    setText(link, titleOf(task));
     const { examples, model } = state.tasks.get(task);
     const labels = labelsOf(task)
       .filter(({ count }) => count)

@@ -1,13 +1,13 @@
 // The form for a task's recipe. Its choices and limits come from the service's own schema.
 
 import { get, post, taskPath } from "../app/api.js";
+import { change } from "../app/changes.js";
 import { FIELD_NAMES } from "../app/messages.js";
 import { poll } from "../app/poll.js";
-import { follow, refresh, state } from "../app/state.js";
+import { follow, refresh, state, titleOf } from "../app/state.js";
 import { button, field, form, select } from "../parts/controls.js";
 import { h, redraw } from "../parts/dom.js";
 import { facts, waiting } from "../parts/marks.js";
-import { toast } from "../parts/toast.js";
 import { counted, number, percent } from "../parts/wording.js";
 
 const RETRY_SECONDS = 5;
@@ -123,8 +123,11 @@ function recipeForm(task, recipe) {
   }
 
   async function retrain() {
-    const receipt = await post(`${taskPath(task)}/retrain`, { recipe: read() }).finally(refresh);
-    toast(`Retrained ${task} on ${counted(receipt.examples, "example")}.`);
+    const send = (options) => post(`${taskPath(task)}/retrain`, { recipe: read() }, {}, options);
+    const said = (receipt) => ({
+      also: receipt && `Retrained ${titleOf(task)} on ${counted(receipt.examples, "example")}.`,
+    });
+    await change(task, send, said).finally(refresh);
   }
 
   for (const { key, rules, element } of fields)

@@ -1,17 +1,15 @@
 // The frames that the task's watches were not sure of, each one tap from being an example.
 
 import { get, post, remove, taskPath } from "../app/api.js";
-import { reportTaught } from "../app/changes.js";
+import { change, changeEach, unlessGone } from "../app/changes.js";
 import { labelsOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
-import { follow, refresh, watchesOf } from "../app/state.js";
+import { follow, watchesOf } from "../app/state.js";
 import { button, iconButton } from "../parts/controls.js";
-import { confirmed } from "../parts/dialog.js";
 import { h, keyedList, redraw, setText } from "../parts/dom.js";
-import { runJob } from "../parts/job.js";
 import { pickLabel } from "../parts/label-picker.js";
 import { labelMark, nothingYet, thumbnail, verdictBadge } from "../parts/marks.js";
-import { counted, moment, percent, quoted } from "../parts/wording.js";
+import { moment, percent, quoted } from "../parts/wording.js";
 
 const COUNT_SECONDS = 20;
 const LIST_SECONDS = 5;
@@ -54,22 +52,10 @@ export function reviewView(task, signal) {
     draw();
   }
 
-  async function dismissAll() {
-    const all = frames;
-    if (
-      !(await confirmed(
-        `Dismiss ${counted(all.length, "frame")}?`,
-        "They are erased without being taught.",
-        "Dismiss",
-      ))
-    )
-      return;
-    const { error } = await runJob("Dismissing", all, ({ id }) =>
-      remove(`${queuePath(task)}/${id}`).catch(unlessGone),
-    );
-    reload();
-    if (error) throw error;
-  }
+  const dismissAll = () =>
+    changeEach(task, "Dismissing", frames, ({ id }, options) =>
+      remove(`${queuePath(task)}/${id}`, options),
+    ).finally(reload);
 
   function draw() {
     if (!frames) return;
@@ -117,18 +103,14 @@ const stillUnsure = (task, watches) =>
     h("a.button.primary", { href: `#/tasks/${task}/teach/${watches[0]}` }, "Teach it as it is now"),
   );
 
-/** The queue is bounded, so a frame may have made way for another. */
-function unlessGone(error) {
-  if (error.code !== "no_frame") throw error;
-}
-
 function card(task, { id, watch, time }, reload) {
   const path = `${queuePath(task)}/${id}`;
   async function teach(label) {
     if (!label) return;
-    reportTaught(task, [await post(path, undefined, { label }).finally(reload)]);
-    await refresh();
+    await change(task, (options) => post(path, undefined, { label }, options)).finally(reload);
   }
+  const dismiss = () =>
+    change(task, (options) => remove(path, options).catch(unlessGone)).finally(reload);
   const [badge, guessed, choices] = [h("div"), h("span"), h(".row.choices")];
   const element = h(
     "li.card.tile",
@@ -136,7 +118,7 @@ function card(task, { id, watch, time }, reload) {
       ".shot",
       thumbnail(path, `A frame from ${watch}`, 384),
       badge,
-      iconButton("close", "Dismiss", () => remove(path).catch(unlessGone).then(reload), ""),
+      iconButton("close", "Dismiss", dismiss, ""),
     ),
     h(
       ".stack.tight.words",

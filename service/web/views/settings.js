@@ -1,14 +1,15 @@
-// A task's sensitivity and recipe, its backup, and its end.
+// A task's title, region, sensitivity and recipe, its backup, and its end.
 
 import { put, remove, taskPath } from "../app/api.js";
-import { forgetTask } from "../app/memory.js";
-import { follow, refresh, state, watchesOf } from "../app/state.js";
+import { change } from "../app/changes.js";
+import { follow, refresh, state, titleOf, watchesOf } from "../app/state.js";
 import { downloadLink, restoreButton } from "../files/archives.js";
-import { button, field } from "../parts/controls.js";
+import { button, field, form, textInput } from "../parts/controls.js";
 import { confirmed } from "../parts/dialog.js";
-import { h, setText } from "../parts/dom.js";
-import { complain, dropUndos, toast } from "../parts/toast.js";
+import { h, redraw, setText } from "../parts/dom.js";
+import { complain, toast } from "../parts/toast.js";
 import { counted } from "../parts/wording.js";
+import { regionWords } from "../teach/region.js";
 import { recipeCard } from "./recipe.js";
 
 const PATIENCE_SECONDS = 15;
@@ -17,7 +18,34 @@ export function settingsView(task, signal) {
   return h(
     ".columns",
     recipeCard(task, signal),
-    h(".stack", sensitivity(task, signal), backup(task), deletion(task)),
+    h(".stack", basics(task, signal), sensitivity(task, signal), backup(task), deletion(task)),
+  );
+}
+
+const set = (task, keys) =>
+  change(task, (options) => put(taskPath(task), keys, { ...options, seconds: PATIENCE_SECONDS }));
+
+function basics(task, signal) {
+  const [typed, region] = [textInput({ value: titleOf(task) }), h(".row.apart.joined")];
+  follow(() => {
+    redraw(region, state.tasks.get(task)?.region, (part) => [
+      h(
+        "p.small.muted",
+        part ? `Only its region counts: ${regionWords(part)}.` : "The whole of a picture counts.",
+      ),
+      part && button("Clear region", () => set(task, { region: null })),
+    ]);
+  }, signal);
+  return h(
+    "section.card.stack",
+    form(
+      () => set(task, { title: typed.value }),
+      [
+        h(".row.joined", field("Title", typed), h("button.button", "Save title")),
+        h("p.small.muted", "Topics and programs know it as ", h("code", task), "."),
+      ],
+    ),
+    region,
   );
 }
 
@@ -45,11 +73,7 @@ function sensitivity(task, signal) {
   // In turn, as an arrow key that is held sends many.
   function save() {
     const sent = { sensitivity: Number(slider.value) };
-    const send = () =>
-      put(taskPath(task), sent, { seconds: PATIENCE_SECONDS }).then(
-        () => toast(`Sensitivity is now ${sent.sensitivity}.`),
-        complain,
-      );
+    const send = () => set(task, sent).catch(complain);
     unsaved++;
     describe();
     saving = saving
@@ -90,18 +114,16 @@ const backup = (task) =>
 
 function deletion(task) {
   async function erase() {
-    const watches = watchesOf(task).length;
+    const [title, watches] = [titleOf(task), watchesOf(task).length];
     const also = watches
       ? ` It is used by ${watches === 1 ? "a watch" : `${watches} watches`}.`
       : "";
     const consequence = `This erases ${counted(state.tasks.get(task).examples, "example")}, and cannot be undone.${also}`;
-    if (!(await confirmed(`Delete ${task}?`, consequence, "Delete"))) return;
+    if (!(await confirmed(`Delete ${title}?`, consequence, "Delete"))) return;
     await remove(taskPath(task));
-    dropUndos();
     location.hash = "#/";
     await refresh();
-    forgetTask(task);
-    toast(`Deleted ${task}.`);
+    toast(`Deleted ${title}.`);
   }
   const about = h("div", h("h2", "Delete this task"), h("p.muted", "With all of its examples."));
   return h(

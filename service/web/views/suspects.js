@@ -1,8 +1,7 @@
 // The examples that the others disagree with, each one tap from fixed.
 
 import { examplePath } from "../app/api.js";
-import { forget, relabel } from "../app/changes.js";
-import { recall, remember } from "../app/memory.js";
+import { forget, markRight, relabel } from "../app/changes.js";
 import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList } from "../parts/dom.js";
 import { thumbnail } from "../parts/marks.js";
@@ -10,7 +9,6 @@ import { number, percent, quoted } from "../parts/wording.js";
 import { showExample } from "./example.js";
 
 const AT_A_TIME = 8;
-const MOST_REMEMBERED = 1000;
 
 const keyOf = ({ id, label }) => `${id} ${label}`;
 
@@ -33,25 +31,19 @@ export function suspectList(task) {
   const showRows = keyedList(list, (suspect) => `${keyOf(suspect)} ${suspect.predicted}`, card);
 
   function draw() {
-    const confirmed = new Set(recall(task).confirmed);
-    const open = suspects.filter((suspect) => !confirmed.has(keyOf(suspect)));
-    heading.textContent = `Suspect labels (${number(open.length)})`;
-    showRows(open.slice(0, limit));
-    element.hidden = !open.length;
-    more.parentElement.hidden = open.length <= limit;
+    heading.textContent = `Suspect labels (${number(suspects.length)})`;
+    showRows(suspects.slice(0, limit));
+    element.hidden = !suspects.length;
+    more.parentElement.hidden = suspects.length <= limit;
   }
 
   function card(suspect) {
     const { id, label, predicted, confidence } = suspect;
     const settling = (work) => async () => {
-      await work();
+      if ((await work()) === 0) return;
       suspects = suspects.filter((other) => other.id !== id);
       draw();
     };
-    const keep = () =>
-      remember(task, {
-        confirmed: [...(recall(task).confirmed ?? []), keyOf(suspect)].slice(-MOST_REMEMBERED),
-      });
     const picture = thumbnail(examplePath(task, id), `Open this example of ${label}`, 384);
     return h(
       "li.card.tile",
@@ -74,7 +66,10 @@ export function suspectList(task) {
         ),
         h(
           ".row.joined.choices",
-          button("It is right", settling(keep)),
+          button(
+            "It is right",
+            settling(() => markRight(task, suspect)),
+          ),
           iconButton(
             "trash",
             "Forget",

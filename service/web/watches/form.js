@@ -1,19 +1,20 @@
 // Making, changing and deleting a watch.
 
 import { get, put, Refusal, remove, watchPath } from "../app/api.js";
+import { change } from "../app/changes.js";
 import { FIELD_NAMES } from "../app/messages.js";
 import { refresh, state } from "../app/state.js";
 import { button, field, form, select, textInput } from "../parts/controls.js";
-import { dialog } from "../parts/dialog.js";
+import { confirmed, dialog } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
 import { toast } from "../parts/toast.js";
 import { asName, quoted } from "../parts/wording.js";
+import { WHOLE } from "../teach/region.js";
 import { renameWatch } from "./actions.js";
 import { followFields, numberOf, secondsInput } from "./follow.js";
 
 const USUAL_INTERVAL = 2;
 const SHORTEST_INTERVAL = 0.01;
-const WHOLE = [0, 0, 1, 1];
 const WHEN_UNSURE = [
   ["guess", "Guess"],
   ["keep", "Keep state"],
@@ -35,10 +36,10 @@ function freeName(task) {
 const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** Change these keys alone, of the watch as it is now. `check(latest)` may refuse. */
-export async function changeWatch(watch, changes, check = () => {}) {
+export async function changeWatch(watch, changes, check = () => {}, options = {}) {
   const latest = await get(watchPath(watch), {}, 30);
   check(latest);
-  await put(watchPath(watch), { ...latest, ...changes });
+  await put(watchPath(watch), { ...latest, ...changes }, options);
   await refresh();
 }
 
@@ -101,7 +102,7 @@ export function editWatch({
     return wanted;
   }
 
-  async function change() {
+  async function update() {
     const changes = Object.entries(read()).filter(([key, value]) => !isSame(value, untouched[key]));
     await changeWatch(watch, Object.fromEntries(changes), (latest) => {
       const clashes = changes.filter(
@@ -119,20 +120,24 @@ export function editWatch({
   }
 
   async function save() {
-    const saved = await (watch ? change() : create());
+    const saved = await (watch ? update() : create());
     toast(`Saved the watch ${saved}.`);
     return saved;
   }
 
   async function erase() {
-    const before = state.watches.find((other) => other.watch === watch);
-    await remove(watchPath(watch));
-    await refresh();
-    const undo = () =>
-      put(watchPath(watch), before)
-        .then(refresh)
-        .then(() => `Restored the watch ${watch}.`);
-    toast(`Deleted the watch ${watch}. Its examples stay.`, { undo, lasting: true });
+    const { events } = await get(`${watchPath(watch)}/history`, { limit: 1 }, 30);
+    const consequence =
+      "Its history is erased for good. An undo brings back the watch and its frames for review.";
+    if (events.length && !(await confirmed(`Delete ${watch}?`, consequence, "Delete"))) return;
+    await change(
+      task,
+      (options) => remove(watchPath(watch), options),
+      () => ({
+        also: "Its examples stay.",
+        lasting: true,
+      }),
+    );
   }
 
   return dialog(watch ? `Edit ${watch}` : "New watch", (close) =>

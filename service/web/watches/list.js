@@ -1,12 +1,12 @@
 // Cards that show the state of each watch.
 
 import { post, watchPath } from "../app/api.js";
+import { change } from "../app/changes.js";
 import { follow, refresh, state as device } from "../app/state.js";
 import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { labelMark } from "../parts/marks.js";
-import { toast } from "../parts/toast.js";
 import { counted, duration, moment, percent, prose, quoted } from "../parts/wording.js";
 import { pauseButton } from "./actions.js";
 import { historyLink } from "./event.js";
@@ -116,7 +116,7 @@ function describe({
       h("a.button", { href: historyLink(watch), "aria-label": `History of ${watch}` }, "History"),
       pauseButton(watch, paused),
     ),
-    sensor && following(watch, sensor, agreement),
+    sensor && following(task, watch, sensor, agreement),
   ];
 }
 
@@ -137,14 +137,16 @@ function acceptance(watch, source) {
   return h(".row", button("Accept new view", accept, { look: ".primary" }));
 }
 
-function following(watch, sensor, agreement) {
+function following(task, watch, sensor, agreement) {
   const { checks, share, taught, note } = agreement ?? {};
-  async function stop() {
-    await changeWatch(watch, { follow: null });
-    const undo = () =>
-      changeWatch(watch, { follow: sensor }).then(() => `${watch} follows its sensor again.`);
-    toast(`${watch} no longer follows its sensor. What it has learned stays.`, { undo });
-  }
+  const stop = () =>
+    change(
+      task,
+      (options) => changeWatch(watch, { follow: null }, undefined, options),
+      () => ({
+        also: "It no longer follows its sensor. What it has learned stays.",
+      }),
+    );
   const remarks = [
     taught != null && `It has learned ${counted(taught, "picture")} from it.`,
     checks > 0 && `They agree in ${percent(share)} of ${counted(checks, "check")}.`,

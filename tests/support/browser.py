@@ -123,6 +123,7 @@ class Visit:
             request = route.request
             path = request.url.removeprefix(self.service.url)
             headers = {"Content-Type": request.headers.get("content-type", "")}
+            headers["Elmcam-Change"] = request.headers.get("elmcam-change")
             lost.append(
                 self.service.request(method, path, data=request.post_data_buffer, headers=headers)
             )

@@ -2,13 +2,16 @@
 
 import { confirmed } from "../parts/dialog.js";
 import { runJob, runStep } from "../parts/job.js";
-import { toast } from "../parts/toast.js";
+import { forgetLatest, toast } from "../parts/toast.js";
 import { counted } from "../parts/wording.js";
 import { examplePath, get, getHealth, patch, post, remove, taskPath } from "./api.js";
 import { wakeAll } from "./poll.js";
 import { refresh } from "./state.js";
 
 const PATIENCE_SECONDS = 5;
+
+/** After each undo, an event whose type is the task's name. */
+export const undos = new EventTarget();
 
 export const changesPath = (task) => `${taskPath(task)}/changes`;
 
@@ -18,6 +21,7 @@ export class Change {
     const random = crypto.getRandomValues(new Uint32Array(2));
     this.task = task;
     this.id = Array.from(random, (part) => part.toString(36)).join("");
+    forgetLatest();
   }
 
   /** A request's options, with what makes it part of this change. */
@@ -97,6 +101,7 @@ export async function undo(task, id) {
   }
   await refresh();
   wakeAll();
+  undos.dispatchEvent(new Event(task));
   const how = reply.inexact.length ? "Undone in part" : "Undone";
   toast(reply.summary ? `${how}: ${reply.summary}` : `${how}.`);
 }

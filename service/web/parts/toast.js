@@ -41,6 +41,11 @@ export function undoLatest(task) {
   return found;
 }
 
+/** For when another change begins, which Ctrl+Z must not pass over. */
+export function forgetLatest() {
+  latest = null;
+}
+
 async function takeBack({ undo, task }) {
   latest = null;
   fill(place);

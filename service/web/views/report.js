@@ -1,6 +1,7 @@
 // How good the task is on examples that were held out, and what to do about it.
 
 import { get, taskPath } from "../app/api.js";
+import { undos } from "../app/changes.js";
 import { colourOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
 import { follow, state } from "../app/state.js";
@@ -40,6 +41,9 @@ export function reportView(task, signal) {
     draw();
   }
   const reload = poll(load, CHECK_SECONDS, signal);
+
+  // A mark that is taken back brings its suspect back, and no new revision.
+  undos.addEventListener(task, askAgain, { signal });
 
   function askAgain() {
     [wanted, problem] = [true, null];

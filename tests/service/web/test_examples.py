@@ -30,7 +30,7 @@ def test_the_gallery_pages_changes_in_bulk_and_undoes(visit, service):
     # The second page is no more.
     expect(boxes).to_have_count(47)
     visit.button("Undo").click()
-    visit.told("Restored 4 examples")
+    visit.told("Undone: Forgot 4 examples")
     assert stored(service, "shapes") == before
     assert service.request("GET", "/v1/tasks/shapes/examples/a:b.c/image").content == NOISE
 
@@ -41,7 +41,7 @@ def test_the_gallery_pages_changes_in_bulk_and_undoes(visit, service):
     visit.told("Relabelled 25 examples as “circle”")
     assert service.task("shapes")["labels"] == {"bars": 25, "circle": 25, "odd": 1}
     page.keyboard.press("Control+z")
-    visit.told("Changed 25 examples back")
+    visit.told("Undone: Relabelled 25 examples")
     assert stored(service, "shapes") == before
 
 

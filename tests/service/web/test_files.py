@@ -35,7 +35,7 @@ def test_dropped_folders_give_labels_and_every_file_is_accounted_for(visit, serv
     visit.told("Taught 2 pictures")
     assert service.task("set")["labels"] == {"bars": 2, "ring": 3, "cross": 1, "dots": 1}
     visit.button("Undo").click()
-    visit.told("Took back 2 pictures")
+    visit.told("Undone: Taught 2 pictures")
     visit.drop(page.locator(".label", has_text="bars"), tmp_path / "cross")
     visit.told("Taught 1 picture as “bars”")
     visit.choose_files("Add folders", tmp_path / "set" / "ring")

@@ -20,6 +20,7 @@ def test_the_empty_page_leads_to_a_first_prediction(visit, service):
     add_labels(page, " RING ")
     expect(page.get_by_text("There is a label “ring” already")).to_be_visible()
     visit.button("Remove spare").click()
+    visit.told("Removed the label")
     for tab in "Examples", "Teach":
         visit.tab(tab)
     expect(page.locator(".label strong")).to_have_text(["ring", "bars"])

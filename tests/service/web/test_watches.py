@@ -66,11 +66,16 @@ def test_a_region_is_drawn_by_mouse_or_keys_and_becomes_a_watch(visit, service):
     assert service.call("GET", "/v1/watches/gate")["follow"] is None
 
     visit.button("Edit gate").click()
+    service.call("POST", "/v1/watches/gate/capture?label=ring")
+    service.call("POST", "/v1/watches/gate/trigger")
+    wait_until(lambda: service.call("GET", "/v1/watches/gate/history")["events"])
     visit.button("Delete watch").click()
+    expect(page.get_by_role("dialog", name="Delete gate?")).to_contain_text("history is erased")
+    visit.button("Delete").click()
     visit.told("Deleted the watch gate")
     assert service.call("GET", "/v1/watches")["watches"] == []
     visit.button("Undo").click()
-    visit.told("Restored the watch")
+    visit.told("Undone: Deleted the watch")
     assert service.call("GET", "/v1/watches/gate")["region"] == second["region"]
 
 

@@ -168,4 +168,4 @@ class Transaction(View):
 
 def _state(example: Example | None) -> dict[str, Any] | None:
     """Without the sketch, which would outlast the erasing of its picture."""
-    return example and {key: value for key, value in asdict(example).items() if key != "sketch"}
+    return {k: v for k, v in asdict(example).items() if k != "sketch"} if example else None

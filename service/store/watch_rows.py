@@ -90,5 +90,6 @@ def _record(transaction: Transaction, name: str, now: dict[str, str] | None) -> 
         statement = "SELECT definition, memory FROM watches WHERE name = ?"
         row = transaction.sql(statement, name).fetchone()
         was = row and {"definition": row[0], "memory": row[1]}
-        task = json.loads((was or now)["definition"])["task"]
-        change_rows.record(transaction, task, "watch", name, was, now)
+        if state := was or now:
+            task = json.loads(state["definition"])["task"]
+            change_rows.record(transaction, task, "watch", name, was, now)

@@ -8,6 +8,7 @@ import { follow, refresh, state, titleOf } from "../app/state.js";
 import { button, field, form, select } from "../parts/controls.js";
 import { h, redraw } from "../parts/dom.js";
 import { facts, waiting } from "../parts/marks.js";
+import { toast } from "../parts/toast.js";
 import { counted, number, percent } from "../parts/wording.js";
 
 const RETRY_SECONDS = 5;

@@ -1,9 +1,8 @@
 // One event of a watch's history: its picture, what was seen, and a tap to teach it.
 
 import { post, watchPath } from "../app/api.js";
-import { reportTaught } from "../app/changes.js";
+import { change } from "../app/changes.js";
 import { labelsOf } from "../app/labels.js";
-import { refresh } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { dialog } from "../parts/dialog.js";
 import { h, redraw } from "../parts/dom.js";
@@ -44,10 +43,10 @@ export function eventRow(first, onTaught) {
 
   async function teach(label) {
     if (!label) return;
-    const receipt = await post(eventPath(first), undefined, { label });
-    reportTaught(task, [receipt]);
-    onTaught(id, receipt.label);
-    await refresh();
+    const receipt = await change(task, (options) =>
+      post(eventPath(first), undefined, { label }, options),
+    );
+    onTaught(id, receipt?.label ?? label);
   }
 
   function update(event) {

@@ -7,6 +7,7 @@ import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { labelMark } from "../parts/marks.js";
+import { toast } from "../parts/toast.js";
 import { counted, duration, moment, percent, prose, quoted } from "../parts/wording.js";
 import { pauseButton } from "./actions.js";
 import { historyLink } from "./event.js";

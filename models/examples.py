@@ -18,7 +18,8 @@ Blocks = Mapping[str, Floats]
 class Examples:
     labels: Sequence[str]
     # Gives each example a number, which it shares with those that must be held out with it.
-    groups: Callable[[], Indices]
+    # Given codes, those say which examples may be grouped by their looks, and not the labels.
+    groups: Callable[..., Indices]
     read: Callable[[Indices, Collection[str]], Blocks]
     # What names each example's picture, whatever its place among the others.
     keys: Sequence[str]

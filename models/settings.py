@@ -44,6 +44,15 @@ class FlawLimits(BaseModel, frozen=True):
     parts: int = Field(0, description="How many of those counted as different parts")
 
 
+class NumberSettings(BaseModel, frozen=True, allow_inf_nan=False):
+    low: float = Field(ge=-1e16, le=1e16, description="The least value that it can answer")
+    high: float = Field(ge=-1e16, le=1e16)
+    period: float = Field(ge=1e-9, le=1e18, description="The length of the circle that they lie on")
+    harmonics: float = Field(ge=0.1, le=100, description="The more, the narrower a value's bump")
+    tolerance: float | None = Field(None, gt=0, le=1e20, description="At the usual height")
+    usual_height: float = Field(1.0, gt=0, le=1e6, description="Of held-out examples' peaks")
+
+
 class Settings(BaseModel, frozen=True):
     format: Format = Field(1, description="1 keeps the first release's networks and rules")
     candidates: tuple[str, ...] = Field(description="The blocks that could be had")
@@ -53,6 +62,7 @@ class Settings(BaseModel, frozen=True):
     copies: tuple[str, ...] = Field((), description="The alterations whose copies are learned")
     label_weights: dict[str, float]
     calibration: Calibration = Calibration()
+    number: NumberSettings | None = Field(None, exclude_if=lambda value: value is None)
     examples: int = Field(description="How many there were at the time")
     flaw: FlawLimits | None = Field(None, exclude_if=lambda limits: limits is None)
 

@@ -48,6 +48,14 @@ def varied_order(codes: Indices, groups: Indices) -> Indices:
     return order[np.argsort(ranks(codes[order]), kind="stable")]
 
 
+def whole_groups(order: Indices, groups: Indices, most: int, at_least: int) -> Indices:
+    """The examples of the first groups in `order`, up to `most`, from `at_least` groups."""
+    numbers, firsts = np.unique(groups[order], return_index=True)
+    numbers = numbers[np.argsort(firsts)]
+    fitting = np.searchsorted(np.cumsum(np.bincount(groups)[numbers]), most, "right")
+    return np.flatnonzero(np.isin(groups, numbers[: max(int(fitting), at_least)]))
+
+
 def members(groups: Indices) -> list[Indices]:
     """The places of each group's examples."""
     order = np.argsort(groups, kind="stable")

@@ -10,6 +10,7 @@ from PIL import Image, ImageFilter
 
 from models.arrays import Floats
 from models.features.extractor import resize
+from models.features.movements import MOVEMENTS
 
 # Raise it whenever the same picture and seed would give another copy.
 VERSION = 1
@@ -62,7 +63,7 @@ BLANKS: Mapping[str, Alteration] = {
     f"blank-{level}-{deviation}": partial(_blank, level, deviation)
     for level, deviation in ((0, 0), (128, 0), (255, 0), (10, 3), (128, 50))
 }
-_ALTERATIONS = {**CONDITIONS, **BLANKS}
+_ALTERATIONS = {**CONDITIONS, **BLANKS, **MOVEMENTS}
 
 
 def altered(picture: Image.Image, alteration: str, seed: int) -> Image.Image:

@@ -8,11 +8,12 @@ import numpy as np
 from models.features.dinov2 import DINOV2, DINOV2_112
 from models.features.edges import EDGES
 from models.features.extractor import Formula, Network
+from models.features.layouts import LAYOUTS
 from models.features.mobilenet import MOBILENET, MOBILENET_PLACES, PLACES_BLOCK
 from models.features.pixels import PIXELS
 from models.features.resnet import RESNET
 
-FORMULAS: Mapping[str, Formula] = {formula.name: formula for formula in (PIXELS, EDGES)}
+FORMULAS: Mapping[str, Formula] = {formula.name: formula for formula in (PIXELS, EDGES, *LAYOUTS)}
 NETWORKS: Mapping[str, Network] = {
     network.name: network for network in (MOBILENET, MOBILENET_PLACES, DINOV2_112, RESNET, DINOV2)
 }
@@ -42,6 +43,13 @@ FEATURES: Mapping[str, tuple[str, ...]] = {
     "pixels": ("pixels",),
     "patches": ("pixels",),
     "cnn": ("pixels",),
+}
+_PLACES = ("edges", *(formula.name for formula in LAYOUTS))
+# A number lies in where things are, which the networks' last maps no longer show.
+NUMBER_FEATURES: Mapping[str, tuple[str, ...]] = {
+    "auto": (*_PLACES, "mobilenet16_grid"),
+    "accurate": (*_PLACES, "mobilenet16_grid", "mobilenet32_grid"),
+    "edges": _PLACES,
 }
 # What a task of format 1 goes on choosing from, until it is retrained.
 FORMAT_1_FEATURES: Mapping[str, tuple[str, ...]] = {

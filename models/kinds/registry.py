@@ -8,11 +8,18 @@ from models.kinds.flaw.report import FlawReport
 from models.kinds.kind import Kind, KindReport
 from models.kinds.label.kind import LabelKind
 from models.kinds.label.report import Report
+from models.kinds.number.kind import NumberKind
+from models.kinds.number.report import NumberReport
 from models.kinds.number.scale import Scale
 
-KindName = Literal["label", "flaw"]
+KindName = Literal["label", "number", "flaw"]
 KINDS: Mapping[KindName, Callable[[Scale], Kind]] = {
     "label": lambda _: LabelKind(),
+    "number": NumberKind.on,
     "flaw": lambda _: FlawKind(),
 }
-REPORTS: Mapping[KindName, type[KindReport]] = {"label": Report, "flaw": FlawReport}
+REPORTS: Mapping[KindName, type[KindReport]] = {
+    "label": Report,
+    "number": NumberReport,
+    "flaw": FlawReport,
+}

@@ -50,7 +50,7 @@ class Elm(Learner):
     def fit(self, x: Rows, y: ArrayLike) -> Self:
         labels, codes = encode(x, y)
         layer = self.draw_layer(x, codes)
-        form = Sums if not self.online else Dual if _is_few(len(x), layer) else Primal
+        form = Sums if not self.online else Dual if is_few(len(x), layer) else Primal
         ledger = Ledger(layer.width)
         fingerprints = []
 
@@ -84,7 +84,7 @@ class Elm(Learner):
         fingerprints = self._fingerprints(h, codes, labels)
         # Later than `fit` changes form, so that a task's background refit usually comes first.
         count = len(self._ledger.codes) + len(codes)
-        if isinstance(self.readout, Dual) and not _is_few(count * 2 // 3, self.layer):
+        if isinstance(self.readout, Dual) and not is_few(count * 2 // 3, self.layer):
             held = self.readout.batches()
             self.readout = Primal(self.layer.width, len(self.labels), self.ridge, held)
         self._keep(labels)
@@ -129,6 +129,6 @@ class Elm(Learner):
             self.labels = labels
 
 
-def _is_few(examples: int, layer: Layer) -> bool:
+def is_few(examples: int, layer: Layer) -> bool:
     """Whether the dual form, which keeps H as well as its inverse, is the smaller and faster."""
     return 3 * examples <= layer.width

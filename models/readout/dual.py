@@ -92,5 +92,6 @@ class Dual(OnlineReadout):
     def _slot_of(self, row: Floats, target: Floats) -> int:
         # Activations differ in their last bits from one call to the next, so take the nearest.
         distances = np.einsum("ij,ij->i", self._h, self._h) - 2 * self._h @ row
-        distances[self._targets @ target == 0] = np.inf
+        distances += np.square(self._targets - target).sum(axis=1)
+        distances[self._weights == 0] = np.inf
         return int(np.argmin(distances))

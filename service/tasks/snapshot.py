@@ -34,9 +34,10 @@ class Snapshot:
 
         given = [example.group for example in stored]
 
-        def groups() -> Indices:
+        def groups(codes: Indices | None = None) -> Indices:
             sketches = np.frombuffer(b"".join(example.sketch for example in stored), np.uint8)
-            return number_groups(given, examples.codes, sketches.reshape(len(stored), -1))
+            codes = examples.codes if codes is None else codes
+            return number_groups(given, codes, sketches.reshape(len(stored), -1))
 
         def read(indices: Indices, names: Collection[str]) -> Blocks:
             self._check()

@@ -35,4 +35,4 @@ def examples_of(labels, blocks, groups=None):
         return {name: rows + moves[: rows.shape[1]] for name, rows in read(some, names).items()}
 
     keys = [row.tobytes().hex()[:32] for row in next(iter(blocks.values()))]
-    return Examples(list(labels), lambda: numbers, read, keys, read_copies)
+    return Examples(list(labels), lambda codes=None: numbers, read, keys, read_copies)

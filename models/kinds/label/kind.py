@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Floats, Indices
-from models.choice.groups import folds, varied_order
+from models.choice.groups import folds, varied_order, whole_groups
 from models.choice.loss import HeldOutLoss, kernel_of
 from models.choice.mix import choose_mix, choose_ridge, fixed_mix
 from models.examples import Examples
@@ -72,7 +72,7 @@ class LabelKind:
         )
         model = LabelModel(inputs, settings, examples)
 
-        judged = _whole_groups(order, groups, CALIBRATION_SAMPLE, 2 * len(examples.counts))
+        judged = whole_groups(order, groups, CALIBRATION_SAMPLE, 2 * len(examples.counts))
         held = model.held_out(examples, judged, groups)
         scrambled = _scrambled_leverage(model, inputs.rows(examples, order[:8])[:])
         calibration = calibrate(
@@ -133,7 +133,7 @@ def _add_copies(model: LabelModel, examples: Examples, order: Indices, groups: I
     # Every candidate, since one pass gives them all and the next refit may choose another mix.
     rows = CopyRows.read(examples, alterations, settings.candidates, model.activations)
     order = order[np.argsort(~np.isin(order, rows.owners), kind="stable")]
-    judged = _whole_groups(order, groups, _COPIES_SAMPLE, 2 * len(examples.counts))
+    judged = whole_groups(order, groups, _COPIES_SAMPLE, 2 * len(examples.counts))
     codes = examples.codes[judged]
     sample = Sample(
         h=model.activations(examples.read(judged, settings.mix)),
@@ -157,11 +157,3 @@ def _scrambled_leverage(model: LabelModel, rows: Floats) -> float:
     parts = np.split(rows, np.cumsum(list(blocks.values()))[:-1], axis=1)
     h = model.elm.layer(np.hstack([part[:, random.permutation(part.shape[1])] for part in parts]))
     return float(np.median(model.readout.leverage(h.astype(np.float64))))
-
-
-def _whole_groups(order: Indices, groups: Indices, most: int, at_least: int) -> Indices:
-    """The examples of the first groups in `order`, up to `most`, from `at_least` groups."""
-    numbers, firsts = np.unique(groups[order], return_index=True)
-    numbers = numbers[np.argsort(firsts)]
-    fitting = np.searchsorted(np.cumsum(np.bincount(groups)[numbers]), most, "right")
-    return np.flatnonzero(np.isin(groups, numbers[: max(int(fitting), at_least)]))

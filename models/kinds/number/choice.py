@@ -1,0 +1,120 @@
+"""The choice of a number task's copies, mix, λ and bump, by the error of held-out examples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from models.arrays import Floats, Indices
+from models.choice.groups import members
+from models.choice.loss import spread
+from models.features.movements import FAMILIES, TURNS
+from models.kinds.number.axis import Axis
+from models.kinds.number.rows import Rows
+
+# From a bump as wide as the scale, which draws a line between examples, to one for a wheel.
+_BUMPS = (0.5, 1.0, 2.0, 3.0, 5.0, 8.0, 12.0)
+# As multiples of the rows' variance.
+_RIDGES, USUAL_RIDGE = (0.003, 0.02, 0.15), 0.02
+# A block with a smaller part of the mix is not worth its time.
+_LEAST_PART = 0.05
+# Copies guard against what the examples do not show yet, so they may cost this much on those.
+_HARMLESS = 1.2
+
+
+class Trial(NamedTuple):
+    loss: float
+    harmonics: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some examples and their copies. `values` and `groups` are the rows'."""
+
+    axis: Axis
+    rows: Rows
+    values: Floats
+    groups: Indices
+    kernels: Mapping[str, Floats]
+
+    def with_copies(self, alterations: Sequence[str]) -> "Sample":
+        kept = np.isin(self.rows.alterations, ["", *alterations])
+        kernels = {name: kernel[np.ix_(kept, kept)] for name, kernel in self.kernels.items()}
+        return Sample(self.axis, self.rows[kept], self.values[kept], self.groups[kept], kernels)
+
+    def kernel(self, mix: Mapping[str, float]) -> Floats:
+        return np.asarray(sum(share * self.kernels[name] for name, share in mix.items()))
+
+    def trial(self, kernel: Floats, ridge: float, *, judge_copies: bool = True) -> Trial:
+        """The best bump's mean error, with each group left out in turn."""
+        # With P = (K + λI)⁻¹ and α = PT, group g's held-out residuals are P_gg⁻¹ α_g.
+        inverse = np.linalg.inv(kernel + 1 + ridge * np.eye(len(kernel)))
+        scores = self.axis.targets(self.values)
+        alpha = inverse @ scores
+        for group in members(self.groups):
+            scores[group] -= np.linalg.solve(inverse[np.ix_(group, group)], alpha[group])
+
+        copies = self.rows.are_copies
+        on_scale = self.axis.low + (self.values - self.axis.low) % self.axis.period
+        # The copies are many, and together count as much as the examples.
+        judged = np.flatnonzero(copies & (on_scale <= self.axis.high) & judge_copies)
+        judged = judged[:: len(judged) // 100 + 1]
+        real = np.flatnonzero(~copies)
+        shares = np.concatenate([np.full(len(s), 1 / max(len(s), 1)) for s in (real, judged)])
+        judged = np.concatenate([real, judged])
+
+        def loss(harmonics: float) -> float:
+            found = self.axis.peaks(scores[judged], harmonics).values
+            errors = abs(self.axis.differences(found, on_scale[judged])) / self.axis.period
+            # Under a root, so that one wrong label does not decide.
+            return float(np.average(np.sqrt(errors + 0.001), weights=shares)) ** 2
+
+        return min(Trial(loss(harmonics), harmonics) for harmonics in _BUMPS)
+
+    def loss(self, mix: Mapping[str, float], *, judge_copies: bool = True) -> float:
+        kernel = self.kernel(mix)
+        return self.trial(kernel, USUAL_RIDGE * spread(kernel), judge_copies=judge_copies).loss
+
+
+def choose_mix(sample: Sample) -> dict[str, float]:
+    """Blocks count by how well they do alone. The mix shows how steeply they should."""
+    # Grey pictures have no hues.
+    names = [name for name, k in sample.kernels.items() if k.diagonal().mean() > 0.5]
+    losses = {name: sample.loss({name: 1.0}) for name in names or sample.kernels}
+    best = min(losses.values())
+
+    def mix(steepness: float) -> dict[str, float]:
+        parts = {name: (best / loss) ** steepness for name, loss in losses.items()}
+        least = _LEAST_PART * sum(parts.values())
+        parts = {n: part / spread(sample.kernels[n]) for n, part in parts.items() if part > least}
+        return {name: parts[name] / sum(parts.values()) for name in sorted(parts)}
+
+    return min(map(mix, (2, 5, 12)), key=sample.loss)
+
+
+def choose_copies(sample: Sample) -> tuple[tuple[str, ...], dict[str, float]]:
+    """Those of the sample's alterations that do no harm, and the mix for them.
+
+    Copies do harm where they move the very thing that is read, or turn it the wrong way.
+    """
+    plain = sample.with_copies(())
+    mix = choose_mix(plain)
+    limit = _HARMLESS * plain.loss(mix)
+    if TURNS.keys() & set(sample.rows.alterations):
+        turned = choose_mix(sample)
+        helps = sample.loss(turned, judge_copies=False) < limit
+        # Turned the wrong way, they would still be outvoted near the taught values.
+        return (tuple(TURNS), turned) if helps else ((), mix)
+    kept: tuple[str, ...] = ()
+    for family in FAMILIES:
+        if sample.with_copies(family).loss(mix, judge_copies=False) < limit:
+            kept += family
+    return kept, choose_mix(sample.with_copies(kept)) if kept else mix
+
+
+def choose_ridge(sample: Sample, kernel: Floats, given: float | None) -> tuple[float, float]:
+    """λ and the bump's harmonics, for activations with this kernel."""
+    ridges = [given] if given else [ridge * spread(kernel) for ridge in _RIDGES]
+    trial, ridge = min((sample.trial(kernel, ridge), ridge) for ridge in ridges)
+    return ridge, trial.harmonics

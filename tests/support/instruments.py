@@ -1,0 +1,41 @@
+"""Drawn instruments, for tasks that answer with a number."""
+
+import io
+
+from PIL import Image, ImageDraw
+
+from device.demo.gauge import SCALE, gauge
+
+GAUGE = SCALE
+TANK = {"min": 0, "max": 100, "unit": "%"}
+# Quick to extract and to fit, and it needs no weights.
+QUICK = {"features": "edges", "hidden": 512}
+
+
+def _png(picture):
+    file = io.BytesIO()
+    picture.save(file, "PNG")
+    return file.getvalue()
+
+
+def tank(percent):
+    picture = Image.new("RGB", (200, 400), "#8d8f86")
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((40, 20, 160, 380), "#dcdcd0", "#4b4f55", 6)
+    pen.rectangle((46, 370 - 3.4 * percent, 154, 374), "#a9793c")
+    return _png(picture.reduce(5))
+
+
+def dial(bar):
+    """Its pivot is not in the middle."""
+    picture, face = Image.new("RGB", (80, 70), "#8d8f86"), gauge(bar, 62)
+    picture.paste(face, (14, 2), face)
+    return _png(picture)
+
+
+def number_task(service, name, scale, draw=None, values=()):
+    fields = {"kind": "number", "scale": scale, "recipe": QUICK}
+    service.call("PUT", f"/v1/tasks/{name}", json=fields)
+    for value in values:
+        service.teach(name, draw(value), str(value), id=f"at{value}")
+    return service.settled(name)

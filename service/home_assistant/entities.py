@@ -34,7 +34,7 @@ _CONFIDENCE = _GIVEN + (
     "{{ 5 * (20 * given.confidence) | round | int if given.get('confidence') is number "
     "else 'None' }}"
 )
-_PAUSED = _GIVEN + "{{ 'ON' if given.get('paused') else 'OFF' }}"
+_PAUSED = _GIVEN + "{{ 'ON' if given.get('paused') else 'OFF' if given else 'None' }}"
 _TEMPERATURE = _GIVEN + (
     "{{ given.temperature_c | round | int if given.get('temperature_c') is number else 'None' }}"
 )

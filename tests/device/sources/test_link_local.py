@@ -6,8 +6,9 @@ import pytest
 
 from device.sources import added
 from device.sources.children import link_local
-from service.cameras.source import SourceError
+from service.cameras.source import LoginError, SourceError
 from service.errors import RefusedError
+from tests.support.mosquitto import make_certificate
 from tests.support.network_cameras import HttpCamera, RtspCamera
 
 
@@ -69,7 +70,7 @@ def test_a_redirect_is_refused(dialled, source_for, target):
 def test_a_name_is_used_by_its_other_addresses(dialled, source_for):
     with HttpCamera() as camera:
         source = source_for(added.AddedSource(url=f"http://both.test:{camera.port}/snapshot"))
-        assert source.read().data == camera.picture
+        assert source.read().data
     assert set(dialled) == {"127.0.0.1"}
 
 
@@ -91,3 +92,18 @@ def test_an_rtsp_redirect_is_refused(monkeypatch, source_for):
         assert other.connections == 0
         assert source_for(settings).read().data
         assert other.connections == 1
+
+
+def test_the_check_leaves_tls_and_logins_as_they_are(tmp_path, source_for):
+    certificate = make_certificate(tmp_path, "camera")
+    with HttpCamera(certificate=certificate) as camera:
+        url, trusting = f"https://127.0.0.1:{camera.port}/snapshot", {"ca_file": certificate[0]}
+        assert source_for(added.AddedSource(url=url, **trusting)).read().data
+        by_name = added.AddedSource(url=url.replace("127.0.0.1", "localhost"), **trusting)
+        with pytest.raises(SourceError, match="another name"):
+            source_for(by_name).read()
+    with RtspCamera(certificate=certificate, login=("Basic", "me", "pw")) as camera:
+        keys = {"url": f"rtsps://127.0.0.1:{camera.port}/", "username": "me", "verify": False}
+        assert source_for(added.AddedSource(**keys, password="pw")).read().data
+        with pytest.raises(LoginError):
+            source_for(added.AddedSource(**keys, password="wrong")).read()

@@ -25,8 +25,6 @@ class Examples:
     keys: Sequence[str]
     # As `read`, for the examples' copies under an alteration.
     read_copies: Callable[[Indices, str, Collection[str]], Blocks]
-    # The group that each was taught with, if any.
-    given_groups: Sequence[str | None] = ()
 
     @cached_property
     def counts(self) -> Counter[str]:

@@ -32,10 +32,9 @@ class Snapshot:
     def examples(self) -> Examples:
         stored = self.view.examples(self._task)
 
-        given = [example.group for example in stored]
-
         def groups(codes: Indices | None = None) -> Indices:
             sketches = np.frombuffer(b"".join(example.sketch for example in stored), np.uint8)
+            given = [example.group for example in stored]
             codes = examples.codes if codes is None else codes
             return number_groups(given, codes, sketches.reshape(len(stored), -1))
 
@@ -49,7 +48,7 @@ class Snapshot:
             return self._features.of_examples(self.view, some, names, alteration)
 
         labels, keys = [e.label for e in stored], [e.crop for e in stored]
-        examples = Examples(labels, groups, read, keys, read_copies, given)
+        examples = Examples(labels, groups, read, keys, read_copies)
         return examples
 
     def fill_cache(self, names: Collection[str]) -> None:

@@ -7,17 +7,17 @@ from models.examples import Examples
 from models.features.mobilenet import PLACE_CHANNELS, PLACES, PLACES_BLOCK
 from models.kinds.flaw.gaussian import Distances, Sums, smoothed
 from models.kinds.flaw.kind import FlawKind
-from models.kinds.flaw.limit import choose_limits, distinct_parts, score
+from models.kinds.flaw.limit import choose_limits, score
 from models.recipe import Recipe
 
 MAPS = np.random.RandomState(0).randint(-127, 128, (24, PLACES**2 * PLACE_CHANNELS)).astype("f")
 
 
-def examples(count, given=None):
+def examples(count):
     def read(indices, _):
         return {PLACES_BLOCK: MAPS[indices]}
 
-    return Examples(["good"] * count, None, read, (), None, given or [None] * count)
+    return Examples(["good"] * count, None, read, (), None)
 
 
 def distances(*worst):
@@ -36,12 +36,6 @@ def test_learning_one_more_equals_a_fit_under_the_same_limits():
     model.change(smoothed(MAPS[10]), learn="good")
     fitted = FlawKind().restore(Recipe(), model.settings, None, examples(11))
     assert model.answer({}, smoothed(MAPS[20]), 0.5) == fitted.answer({}, smoothed(MAPS[20]), 0.5)
-
-
-def test_given_groups_are_held_out_together_if_there_are_enough():
-    everyone = np.arange(24)
-    assert len(distinct_parts(examples(24, [f"g{i // 3}" for i in everyone]), everyone)) == 8
-    assert len(distinct_parts(examples(24, ["today"] * 24), everyone)) == 24
 
 
 GOOD = distances(*np.linspace(1.8, 2.0, 20))

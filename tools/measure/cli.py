@@ -9,6 +9,8 @@ COMMANDS = (
     "accuracy",
     "arm64",
     "crashes",
+    "flaw-speed",
+    "flaws",
     "flood",
     "frigate",
     "growth",

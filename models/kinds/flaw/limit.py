@@ -51,18 +51,14 @@ def good_and_bad(examples: Examples) -> tuple[Indices, Indices]:
 
 
 def distinct_parts(examples: Examples, good: Indices) -> list[Indices]:
-    """The good examples that are held out together.
+    """The good examples that show the same part in the same place, and are held out together.
 
-    Sketches cannot tell: on a fixture, all parts have the same one. Nor can given groups if there
-    are few, as when twenty parts were taught in one go.
+    Sketches cannot tell, as on a fixture all parts have the same one. Nor can groups, as a line
+    puts many parts in one burst.
     """
     if not len(good):
         return []
-    firsts: dict[object, int] = {}
-    given = np.array([firsts.setdefault(examples.given_groups[i] or i, i) for i in good.tolist()])
-    if len(firsts) < FEWEST_TO_BE_SURE or not any(examples.given_groups[i] for i in good):
-        given = leaders(_samples(examples, good), _SAME_PART)
-    return [good[some] for some in members(given)]
+    return [good[some] for some in members(leaders(_samples(examples, good), _SAME_PART))]
 
 
 def held_out(

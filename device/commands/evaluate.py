@@ -33,15 +33,21 @@ def evaluate(client: "Client", task: str, folder: Path | None, as_json: bool) ->
     else:
         with waiting("Holding out each group in turn"):
             result = client.call("GET", f"{task_path(task)}/report")
+    things = "pictures" if folder else "held-out examples"
     if as_json:
         print_json(result)
+    elif result.get("kind") == "flaw":
+        from device.commands.flaws import show_figures
+
+        show_figures(result, things)
     else:
-        _show(result, "pictures" if folder else "held-out examples")
+        _show(result, things)
     sys.exit(bool(result.get("refused")))
 
 
 def _on_folder(client: "Client", task: str, folder: Path) -> dict[str, Any]:
-    spelling = {label.casefold(): label for label in client.call("GET", task_path(task))["labels"]}
+    status = client.call("GET", task_path(task))
+    spelling = {label.casefold(): label for label in status["labels"]}
     taught = set(spelling.values())
     found = folders.labelled_pictures(folder, known=taught, judging=True)
     note_strays(found.strays)
@@ -52,14 +58,21 @@ def _on_folder(client: "Client", task: str, folder: Path) -> dict[str, Any]:
     answers = [pair for pair in zip(labels, replies, strict=True) if "error" not in pair[1]]
     if not answers:
         raise ElmcamError(f"None of the pictures in {folder} could be read.")
+    about = {
+        "task": task,
+        "kind": status["kind"],
+        "examples": len(answers),
+        "refused": len(labels) - len(answers),
+    }
+    if status["kind"] == "flaw":
+        from device.commands.flaws import folder_figures
+
+        return about | folder_figures(answers, status["sensitivity"])
 
     counts = Counter(label for label, _ in answers)
     pairs = Counter((label, reply["label"]) for label, reply in answers)
     recall = {label: pairs[label, label] / count for label, count in counts.items()}
-    return {
-        "task": task,
-        "examples": len(answers),
-        "refused": len(labels) - len(answers),
+    return about | {
         "labels": counts,
         "accuracy": sum(pairs[label, label] for label in counts) / len(answers),
         "balanced_accuracy": fmean(recall.values()),

@@ -95,6 +95,7 @@ def _from_page(client: "Client", page: dict[str, Any]) -> Iterator[dict[str, Any
 def _row(event: dict[str, Any]) -> list[object]:
     remarks = [
         event["trigger"] and f"Id {event['trigger']}.",
+        "flaw" in event and f"Score {event['flaw']['score']:.2f}.",
         event["reason"],
         event["taught"] and f"Taught as {event['taught']}.",
         event["skipped"] and f"{event['skipped']} before it were not kept.",

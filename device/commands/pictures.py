@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,10 +12,13 @@ from device.commands.options import json_option, with_client
 from device.commands.output import print_json, print_table, shown
 from device.commands.uploads import note_strays, task_path, upload
 from models.errors import ElmcamError
-from service.names import checked_label
+from service.names import checked_label, checked_region
 
 if TYPE_CHECKING:
     from device.client import Client
+
+# Apart from 1, for a picture that got no answer, and 2, for a mistyped command.
+_FAILED = 3
 
 _region_option = click.option(
     "--region",
@@ -77,23 +80,59 @@ def teach(
 @click.argument("task")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=Path)
 @_region_option
+@click.option(
+    "--overlay",
+    metavar="FILE|FOLDER",
+    type=Path,
+    help="Save each picture with a flaw task's heat map and boxes.",
+)
+@click.option(
+    "--require-pass", is_flag=True, help=f"Exit with {_FAILED} unless each is good, and sure."
+)
 @json_option
 @with_client
 def predict(
-    client: "Client", task: str, files: tuple[Path, ...], region: str | None, as_json: bool
+    client: "Client",
+    task: str,
+    files: tuple[Path, ...],
+    region: str | None,
+    overlay: Path | None,
+    require_pass: bool,
+    as_json: bool,
 ) -> None:
     """Say what each picture shows."""
-    uploads = [(file, {"region": region}) for file in files]
+    if overlay:
+        from device.commands.flaws import overlay_paths, save_overlay
+
+        status, paths = client.call("GET", task_path(task)), overlay_paths(files, overlay)
+        if status["kind"] != "flaw":
+            raise ElmcamError(f"Only a flaw task has an overlay, and {task} is not one.")
+    uploads = [(file, {"region": region, "explain": "true" if overlay else None}) for file in files]
     replies = list(upload(client, f"{task_path(task)}/predict", uploads, "Predicting"))
     answered = [reply for reply in replies if "error" not in reply]
     if as_json:
         print_json(replies)
     elif answered:
-        print_table(
-            ["file", "label", "confidence", "verdict"],
-            (
-                [shown(r["file"]), r["label"], f"{r['confidence']:.0%}", r["verdict"]]
-                for r in answered
-            ),
-        )
-    sys.exit(len(answered) < len(replies))
+        rows = [_cells(reply) for reply in answered]
+        print_table(list(rows[0]), (list(row.values()) for row in rows))
+    if overlay:
+        for reply, path in zip(replies, paths, strict=True):
+            if "error" not in reply:
+                save_overlay(reply, checked_region(region) if region else status["region"], path)
+    if len(answered) < len(replies):
+        sys.exit(1)
+    if require_pass and any((r["label"], r["verdict"]) != ("good", "sure") for r in answered):
+        sys.exit(_FAILED)
+
+
+def _cells(reply: dict[str, Any]) -> dict[str, str]:
+    cells = {
+        "file": shown(reply["file"]),
+        "label": reply["label"],
+        "confidence": f"{reply['confidence']:.0%}",
+        "verdict": reply["verdict"],
+    }
+    if flaw := reply.get("flaw"):
+        boxes = (",".join(f"{side:.2f}" for side in box) for box in flaw["boxes"])
+        cells |= {"score": f"{flaw['score']:.2f}", "boxes": " ".join(boxes)}
+    return cells

@@ -34,7 +34,8 @@ def tasks(client: "Client", task: str | None, as_json: bool) -> None:
         print_table(["task", "recipe", "model", "examples", "labels"], map(_row, reply["tasks"]))
         for status in reply["tasks"]:
             model = status["model"]
-            for line in filter(None, [model["error"], *model["notes"], model.get("upgrade")]):
+            offers = model.get("upgrade"), model.get("offer")
+            for line in filter(None, [model["error"], *model["notes"], *offers]):
                 note(f"{status['task']}: {line}")
 
 

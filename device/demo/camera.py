@@ -1,9 +1,10 @@
-"""A simulated camera that publishes the garage on a topic, as an ESP32-CAM would."""
+"""Simulated cameras that publish the garage and the line on topics, as an ESP32-CAM would."""
 
 import itertools
 import threading
 import time
 
+from device.demo import line
 from device.demo.scene import Scene, photograph
 from service.mqtt.client.connection import Connection
 
@@ -19,6 +20,8 @@ class Camera:
 
     def __init__(self, mqtt: Connection, topic: str) -> None:
         self.open = False
+        # The picture that the production line's camera sees.
+        self.part = b""
         self._mqtt = mqtt
         self._topic = topic
         self._began = time.monotonic()
@@ -43,5 +46,7 @@ class Camera:
             bin_is_out = (time.monotonic() - self._began) // _BIN_SECONDS % 2 == 0
             picture = photograph(Scene(door, self.hour, car, bin_is_out), number)
             self._mqtt.publish(self._topic, picture, qos=0)
+            if self.part:
+                self._mqtt.publish(line.TOPIC, self.part, qos=0)
             if self._closing.wait(FRAME_SECONDS):
                 return

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from device.appliance import Appliance
 from device.client import Client
+from device.demo import line
 from device.demo.camera import Camera
 from device.demo.tour import SOURCE, TASK, Stopped, Tour
 from device.settings import Settings, load
@@ -51,10 +52,11 @@ def run_demo(
         say(f"A simulated camera films a garage for the broker at {broker}.\nSee it at {page}\n")
         tour.teach()
         tour.watch()
+        tour.inspect()
         if stay:
             device = shlex.quote(sys.argv[0])
             say(
-                "\n3. Your turn. The door goes on moving, and a day passes in five minutes.\n"
+                "\n4. Your turn. The door and the plates go on, and a day passes in five minutes.\n"
                 f"   Open {page} and teach it whether the bin is out. Or try:\n"
                 f"     mosquitto_sub -p {broker.port} -v -t '{root}/watches/+/state'\n"
                 f"     {device} evaluate {TASK} --url {client.url}\n"
@@ -71,7 +73,10 @@ def _settings(state: Path, http: str | None) -> Settings:
         name=NAME,
         http=http or f"127.0.0.1:{_free_port()}",
         mqtt="private",
-        sources={SOURCE: {"url": f"mqtt:{_CAMERA_TOPIC}"}},
+        sources={
+            SOURCE: {"url": f"mqtt:{_CAMERA_TOPIC}"},
+            line.SOURCE: {"url": f"mqtt:{line.TOPIC}"},
+        },
     ).model_copy(update={"url": None})
 
 

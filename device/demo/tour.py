@@ -9,9 +9,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from device.client import Client
-from device.demo.camera import Camera
+from device.demo import line
+from device.demo.camera import FRAME_SECONDS, Camera
 from device.demo.scene import DOOR_REGION, Scene, photograph
 from models.errors import ElmcamError
 from service.mqtt.client.connection import Connection
@@ -46,6 +48,9 @@ class Tour:
         self._say = say
         self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._state = ""
+        self._parts = line.production()
+        for reply in "prediction", "error":
+            mqtt.subscribe(f"{root}/watches/{line.WATCH}/{reply}", self._answers.put)
         for reply in "receipt", "error":
             mqtt.subscribe(f"{root}/tasks/{TASK}/{reply}", self._answers.put)
         mqtt.subscribe(f"{root}/watches/{WATCH}/state", self._hear_state, retained=True)
@@ -75,10 +80,51 @@ class Tour:
         for label, verb in ("open", "opens "), ("closed", "closes"):
             self._move(label, verb)
 
+    def inspect(self) -> None:
+        self._say(f"\n3. Inspecting drawn plates, from {line.GOOD_PARTS} good ones and no bad one")
+        if self._notes():
+            self._say("   This needs MobileNetV3, and is left out.")
+            return
+        task = f"/v1/tasks/{line.TASK}"
+        self._client.call("PUT", task, json={"kind": "flaw"})
+        for seed in range(line.GOOD_PARTS):
+            picture = line.photograph_part(seed)
+            self._client.call("POST", f"{task}/examples", data=picture, params={"label": "good"})
+        self._wait(lambda: self._client.call("GET", task)["model"]["state"] == "ready")
+        watch = {"task": line.TASK, "source": line.SOURCE, "interval": None}
+        self._client.call("PUT", f"/v1/watches/{line.WATCH}", json=watch)
+        for number in 1, 2, 3:
+            flaw, answer = self._next_part(number), self._next_answer()
+            said = f"{answer['label']:6}  score {answer['flaw']['score']:.2f}"
+            for left, top, right, bottom in answer["flaw"]["boxes"][:1]:
+                said += f", {(left + right) / 2:.0%} across and {(top + bottom) / 2:.0%} down"
+            self._say(f"   {answer['id']}  {flaw or 'nothing wrong':13}  {said}")
+
     def go_on(self) -> None:
-        """Work the door until the user stops, who may by then have changed anything."""
-        while not self._stop.wait(_REST_SECONDS):
+        """Work the door and the line until the user stops, who may have changed anything."""
+        for number in itertools.count(4):
+            if self._stop.wait(_REST_SECONDS):
+                return
             self._camera.open = not self._camera.open
+            if self._camera.part:
+                self._next_part(number)
+            while not self._answers.empty():
+                self._answers.get()
+
+    def _next_part(self, number: int) -> str | None:
+        """Put a plate under the camera and trigger its watch. Returns its flaw."""
+        flaw, self._camera.part = next(self._parts)
+        # So that no frame of the last plate is still on its way.
+        self._stop.wait(2 * FRAME_SECONDS)
+        self._mqtt.publish(f"{self._root}/watches/{line.WATCH}/trigger", f"plate-{number}")
+        return flaw
+
+    def _next_answer(self) -> Any:
+        self._wait(lambda: not self._answers.empty(), pause=0.002)
+        answer = json.loads(self._answers.get().payload)
+        if "error" in answer:
+            raise ElmcamError(answer["error"]["message"])
+        return answer
 
     def _teach(self, picture: bytes, label: str, hour: float) -> None:
         image = base64.b64encode(picture).decode()
@@ -86,10 +132,8 @@ class Tour:
         lesson = {"image": image, "label": label, "region": DOOR_REGION, "group": _clock(hour)}
         began = time.perf_counter()
         self._mqtt.publish(f"{self._root}/tasks/{TASK}/teach", json.dumps(lesson))
-        self._wait(lambda: not self._answers.empty(), pause=0.002)
-        took, answer = time.perf_counter() - began, json.loads(self._answers.get().payload)
-        if "error" in answer:
-            raise ElmcamError(answer["error"]["message"])
+        answer = self._next_answer()
+        took = time.perf_counter() - began
         guess = (
             f"; it had guessed {answer['predicted']}" if answer["predicted"] else ", starting up"
         )

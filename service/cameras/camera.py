@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -19,7 +19,7 @@ from service.errors import RefusedError
 from service.events import Events
 from service.machine import Clock
 from service.names import checked_name
-from service.pictures import Place, within_frame
+from service.pictures import Place, Region, within_frame
 
 # A frame that was given out can be taught for this long, in the camera's own bytes.
 _SHOWN_SECONDS = 5.0
@@ -104,9 +104,11 @@ class Camera:
                 self._crops = {crop.region: crop for crop in Crop.several(frame.data, kept)}
             return self._crops.get(region) or next(Crop.several(frame.data, [region]))
 
-    def jpeg(self, frame: Frame, region: Place | None, size: int) -> bytes:
+    def jpeg(
+        self, frame: Frame, region: Place | None, size: int, boxes: Sequence[Region] = ()
+    ) -> bytes:
         with self._as_source_fault():
-            return pictures.thumbnail(frame.data, region, size)
+            return pictures.thumbnail(frame.data, region, size, boxes)
 
     @contextmanager
     def _decoding(self, frame: Frame) -> Iterator[None]:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from models.kinds.flaw.limit import FLAWED, GOOD
 from service.home_assistant.entities import Entities, Messages
 from service.machine import Clock
 from service.mqtt.client.device import DeviceClient
@@ -29,6 +30,7 @@ class _Announced:
     labels: frozenset[str] = frozenset()
     triggered: bool | None = None
     aligned: bool = False
+    flaws: bool = False
     # Each state that it may have → when that stops being so.
     options: dict[str, float] = field(default_factory=dict)
     state: Messages = field(default_factory=dict)
@@ -89,11 +91,17 @@ class Discovery:
                 return
             announced = self._announced.setdefault(name, _Announced())
             task = self._tasks.find(watch.definition.task)
-            labels = frozenset(task.counts if task else ())
+            flaws = bool(task and task.record.options.kind == "flaw")
+            labels = frozenset(task.counts if task else ()) | ({GOOD} if flaws else set())
             triggered = watch.definition.interval is None
-            offered = labels, triggered, bool(watch.definition.aligned_regions)
-            if offered != (announced.labels, announced.triggered, announced.aligned):
-                announced.labels, announced.triggered, announced.aligned = offered
+            offered = labels, triggered, bool(watch.definition.aligned_regions), flaws
+            if offered != (
+                announced.labels,
+                announced.triggered,
+                announced.aligned,
+                announced.flaws,
+            ):
+                announced.labels, announced.triggered, announced.aligned, announced.flaws = offered
                 self._outdated.add(name)
             self._update_state(watch, announced)
 
@@ -104,7 +112,8 @@ class Discovery:
             for state, end in announced.options.items()
             if end > now
         }
-        possible = (announced.labels | {watch.held.state or UNKNOWN}) - {UNKNOWN}
+        answers = {GOOD, FLAWED} if announced.flaws else announced.labels
+        possible = (answers | {watch.held.state or UNKNOWN}) - {UNKNOWN}
         before, announced.options = announced.options, lingering | dict.fromkeys(possible, math.inf)
         if announced.options.keys() != before.keys() or not announced.state:
             old, announced.state = (
@@ -120,6 +129,7 @@ class Discovery:
             sorted(announced.labels),
             triggered=bool(announced.triggered),
             aligned=announced.aligned,
+            flaws=announced.flaws,
         )
         old, announced.others = announced.others, new
         return self._send(old, new)

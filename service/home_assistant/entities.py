@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
+from models.kinds.flaw.limit import FLAWED, GOOD
 from service.watches.status import UNKNOWN
 
 # Topic → payload. One message an entity, so that each can be removed alone, in any release.
@@ -35,6 +36,7 @@ _CONFIDENCE = _GIVEN + (
     "else 'None' }}"
 )
 _PAUSED = _GIVEN + "{{ 'ON' if given.get('paused') else 'OFF' if given else 'None' }}"
+_PROBLEM = f"{{{{ 'ON' if value == '{FLAWED}' else 'OFF' if value == '{GOOD}' else 'None' }}}}"
 _TEMPERATURE = _GIVEN + (
     "{{ given.temperature_c | round | int if given.get('temperature_c') is number else 'None' }}"
 )
@@ -104,7 +106,7 @@ class Entities:
         return self._of_watch(watch, "sensor", "state", "", fields)
 
     def others(
-        self, watch: str, labels: Iterable[str], *, triggered: bool, aligned: bool
+        self, watch: str, labels: Iterable[str], *, triggered: bool, aligned: bool, flaws: bool
     ) -> Messages:
         """All of a watch's entities but its state."""
         topics = f"{self.root}/watches/{watch}"
@@ -125,6 +127,15 @@ class Entities:
             "icon": "mdi:pause",
         }
         messages |= self._of_watch(watch, "switch", "paused", "paused", pause)
+        if flaws:
+            problem = {
+                "state_topic": f"{topics}/state",
+                "value_template": _PROBLEM,
+                "json_attributes_topic": f"{topics}/attributes",
+                "json_attributes_template": _ATTRIBUTES,
+                "device_class": "problem",
+            }
+            messages |= self._of_watch(watch, "binary_sensor", "problem", "problem", problem)
         if self.pictures:
             picture = {"image_topic": f"{topics}/image", "content_type": "image/jpeg"}
             messages |= self._of_watch(watch, "image", "picture", "picture", picture)

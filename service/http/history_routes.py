@@ -12,7 +12,6 @@ from urllib.parse import urlencode
 import flask
 from pydantic import BaseModel, Field
 
-from service import pictures
 from service.errors import RefusedError
 from service.http.api import Api, query
 from service.http.task_routes import Deleted
@@ -31,7 +30,7 @@ EVENT = HISTORY + "/{id}"
 _USUAL_PAGE, _LONGEST_PAGE = 100, 1000
 _COLUMNS = (
     *("id", "time", "state", "verdict", "cause", "watch", "task"),
-    *("confidence", "value", "reason", "trigger", "taught", "skipped"),
+    *("confidence", "value", "reason", "trigger", "taught", "skipped", "score"),
 )
 
 
@@ -42,6 +41,10 @@ class HistoryQuery(Request):
     limit: int | None = Field(None, ge=1, description="By default 100, or for CSV all")
     before: int | None = Field(None, ge=0, lt=2**62, description="Where the last page ended")
     format: Literal["json", "csv"] = "json"
+
+
+class ImageQuery(SizeQuery):
+    marked: bool = Field(True, description="Whether a flaw's boxes are drawn")
 
 
 class EventPage(BaseModel):
@@ -88,12 +91,11 @@ def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
         history.erase(watches.get(watch).name)
         return Deleted(deleted=watch)
 
-    @api.route("GET", f"{EVENT}/image", query=SizeQuery, reply="image/jpeg")
+    @api.route("GET", f"{EVENT}/image", query=ImageQuery, reply="image/jpeg")
     def get_event_image(watch: str, id: str) -> flask.Response:
         """Give the region of an event's frame."""
-        size = query(SizeQuery).size
-        _, crop = history.find(watches.get(watch).name, _event_id(id))
-        return jpeg_response(pictures.thumbnail(crop.data, crop.region, size))
+        asked, name = query(ImageQuery), watches.get(watch).name
+        return jpeg_response(history.picture(name, _event_id(id), asked.size, marked=asked.marked))
 
     @api.route("POST", EVENT, query=LabelFields, body=LabelFields, reply=Receipt, queue="teach")
     def teach_event(watch: str, id: str) -> Receipt:
@@ -116,7 +118,7 @@ def _csv_lines(history: History, selection: Selection, limit: int) -> Iterator[s
         text = io.StringIO()
         for event in events:
             time = datetime.fromtimestamp(event.time, UTC).isoformat(timespec="milliseconds")
-            cells = dict(event) | {"time": time}
+            cells = dict(event) | {"time": time, "score": event.flaw and event.flaw.score}
             csv.writer(text).writerow(_as_text(cells[column]) for column in _COLUMNS)
         yield text.getvalue()
         limit, selection = limit - len(events), replace(selection, before=events[-1].id)

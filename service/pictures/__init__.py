@@ -1,6 +1,6 @@
 """Pictures as people bring them, turned into upright RGB, or refused with the reason."""
 
-from service.pictures.decoding import batches, decode, decode_regions, thumbnail
+from service.pictures.decoding import batches, decode, decode_regions, preview, thumbnail
 from service.pictures.geometry import Place, Region, box_in_frame, within_frame
 from service.pictures.header import MAX_BYTES, MAX_PIXELS, PictureInfo, describe, too_heavy
 
@@ -15,6 +15,7 @@ __all__ = [
     "decode",
     "decode_regions",
     "describe",
+    "preview",
     "thumbnail",
     "too_heavy",
     "within_frame",

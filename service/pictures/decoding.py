@@ -11,8 +11,9 @@ from PIL import Image
 from service.pictures.budget import LARGE_PIXELS, turn
 from service.pictures.colours import to_rgb, white_level
 from service.pictures.formats import JPEG
-from service.pictures.geometry import Box, Frame, Place, Turned
+from service.pictures.geometry import Box, Frame, Place, Region, Turned
 from service.pictures.header import Opened, opened
+from service.pictures.marks import draw_boxes
 
 MIN_SIDE = 224  # The largest input of any network.
 _SCALES = (8, 4, 2)  # What a JPEG decoder can skip to.
@@ -65,8 +66,21 @@ def batches(data: bytes, regions: Iterable[Place | None]) -> Iterator[list[Place
     yield batch
 
 
-def thumbnail(data: bytes, region: Place | None, max_side: int) -> bytes:
-    """The region as an upright JPEG with no metadata, shrunk if a side is over `max_side`."""
+def thumbnail(
+    data: bytes, region: Place | None, max_side: int, boxes: Sequence[Region] = ()
+) -> bytes:
+    """The region as an upright JPEG with no metadata, shrunk if a side is over `max_side`.
+
+    `boxes` are regions of the frame to outline in it.
+    """
+    shown, file = preview(data, region, max_side), io.BytesIO()
+    draw_boxes(shown, boxes, region)
+    shown.save(file, "JPEG", quality=85)
+    return file.getvalue()
+
+
+def preview(data: bytes, region: Place | None, max_side: int) -> Image.Image:
+    """The upright region in its true shape, shrunk if a side is over `max_side`."""
     with opened(data) as picture:
         cut = _Cut.of(picture.frame, region, max_side, max_aspect=1)
         factor = min(1, max_side / max(cut.size))
@@ -81,9 +95,7 @@ def thumbnail(data: bytes, region: Place | None, max_side: int) -> bytes:
                 shown = cut.finished(picture.frame, shown).resize((width, height))
             else:
                 shown = cut.finished(picture.frame, shown.resize((width, height)))
-            file = io.BytesIO()
-            shown.save(file, "JPEG", quality=85)
-            return file.getvalue()
+            return shown
 
 
 @dataclass(frozen=True)

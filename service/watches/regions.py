@@ -69,7 +69,9 @@ class WatchedRegion(CachedPredictor):
         fingerprint = camera.fingerprint(frame, location.place)
         changed = location != self.location or fingerprint.differs(self._asked)
         self.location = location
-        if changed or frame.monotonic - self._asked_at >= REFRESH or not self.prediction:
+        # A scratch is too fine for a fingerprint.
+        always = not self.prediction or self.prediction.flaw
+        if changed or always or frame.monotonic - self._asked_at >= REFRESH:
             self._asked, self._asked_at, self._blocks = fingerprint, frame.monotonic, {}
             self.ask_again(camera, frame)
             self.passes += bool(self.prediction)

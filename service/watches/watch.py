@@ -174,8 +174,9 @@ class Watch:
 
     def seen_picture(self, size: int) -> bytes | None:
         """The region of the frame that it last looked at, as a JPEG. Never waits for the source."""
-        frame = self._frame
-        return self.camera.jpeg(frame, self._region.location.place, size) if frame else None
+        frame, prediction = self._frame, self._region.prediction
+        boxes = prediction.flaw.boxes if prediction and prediction.flaw else ()
+        return self.camera.jpeg(frame, self._region.location.place, size, boxes) if frame else None
 
     def unsure_frame(self) -> UnsureFrame | None:
         """The frame that it last looked at, unless the task is sure of it."""

@@ -33,5 +33,8 @@ def test_the_demo_teaches_follows_the_door_stays_up_and_leaves_nothing(tmp_path,
     assert watch["online"]
     assert "opens     state: open" in told
     assert "closes    state: closed" in told
+    assert "nothing wrong  good" in told
+    assert "scratch        flawed" in told
+    assert "missing screw  flawed" in told
     assert not listens(mqtt)
     assert not [*scratch.glob("elmcam-*"), *tmp_path.glob("state")]

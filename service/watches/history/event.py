@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from models.kinds.kind import Flaw, own_field
 from models.trust.verdict import Verdict
 from service.messages import ShownRegion
 from service.pictures import Place
@@ -19,6 +20,7 @@ class Details(BaseModel, frozen=True):
     verdict: Verdict | None = None
     confidence: float | None = None
     value: float | None = Field(None, description="The answer, if it is a number")
+    flaw: Flaw | None = own_field("A flaw task's score and boxes")
     reason: str | None = Field(None, description="Why there was an outage, or no answer")
     trigger: str | None = Field(None, description="A trigger's id")
     region: Place | None = None

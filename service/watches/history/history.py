@@ -19,6 +19,7 @@ from service.errors import RefusedError
 from service.jobs import JobQueue
 from service.machine import Clock
 from service.messages import Lesson, Receipt
+from service.pictures import thumbnail
 from service.store import history_rows, watch_rows
 from service.store.history_rows import EventRow, Selection
 from service.store.store import MEGABYTE, Store
@@ -227,6 +228,12 @@ class History:
         if not data:
             raise RefusedError("no_picture", "This event has no picture, or it has been erased.")
         return row, Crop(data, _details(row).region)
+
+    def picture(self, watch: str, event_id: int, size: int, *, marked: bool) -> bytes:
+        """An event's region as a JPEG. Flaws are marked only here, so what is taught is clean."""
+        row, crop = self.find(watch, event_id)
+        flaw = _details(row).flaw
+        return thumbnail(crop.data, crop.region, size, flaw.boxes if flaw and marked else ())
 
     def teach(self, watch: str, event_id: int, label: str) -> Receipt:
         """Teach an event's picture, or correct the label that it was taught with."""

@@ -14,14 +14,16 @@ import click
 import numpy as np
 from PIL import Image
 
+from device.demo.line import photograph_part
 from measure.mqtt import mosquitto
 from measure.pictures import stripes
 from measure.run import Run, measurement, require, wait_until
-from measure.service import CHECKOUT, free_port
+from measure.service import CHECKOUT, Service, free_port
 
 # The first of each label's drawn pictures.
 SCENES = {"closed": 0, "open": 1}
 HOLD_SECONDS = 3
+PROBLEM = "binary_sensor.belt_problem"
 DOOR = "sensor.garage"
 ENTITIES = {
     DOOR,
@@ -93,10 +95,33 @@ def scene_in(jpeg: bytes) -> str:
     return min(SCENES, key=lambda s: abs(pixels(stripes(SCENES[s])[0]) - pixels(jpeg)).sum())
 
 
+def _inspect(service: Service, assistant: HomeAssistant, frame: Path) -> int:
+    """The problem sensor. Returns how many flaws had no box in the picture of that moment."""
+    service.call("PUT", "/v1/tasks/plates", {"kind": "flaw"})
+    for seed in range(12):
+        service.teach("plates", photograph_part(seed), "good")
+    service.settled("plates")
+    service.call(
+        "PUT", "/v1/watches/belt", {"task": "plates", "source": "camera", "interval": None}
+    )
+    wait_until(lambda: "button.belt_look_now" in assistant.states(), "the line's discovery")
+    for seed in range(3):
+        for picture, state in (
+            (photograph_part(seed), "off"),
+            (photograph_part(99, "scratch"), "on"),
+        ):
+            frame.write_bytes(picture)
+            service.call("POST", "/v1/watches/belt/trigger")
+            assistant.wait_for(state, PROBLEM)
+    alarms = [e for e in assistant.events("state") if (e["entity"], e["state"]) == (PROBLEM, "on")]
+    shown = (np.asarray(Image.open(io.BytesIO(bytes.fromhex(e["picture"]))), int) for e in alarms)
+    return sum(not (each[..., 0] - each[..., 1] > 150).any() for each in shown)
+
+
 @measurement
 @click.option("--python", type=Path, required=True, help="One that has Home Assistant installed.")
 def home_assistant(run: Run, python: Path) -> None:
-    """The garage guide in a real Home Assistant: its entities, restarts and its automation."""
+    """The garage guide in a real Home Assistant: entities, restarts, automation; and flaws."""
     (frames := run.folder / "frames").mkdir()
 
     def show(scene: str) -> None:
@@ -105,7 +130,7 @@ def home_assistant(run: Run, python: Path) -> None:
 
     show("closed")
     with mosquitto(run.folder) as port, running(python, run.folder, port) as assistant:
-        service = run.service(mqtt=f"mqtt://127.0.0.1:{port}", threads=1, download_weights=False)
+        service = run.service(mqtt=f"mqtt://127.0.0.1:{port}", threads=1)
         service.add_source("camera", url=f"folder:{frames}")
         with service:
             service.create("garage", features="edges", hidden=256)
@@ -148,12 +173,14 @@ def home_assistant(run: Run, python: Path) -> None:
             wait_until(lambda: service.settled("garage")["examples"] == 21, "the teach button")
             service.call("DELETE", "/v1/watches/garage")
             wait_until(lambda: len(assistant.states()) == 2, "removing the entities")
+            unmarked = _inspect(service, assistant, frames / "now.jpg")
             warnings = [event["text"] for event in assistant.events("warning")]
 
     faults = {
         "restarts, of a stop and a kill, that showed the old state": old_states,
         "notifications of a door that was closed": notifications - 2,
         "changes of state, of 20, that came before their picture": late,
+        "flaws, of 3, that came before their marked picture": unmarked,
         "warnings about MQTT or templates": len(warnings),
     }
     for what, count in faults.items():

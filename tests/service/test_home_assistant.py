@@ -235,7 +235,7 @@ def test_templates_take_empty_payloads_and_hide_what_wanders():
     messages = (
         entities.board()
         | entities.state("a", [])
-        | entities.others("a", [], triggered=False, aligned=True)
+        | entities.others("a", [], triggered=False, aligned=False, flaws=True)
     )
     for entity in map(json.loads, messages.values()):
         assert render(entity["value_template"], b"") == "None"

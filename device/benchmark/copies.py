@@ -33,4 +33,4 @@ class WithCopies:
         )
         mirrored = self._mirrors & (rounds % 2 == 1)
         across[mirrored] = across[mirrored, ::-1]
-        return self._images[indices[:, None, None], down[:, :, None], across[:, None, :]]
+        return np.asarray(self._images[indices[:, None, None], down[..., None], across[:, None]])

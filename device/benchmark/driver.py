@@ -17,10 +17,10 @@ from device.benchmark.reports.tables import Line, Table
 from device.benchmark.reports.terminal import plain_console
 from device.benchmark.reports.wording import duration, number, run_line, trial_title
 from device.benchmark.results import Results, Trial
-from device.benchmark.running.conditions import cool_down, running_services
+from device.benchmark.running.conditions import cool_down, warnings
 from device.benchmark.running.runner import TrialRunner
 from device.benchmark.suites import Suite
-from device.telemetry.wording import advice, amount, board_line
+from device.telemetry.wording import amount, board_line
 from service.telemetry import Reading, Telemetry
 
 
@@ -86,8 +86,8 @@ class Benchmark:
             seconds, megabytes = self._estimates[row]
             cells = {
                 "Runs": str(rows.count(row)),
-                "Each": duration(seconds),
-                "MB": number(megabytes),
+                "Each": duration(seconds) if seconds else "skipped",
+                "MB": number(megabytes or None),
             }
             lines.append(Line({"Model": trial_title(row), **cells}))
         return Table("Estimates", lines)
@@ -194,24 +194,14 @@ class Benchmark:
         return sum(self._estimates[trial][0] * pace.get(trial.model, 1) for trial in trials)
 
     def _warnings(self, trials: list[Trial]) -> list[str]:
-        reading = self.runner.sensors.read()
-        warnings = advice(self.runner.sensors.board(), reading)
-        if services := running_services():
-            warnings.append(
-                f"The service is running (process {', '.join(map(str, services))}). It and the "
-                "benchmark will slow each other: stop it for true figures."
-            )
-        free_mb = reading.memory_available_mb
+        free_mb = self.runner.sensors.read().memory_available_mb
         too_large = {
             trial.title: megabytes
             for trial, (_, megabytes) in self._estimates.items()
             if trial in trials and free_mb is not None and megabytes > free_mb
         }
-        warnings += (
+        return warnings(self.runner.sensors, self._options.cool_to) + [
             f"{title} needs about {megabytes:,.0f} MB and {free_mb:,.0f} MB are free: "
             "it may swap, or end as out of memory."
             for title, megabytes in too_large.items()
-        )
-        if self._options.cool_to is not None and reading.temperature_c is None:
-            warnings.append("This machine tells no temperature, so --cool-to does nothing.")
-        return warnings
+        ]

@@ -76,12 +76,12 @@ class Figures(BaseModel, frozen=True):
     flop_ratio: float | None = None
 
 
-class Run(Figures, Trial, frozen=True, extra="ignore"):
+class Conditions(BaseModel, frozen=True):
+    """How a run ended, and how the machine was meanwhile."""
+
     status: Status
     error: str | None = None
     started: datetime
-    train_count: int
-    test_count: int
     peak_rss_mb: float | None = None
     # The percentage of all cores' time that went to other programs meanwhile.
     other_load: float | None = None
@@ -89,8 +89,32 @@ class Run(Figures, Trial, frozen=True, extra="ignore"):
 
     @property
     def crowded(self) -> bool:
-        """Whether other programs took enough to spoil a time that is long enough to matter."""
-        return (self.other_load or 0) > _CROWDED_LOAD and (self.train_seconds or 0) >= 1
+        """Whether other programs took enough to spoil its times."""
+        return (self.other_load or 0) > _CROWDED_LOAD
+
+
+class Run(Conditions, Figures, Trial, frozen=True, extra="ignore"):
+    train_count: int
+    test_count: int
+
+    @property
+    def crowded(self) -> bool:
+        return super().crowded and (self.train_seconds or 0) >= 1
+
+
+class ServiceFigures(BaseModel, frozen=True):
+    """Times are medians, from request to reply."""
+
+    label_ms: float | None = None
+    predict_ms: float | None = None
+    frames_per_second: float | None = None
+    # In the last quarter of the time.
+    last_frames_per_second: float | None = None
+
+
+class ServiceRun(Conditions, ServiceFigures, frozen=True):
+    features: str
+    minutes: float
 
 
 class Machine(Board, frozen=True):
@@ -106,6 +130,11 @@ class Results(BaseModel):
     machine: Machine
     datasets: dict[DatasetName, Contents] = {}
     runs: list[Run] = []
+    service: list[ServiceRun] = []
+
+    @property
+    def all_runs(self) -> list[Conditions]:
+        return [*self.runs, *self.service]
 
     def pending(self, trials: list[Trial]) -> list[Trial]:
         """Those still to be run. Running out of memory is a result; a failure is tried again."""

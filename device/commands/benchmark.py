@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from device.benchmark.suites import Suite
 
 # Spelled out, so that `device --help` imports no pydantic.
-SUITES = ("quick", "thesis", "deep", "best", "continual")
+SUITES = ("quick", "thesis", "deep", "best", "continual", "service")
 DATASETS = ("mnist", "fashion-mnist", "cifar10", "svhn")
 MODELS = ("cnn", "elm", "telm", "cnn-elm", "cnn-telm", "deep-elm", "conv-elm")
 INPUT_WEIGHTS = ("random", "ciw", "rf", "rf-ciw")
@@ -80,6 +80,11 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
     metavar="CELSIUS",
     help="Before each run, wait for the board to cool to this.",
 )
+@click.option(
+    "--minutes",
+    type=click.FloatRange(0, 600, min_open=True),
+    help="For the service suite: how long each recipe answers frames.  [default: 3]",
+)
 @click.option("--estimate", is_flag=True, help="Show the expected time and memory, and stop.")
 @_json
 @click.pass_context
@@ -99,6 +104,7 @@ def benchmark(
     train_limit: int | None,
     memory_limit: int | None,
     cool_to: float | None,
+    minutes: float | None,
     estimate: bool,
     as_json: bool,
     **sizes: Any,
@@ -113,6 +119,16 @@ def benchmark(
     from device.benchmark.reports.terminal import show
     from device.telemetry.sensors import Sensors
 
+    if suite == "service":
+        from device.benchmark.service_suite import run_suite
+
+        given = {name for name, value in context.params.items() if value not in (None, (), False)}
+        if given - {"suite", "out", "minutes", "cool_to", "as_json"}:
+            raise click.UsageError("This suite takes only --out, --minutes, --cool-to and --json.")
+        _finish(run_suite(context.ensure_object(Sensors), out, minutes or 3, cool_to), as_json)
+        return
+    if minutes:
+        raise click.UsageError("--minutes needs --suite service.")
     options = Options(
         name=suite or model or "quick",
         suite=_choose(suite, model, effort, sizes),
@@ -131,24 +147,35 @@ def benchmark(
     elif estimate:
         show([planned.estimate_table()])
     else:
-        results = planned.run(out)
-        _print(results, as_json)
-        statuses = {run.status for run in results.runs}
-        if "failed" in statuses or statuses == {"skipped"}:
-            context.exit(1)
+        _finish(planned.run(out), as_json)
 
 
 @benchmark.command()
 @click.argument("first", metavar="RUN", type=_RESULTS)
 @click.argument("second", metavar="RUN", type=_RESULTS)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where the HTML report and the CSV go.  [default: the second RUN's folder]",
+)
 @_json
-def compare(first: Path, second: Path, as_json: bool) -> None:
+def compare(first: Path, second: Path, out: Path | None, as_json: bool) -> None:
     """Set two results side by side, such as stock and overclocked."""
     from device.benchmark.folder import load
     from device.benchmark.reports import compare as comparing
+    from device.benchmark.reports.files import write_comparison
     from device.benchmark.reports.terminal import show
 
-    comparison = comparing.compare(load(first), load(second))
+    both = load(first), load(second)
+    comparison = comparing.compare(*both)
+    try:
+        folder = out or (second if second.is_dir() else second.parent)
+        click.echo(write_comparison(folder, comparison, *both), err=True)
+    except OSError as error:
+        # Results may lie where they can only be read, and are compared all the same.
+        if out:
+            raise
+        click.echo(f"No report was written: {error.strerror}. Give --out.", err=True)
     if as_json:
         click.echo(comparison.model_dump_json())
     else:
@@ -192,12 +219,21 @@ def _choose(suite: str | None, model: Any, effort: str | None, sizes: dict[str, 
     return replace(suites.SUITES[suite], configurations=chosen.configurations)
 
 
+def _finish(results: "Results", as_json: bool) -> None:
+    _print(results, as_json)
+    statuses = {run.status for run in results.all_runs}
+    if "failed" in statuses or statuses == {"skipped"}:
+        click.get_current_context().exit(1)
+
+
 def _print(results: "Results", as_json: bool) -> None:
     from device.benchmark.reports.rows import rows_of
-    from device.benchmark.reports.tables import tables
-    from device.benchmark.reports.terminal import show
+    from device.benchmark.reports.tables import service_tables, tables
+    from device.benchmark.reports.terminal import markdown, show
 
     if as_json:
         click.echo(results.model_dump_json())
     else:
         show(tables(rows_of(results), wide=False))
+        for table in service_tables(results):
+            click.echo(markdown(table))

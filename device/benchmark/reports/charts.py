@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from matplotlib.axes import Axes
@@ -12,6 +12,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 
 from device.benchmark import thesis
 from device.benchmark.configuration import Model
+from device.benchmark.reports.compare import Comparison, Pair
 from device.benchmark.reports.rows import Row, by_dataset
 from device.benchmark.results import Results
 from service.telemetry import HOT_CELSIUS
@@ -40,8 +41,60 @@ def charts(results: Results, rows: list[Row]) -> Iterator[Chart]:
             yield _depth(f"{title}: Deep ELM with {weights} input weights", alike)
         if continual := [row for row in group if row.steps]:
             yield _forgetting(title, continual)
-    if any(run.telemetry.samples for run in results.runs):
+    if any(run.telemetry.samples for run in results.all_runs):
         yield _board(results)
+
+
+def comparison_charts(comparison: Comparison, first: Results, second: Results) -> Iterator[Chart]:
+    if pairs := [pair for pair in comparison.rows if pair.speed_up]:
+        yield _training_times(pairs)
+    if comparison.speed_up:
+        yield _speed_ups(comparison)
+    for side, results in zip("AB", (first, second), strict=True):
+        if any(run.telemetry.samples for run in results.all_runs):
+            chart = _board(results)
+            yield replace(chart, title=f"{side}: {chart.title.lower()}")
+
+
+def _training_times(pairs: list[Pair]) -> Chart:
+    titles = list(dict.fromkeys(pair.dataset_title for pair in pairs))
+    figure, panels = _figure(len(titles), height=1.6 + 0.4 * len(pairs) / len(titles))
+    for axes, title in zip(panels, titles, strict=True):
+        own = [pair for pair in pairs if pair.dataset_title == title]
+        for side, (name, colour) in enumerate(zip("AB", (_GREY, _PALETTE[1]), strict=True)):
+            places = [place + 0.4 * side - 0.2 for place in range(len(own))]
+            seconds = [pair.train_seconds[side] or 0 for pair in own]
+            label = name if axes is panels[0] else None
+            bars = axes.barh(places, seconds, 0.4, color=colour, label=label)
+            axes.bar_label(bars, fmt="{:,.1f}", padding=3, fontsize=8)
+        _name_rows(axes, [pair.title for pair in own])
+        axes.set(title=title, xlabel="Training time (s)")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return Chart("Training time", "Shorter is better.", _svg(figure))
+
+
+def _speed_ups(comparison: Comparison) -> Chart:
+    pairs = [pair for pair in comparison.pairs if pair.speed_up]
+    figure, (axes,) = _figure(1, height=1.2 + 0.26 * len(pairs))
+    colours = [_ALARM if any(pair.flags) else _PALETTE[1] for pair in pairs]
+    gains = [(pair.speed_up or 1) - 1 for pair in pairs]
+    axes.barh(range(len(pairs)), gains, 0.6, left=1, color=colours)
+    names = [f"{p.title} · {p.dataset_title}" if isinstance(p, Pair) else p.title for p in pairs]
+    _name_rows(axes, names)
+    axes.axvline(1, color=_GREY, linewidth=1)
+    axes.set_xlabel("B's speed over A's")
+    caption = "Red bars are flagged rows. " * (_ALARM in colours)
+    if comparison.clock_ratio:
+        axes.axvline(comparison.clock_ratio, color=_GREY, linestyle=":")
+        caption += "The dotted line is the ratio of the configured clocks."
+    return Chart("Speed-up", caption, _svg(figure))
+
+
+def _name_rows(axes: Axes, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.invert_yaxis()
+    axes.grid(False, axis="y")
+    axes.set_axisbelow(True)
 
 
 def _accuracy_against_time(groups: dict[str, list[Row]]) -> Chart:
@@ -118,7 +171,7 @@ def _board(results: Results) -> Chart:
     minutes: list[float] = []
     series: dict[str, list[float | None]] = {}
     flagged, offset = [], 0.0
-    for run in sorted(results.runs, key=lambda run: run.started):
+    for run in sorted(results.all_runs, key=lambda run: run.started):
         if not (samples := run.telemetry.samples):
             continue
         times = [offset + (sample.time - samples[0].time) / 60 for sample in samples]

@@ -54,10 +54,6 @@ class Row:
         return max((run.peak_rss_mb for run in self.runs if run.peak_rss_mb), default=None)
 
     @property
-    def conditions(self) -> list[str]:
-        return list(dict.fromkeys(name for run in self.runs for name in run.telemetry.conditions))
-
-    @property
     def published(self) -> thesis.Published | None:
         if not self.whole or self.first.continual:
             return None

@@ -1,11 +1,13 @@
 """The tables of a report, as plain text that the terminal and the web page both show."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from device.benchmark import thesis
 from device.benchmark.reports.rows import Row, by_dataset, mean
 from device.benchmark.reports.wording import CROWDED, NOTHING, number, status_words
-from device.telemetry.wording import condition_words
+from device.benchmark.results import Conditions, Results
+from device.telemetry.wording import board_line, condition_words
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,41 @@ def row_title(row: Row, others: list[Row]) -> str:
     return f"{row.first.title} ({', '.join(details)})" if details else row.first.title
 
 
-def flag(row: Row) -> str:
-    unfinished = dict.fromkeys(status_words(run) for run in row.runs if run.status != "ok")
-    crowded = CROWDED * any(run.crowded for run in row.runs)
-    return ", ".join(filter(None, [*unfinished, condition_words(row.conditions), crowded]))
+def service_tables(results: Results) -> list[Table]:
+    lines = [
+        Line(
+            {
+                "Features": run.features,
+                "Label ms": number(run.label_ms, 1),
+                "Prediction ms": number(run.predict_ms, 1),
+                "Frames/s": number(run.frames_per_second, 1),
+                "At the end": number(run.last_frames_per_second, 1),
+                "Minutes": f"{run.minutes:g}",
+                "Peak MB": number(run.peak_rss_mb),
+                "MHz": number(run.telemetry.mean_clock_mhz),
+                "Max °C": number(run.telemetry.max_temperature_c),
+            },
+            flag([run]),
+        )
+        for run in results.service
+    ]
+    machine = results.machine
+    versions = (f"{name} {version}" for name, version in machine.versions.items())
+    notes = [
+        " · ".join([board_line(machine), machine.system, *versions]),
+        *(f"{run.features}: {run.error}" for run in results.service if run.error),
+    ]
+    return [Table("The service", lines, notes)] if lines else []
+
+
+def flag(runs: Sequence[Conditions]) -> str:
+    unfinished = dict.fromkeys(status_words(run) for run in runs if run.status != "ok")
+    crowded = CROWDED * any(run.crowded for run in runs)
+    return ", ".join(filter(None, [*unfinished, arisen(runs), crowded]))
+
+
+def arisen(runs: Sequence[Conditions]) -> str:
+    return condition_words(dict.fromkeys(name for run in runs for name in run.telemetry.conditions))
 
 
 def _result(row: Row, group: list[Row], wide: bool) -> Line:
@@ -89,7 +122,7 @@ def _result(row: Row, group: list[Row], wide: bool) -> Line:
         }
         for platform, name in thesis.PLATFORMS.items():
             cells[f"Thesis s: {name}"] = number(paper.seconds[platform] if paper else None)
-    return Line(cells, flag(row))
+    return Line(cells, flag(row.runs))
 
 
 def _notes(rows: list[Row]) -> list[str]:

@@ -13,6 +13,17 @@ def plain_console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=stderr)
 
 
+def markdown(table: Table) -> str:
+    """For pasting into an issue or a forum."""
+    columns = [*table.columns, *["Flags"] * any(line.flag for line in table.lines)]
+    cells = [line.cells | {"Flags": line.flag} for line in table.lines]
+    rows = [columns, *([line[name] for name in columns] for line in cells)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])])
+    lines = [f"| {' | '.join(map(str.rjust, row, widths))} |" for row in rows]
+    return "\n".join(["", *lines, "", *table.notes])
+
+
 def show(tables: list[Table]) -> None:
     console = plain_console()
     for table in tables:

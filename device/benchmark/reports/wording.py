@@ -1,7 +1,7 @@
 """Runs and their figures, put into words."""
 
 from device.benchmark.data.catalogue import DATASETS
-from device.benchmark.results import Run, Trial
+from device.benchmark.results import Conditions, Run, Trial
 from device.telemetry.wording import amount, condition_words
 
 NOTHING = "–"
@@ -18,7 +18,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
 
 
-def status_words(run: Run) -> str:
+def status_words(run: Conditions) -> str:
     return run.status.replace("_", " ")
 
 

@@ -7,11 +7,25 @@ from pathlib import PurePath
 
 import psutil
 
+from device.telemetry.wording import advice
 from service.telemetry import Reading, Telemetry
 
 # A board that has stopped cooling never will: its room is too warm for the target.
-_PATIENCE_READINGS = 60
+_STALLED_READINGS = 60
 _COOLING_INTERVAL_SECONDS = 2.0
+
+
+def warnings(sensors: Telemetry, cool_to: float | None) -> list[str]:
+    reading = sensors.read()
+    found = advice(sensors.board(), reading)
+    if services := running_services():
+        found.append(
+            f"The service is running (process {', '.join(map(str, services))}). It and the "
+            "benchmark will slow each other: stop it for true figures."
+        )
+    if cool_to is not None and reading.temperature_c is None:
+        found.append("This machine tells no temperature, so --cool-to does nothing.")
+    return found
 
 
 def running_services() -> list[int]:
@@ -50,7 +64,7 @@ def cool_down(
 ) -> bool:
     """Wait for `target_c`. False if the temperature is unknown, or stops falling above it."""
     lowest, stalled = float("inf"), 0
-    while stalled < _PATIENCE_READINGS:
+    while stalled < _STALLED_READINGS:
         reading = sensors.read()
         if reading.temperature_c is None:
             return False

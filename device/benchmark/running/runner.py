@@ -35,16 +35,7 @@ class TrialRunner:
 
     @cached_property
     def machine(self) -> Machine:
-        versions = {"python": platform.python_version()}
-        for package in ("elmcam", "numpy", "scipy", "tensorflow"):
-            with suppress(importlib.metadata.PackageNotFoundError):
-                versions[package] = importlib.metadata.version(package)
-        return Machine(
-            **self.sensors.board().model_dump(),
-            system=f"{platform.system()} {platform.machine()}",
-            sgemm_gflops=sgemm_gflops(),
-            versions=versions,
-        )
+        return describe_machine(self.sensors)
 
     def sized_to_data(self, trial: Trial) -> Trial:
         shape = self.datasets[trial.dataset].image_shape
@@ -88,6 +79,19 @@ class TrialRunner:
     def _train_count(self, trial: Trial) -> int:
         count = self.datasets[trial.dataset].train_count
         return min(count, trial.train_limit or count)
+
+
+def describe_machine(sensors: Telemetry) -> Machine:
+    versions = {"python": platform.python_version()}
+    for package in ("elmcam", "numpy", "scipy", "onnxruntime", "tensorflow"):
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    return Machine(
+        **sensors.board().model_dump(),
+        system=f"{platform.system()} {platform.machine()}",
+        sgemm_gflops=sgemm_gflops(),
+        versions=versions,
+    )
 
 
 def _can_run(trial: Trial) -> bool:

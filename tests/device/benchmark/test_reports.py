@@ -12,7 +12,7 @@ from device.benchmark.errors import BenchmarkError
 from device.benchmark.reports.compare import compare
 from device.benchmark.reports.rows import rows_of
 from device.benchmark.reports.tables import tables
-from device.benchmark.results import Depth, Machine, Results, Run, Step
+from device.benchmark.results import Depth, Machine, Results, Run, ServiceRun, Step
 from device.cli import device
 from device.telemetry.sampler import summarise
 from tests.support.boards import FakeBoard
@@ -89,6 +89,30 @@ def test_compare_sets_the_speed_up_against_the_clock(tmp_path):
     assert (found["speed_up"], found["clock_ratio"]) == (1.2, 1.3333)
     assert (found["share_of_clock_gain"], found["unmatched"]) == (0.6, 1)
     assert "1.20× as fast as A; its clock is set 1.33×" in CliRunner().invoke(device, words).stdout
+
+
+def test_compare_writes_a_page_with_charts_and_a_csv(tmp_path):
+    stock = results(tmp_path, "pi4-stock", {"train_seconds": 12})
+    fast = results(tmp_path, "pi4-overclocked", {"train_seconds": 10})
+    for side, rate in (stock, 8), (fast, 10):
+        run = {"status": "ok", "started": side.runs[0].started, "frames_per_second": rate}
+        side.service = [ServiceRun(features="auto", minutes=3, **run)]
+    words = ["benchmark", "compare", saved(tmp_path / "a", stock), saved(tmp_path / "b", fast)]
+    assert CliRunner().invoke(device, words, catch_exceptions=False).exit_code == 0
+    elm, auto = csv.DictReader((tmp_path / "b/comparison.csv").read_text().splitlines())
+    assert (elm["a_train_seconds"], elm["b_train_seconds"], elm["speed_up"]) == (
+        "12.0",
+        "10.0",
+        "1.2",
+    )
+    assert (auto["title"], auto["speed_up"]) == ("auto", "1.25")
+    page = (tmp_path / "b/comparison.html").read_text()
+    assert re.findall('alt="Chart: ([^"]+)', page) == [
+        "Training time",
+        "Speed-up",
+        "A: clock and temperature over time",
+        "B: clock and temperature over time",
+    ]
 
 
 def test_compare_shows_when_the_clock_was_not_real(tmp_path):

@@ -148,7 +148,7 @@ def test_senseless_sizes_are_refused(sizes):
 
 
 def test_the_command_offers_every_choice():
-    assert (tuple(suites.SUITES), tuple(DATASETS)) == (command.SUITES, command.DATASETS)
+    assert ((*suites.SUITES, "service"), tuple(DATASETS)) == (command.SUITES, command.DATASETS)
     assert (get_args(Model), get_args(InputWeights)) == (command.MODELS, command.INPUT_WEIGHTS)
 
 

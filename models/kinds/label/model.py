@@ -24,7 +24,7 @@ from models.trust.verdict import novelty
 # An ELM that only judges novelty and confidence for another learner need not be as large.
 AUXILIARY_UNITS = 1024
 # A real night is not its simulation, so scores that rest on copies are flattened by this much.
-_COPIES_CAUTION = 0.3
+_COPIES_CAUTION = 0.4
 
 
 class LabelModel:

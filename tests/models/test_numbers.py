@@ -70,7 +70,7 @@ def test_one_by_one_in_any_order_equals_a_batch(hidden):
 def test_held_out_equals_a_fit_without_the_example_and_its_copies():
     kind, recipe, examples = NumberKind(DIAL), Recipe(hidden=300), examples_of(VALUES)
     model = kind.fit(recipe, BLOCKS, examples)
-    peaks, _ = model.held_out(examples, np.arange(12), np.arange(12))
+    peaks = model.held_out(examples, np.arange(12), np.arange(12)).peaks
     others, first = examples_of(VALUES[1:]), blocks_of(VALUES[:1])
     without = kind.restore(recipe, model.settings, None, others)
     scores = without.activations(first) @ without.readout.beta

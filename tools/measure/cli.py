@@ -24,6 +24,7 @@ COMMANDS = (
     "memory",
     "networks",
     "night",
+    "numbers",
     "parking",
     "sources",
     "speed",

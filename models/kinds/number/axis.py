@@ -62,6 +62,15 @@ class Axis:
         half = self.period / 2
         return (values - others + half) % self.period - half if self.wraps else values - others
 
+    def neighbours(self, away: Floats) -> tuple[Floats, Floats]:
+        """The distances to the nearest value below and above, from (n, m) differences to all.
+
+        A NaN is passed over, and a side that has no value is infinitely far.
+        """
+        sides = (-away % self.period, away % self.period) if self.wraps else (-away, away)
+        below, above = (np.where(side >= 0, side, np.inf).min(axis=1) for side in sides)
+        return below, above
+
     def bump(self, distances: Floats, harmonics: float) -> Floats:
         return self.targets(distances + self.low) @ (
             _taper(harmonics) * np.repeat([1, 0], HARMONICS)

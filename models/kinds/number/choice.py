@@ -20,7 +20,10 @@ _RIDGES, USUAL_RIDGE = (0.003, 0.02, 0.15), 0.02
 # A block with a smaller part of the mix is not worth its time.
 _LEAST_PART = 0.05
 # Copies guard against what the examples do not show yet, so they may cost this much on those.
-_HARMLESS = 1.2
+_HARMLESS = 1.3
+# An error of this share of the period is about as bad as any larger one.
+_GROSS = 0.08
+_FEW = 20
 
 
 class Trial(NamedTuple):
@@ -50,27 +53,42 @@ class Sample:
         """The best bump's mean error, with each group left out in turn."""
         # With P = (K + λI)⁻¹ and α = PT, group g's held-out residuals are P_gg⁻¹ α_g.
         inverse = np.linalg.inv(kernel + 1 + ridge * np.eye(len(kernel)))
-        scores = self.axis.targets(self.values)
-        alpha = inverse @ scores
-        for group in members(self.groups):
-            scores[group] -= np.linalg.solve(inverse[np.ix_(group, group)], alpha[group])
-
-        copies = self.rows.are_copies
-        on_scale = self.axis.low + (self.values - self.axis.low) % self.axis.period
-        # The copies are many, and together count as much as the examples.
-        judged = np.flatnonzero(copies & (on_scale <= self.axis.high) & judge_copies)
-        judged = judged[:: len(judged) // 100 + 1]
-        real = np.flatnonzero(~copies)
-        shares = np.concatenate([np.full(len(s), 1 / max(len(s), 1)) for s in (real, judged)])
-        judged = np.concatenate([real, judged])
+        targets = self.axis.targets(self.values)
+        alpha, (judged, shares) = inverse @ targets, self._judged(judge_copies)
+        held = []
+        for groups in self._groupings():
+            scores = targets.copy()
+            for group in members(groups):
+                scores[group] -= np.linalg.solve(inverse[np.ix_(group, group)], alpha[group])
+            held.append(scores[judged])
 
         def loss(harmonics: float) -> float:
-            found = self.axis.peaks(scores[judged], harmonics).values
-            errors = abs(self.axis.differences(found, on_scale[judged])) / self.axis.period
-            # Under a root, so that one wrong label does not decide.
-            return float(np.average(np.sqrt(errors + 0.001), weights=shares)) ** 2
+            found = self.axis.peaks(np.vstack(held), harmonics).values.reshape(len(held), -1)
+            errors = abs(self.axis.differences(found, self._on_scale[judged])) / self.axis.period
+            # Bounded, so that one wrong label does not decide.
+            return float(np.average(np.tanh(errors / _GROSS).mean(axis=0), weights=shares)) + 0.01
 
         return min(Trial(loss(harmonics), harmonics) for harmonics in _BUMPS)
+
+    @property
+    def _on_scale(self) -> Floats:
+        return self.axis.low + (self.values - self.axis.low) % self.axis.period
+
+    def _judged(self, with_copies: bool) -> tuple[Indices, Floats]:
+        """Rows and their weights. The copies are many, and together count as the examples do."""
+        are_copies = self.rows.are_copies
+        copies = np.flatnonzero(are_copies & (self._on_scale <= self.axis.high) & with_copies)
+        parts = np.flatnonzero(~are_copies), copies[:: len(copies) // 100 + 1]
+        shares = [np.full(len(part), 1 / max(len(part), 1)) for part in parts]
+        return np.concatenate(parts), np.concatenate(shares)
+
+    def _groupings(self) -> list[Indices]:
+        """Few examples leave wide stretches of a scale bare, so such stretches are left out too."""
+        real = ~self.rows.are_copies
+        if self.axis.wraps or self.rows.offsets.any() or real.sum() > _FEW:
+            return [self.groups]
+        ranks = np.searchsorted(np.sort(self.values[real]), self.values)
+        return [self.groups, *(ranks * count // real.sum() for count in (3, 4))]
 
     def loss(self, mix: Mapping[str, float], *, judge_copies: bool = True) -> float:
         kernel = self.kernel(mix)
@@ -117,4 +135,6 @@ def choose_ridge(sample: Sample, kernel: Floats, given: float | None) -> tuple[f
     """λ and the bump's harmonics, for activations with this kernel."""
     ridges = [given] if given else [ridge * spread(kernel) for ridge in _RIDGES]
     trial, ridge = min((sample.trial(kernel, ridge), ridge) for ridge in ridges)
-    return ridge, trial.harmonics
+    # Where no example predicts another, as with one of each digit, a wide bump would blend them.
+    unrelated = sample.axis.wraps and trial.loss > 0.75 and not sample.rows.offsets.any()
+    return ridge, 5.0 if unrelated else trial.harmonics

@@ -30,6 +30,8 @@ from models.settings import FORMAT, Calibration, Format, NumberSettings, Setting
 
 # Choosing costs the cube of its sample with the copies, and calibrating is linear in its own.
 _CHOICE_SAMPLE, _CALIBRATION_SAMPLE = 120, 1000
+# As a share of the period, for a single example. It falls with the square of their number.
+_LUCK = 0.12
 
 
 @dataclass(frozen=True)
@@ -134,16 +136,20 @@ class NumberKind:
 def _calibrated(
     model: NumberModel, examples: Examples, judged: Indices, groups: Indices
 ) -> Settings:
-    peaks, leverage = model.held_out(examples, judged, groups)
+    peaks, remote, leverage = model.held_out(examples, judged, groups)
     height = float(np.median(peaks.heights))
     errors = abs(model.axis.differences(peaks.values, values_of(examples)[judged]))
-    tolerance = usual_tolerance(errors / doubts(peaks, height), groups[judged])
-    tolerance = max(tolerance, model.axis.period / 2000)
+    tolerance = usual_tolerance(errors / doubts(peaks, remote, height), groups[judged])
+    # A few errors can all be small by luck.
+    luck = _LUCK / len(np.unique(groups)) ** 2 + 1 / 2000
+    tolerance = float(np.hypot(tolerance, luck * model.axis.period))
     # A row that shares nothing with the examples has its whole length left to explain.
     h = model.activations(examples.read(judged[:8], model.settings.mix))
     foreign = float(np.square(h[:, :-1]).sum(axis=1).mean()) / model.settings.ridge
     own = float(np.quantile(leverage, 0.95))
-    limit = max(1.1 * own, (own + 0.5 * foreign) / 2, 1e-9)
+    # Unrelated photographs begin at half of that, or far lower among blurs, which are all alike.
+    foreign *= 0.5 - 0.38 * model.settings.mix.get("washes", 0)
+    limit = max(1.1 * own, (own + foreign) / 2, 1e-9)
     usual = float(np.median(leverage)) / limit
     number = model.chosen.model_copy(update={"tolerance": tolerance, "usual_height": height})
     return model.settings.model_copy(

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from models.kinds.number.axis import HARMONICS, Axis, Peaks
 from models.kinds.number.rows import Rows, values_of
 from models.kinds.number.scale import Scale
 from models.kinds.number.text import spelled
-from models.kinds.number.tolerance import COVERAGE, tolerances
+from models.kinds.number.tolerance import COVERAGE, remoteness, tolerances
 from models.learners.base import checked
 from models.learners.elm import Elm, is_few
 from models.readout.base import Batches, OnlineReadout
@@ -35,6 +36,12 @@ _WIDEST_GAP = 1 / 3
 _FEW_TURNED = 5
 # Novelty is also 1 where the peak has only this share of its usual height.
 _LOWEST_PEAK = 0.3
+
+
+class HeldOutNumbers(NamedTuple):
+    peaks: Peaks
+    remoteness: Floats
+    leverage: Floats
 
 
 class NumberModel:
@@ -99,7 +106,9 @@ class NumberModel:
 
     def answer(self, blocks: Blocks, h: Floats, sensitivity: float) -> Answer:
         peaks = self._peaks(h)
-        value, tolerance = self._value(peaks), float(tolerances(peaks, self.axis, self.chosen)[0])
+        value, taught = self._value(peaks), np.fromiter(self._taught, float)
+        remote = self._remoteness(taught[None] - value)
+        tolerance = float(tolerances(peaks, remote, self.axis, self.chosen)[0])
         calibration, leverage = self.settings.calibration, float(self.readout.leverage(h)[0])
         flatness = _LOWEST_PEAK * self.chosen.usual_height / float(peaks.heights[0])
         # A blank picture's features are zeros, which have no leverage.
@@ -176,8 +185,8 @@ class NumberModel:
     def is_outgrown(self, counts: Mapping[str, int], changes: int) -> bool:
         return 4 * changes > self.settings.examples
 
-    def held_out(self, examples: Examples, some: Indices, groups: Indices) -> tuple[Peaks, Floats]:
-        """Peaks and leverages of whole groups of the fitted examples, without their copies too."""
+    def held_out(self, examples: Examples, some: Indices, groups: Indices) -> HeldOutNumbers:
+        """For whole groups of the fitted examples, each without its copies too."""
         copies = np.flatnonzero(np.isin(self._copies.owners, some))
         copy_h, copy_targets, _ = self._copy_batch(copies)
 
@@ -190,11 +199,21 @@ class NumberModel:
         targets = np.vstack([self.axis.targets(values_of(examples)[some]), copy_targets])
         owners = np.concatenate([some, self._copies.owners[copies]])
         held = held_out(self.readout, activations, targets, np.ones(len(owners)), groups[owners])
-        parts = [
-            self.axis.peaks(held.scores[part], self.chosen.harmonics)
-            for part in slices(len(some), 1024)
-        ]
-        return Peaks(*map(np.concatenate, zip(*parts, strict=True))), held.leverage[: len(some)]
+        values, peaks, remote = values_of(examples), [], []
+        others = np.argsort(values, kind="stable")[:: len(values) // 1000 + 1]
+        for part in slices(len(some), 256):
+            peaks.append(self.axis.peaks(held.scores[part], self.chosen.harmonics))
+            away = values[others] - peaks[-1].values[:, None]
+            away[groups[others] == groups[some[part], None]] = np.nan
+            remote.append(self._remoteness(away))
+        joined = Peaks(*map(np.concatenate, zip(*peaks, strict=True)))
+        return HeldOutNumbers(joined, np.concatenate(remote), held.leverage[: len(some)])
+
+    def _remoteness(self, away: Floats) -> Floats:
+        if self.is_turned:
+            return np.ones(len(away))
+        below, above = self.axis.neighbours(away)
+        return remoteness(below / self.axis.period, above / self.axis.period)
 
     def _peaks(self, h: Floats) -> Peaks:
         return self.axis.peaks(h @ self.readout.beta, self.chosen.harmonics)

@@ -78,9 +78,9 @@ def _add_figures(
     result: NumberReport, model: NumberModel, examples: Examples, ids: Sequence[str]
 ) -> None:
     values, held_apart = values_of(examples), folds_of(examples, model.axis)
-    peaks, _ = model.held_out(examples, np.arange(len(ids)), held_apart.numbers)
+    peaks, remote, _ = model.held_out(examples, np.arange(len(ids)), held_apart.numbers)
     errors = abs(model.axis.differences(peaks.values, values))
-    allowed = tolerances(peaks, model.axis, model.chosen)
+    allowed = tolerances(peaks, remote, model.axis, model.chosen)
     result.mean_error, result.largest_error = float(errors.mean()), float(errors.max())
     result.relative_error = result.mean_error / model.span
     result.tolerance = float(np.median(allowed))

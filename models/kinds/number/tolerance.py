@@ -12,16 +12,27 @@ COVERAGE = 0.9
 _CLOSE_RIVAL = 0.8
 
 
-def doubts(peaks: Peaks, usual_height: float) -> Floats:
+def remoteness(below: Floats, above: Floats) -> Floats:
+    """How errors grow with the distances to the taught values on either side, in periods.
+
+    It is 1 at a taught value. Between two it goes as a random walk that is tied to both. Past the
+    last it rises steeply, since readings lag behind the truth there.
+    """
+    nearest, furthest = np.minimum(below, above), np.maximum(below, above)
+    between = np.sqrt(1 + 100 * nearest * (1 - nearest / np.maximum(nearest + furthest, 1e-12)))
+    return np.where(np.isfinite(furthest), between, 1.5 + 150 * nearest)
+
+
+def doubts(peaks: Peaks, remote: Floats, usual_height: float) -> Floats:
     """A picture that the examples explain less well has a lower peak, and a larger error."""
-    return np.asarray(np.maximum(usual_height / peaks.heights, 0.8) ** 1.5)
+    return np.asarray(remote * np.maximum(usual_height / peaks.heights, 0.8) ** 1.5)
 
 
-def tolerances(peaks: Peaks, axis: Axis, chosen: NumberSettings) -> Floats:
+def tolerances(peaks: Peaks, remote: Floats, axis: Axis, chosen: NumberSettings) -> Floats:
     widest = (axis.high - axis.low) / (2 if axis.wraps else 1)
     if chosen.tolerance is None:
         return np.full(len(peaks.values), widest)
-    found = chosen.tolerance * doubts(peaks, chosen.usual_height)
+    found = chosen.tolerance * doubts(peaks, remote, chosen.usual_height)
     found += np.where(peaks.rivals > _CLOSE_RIVAL, peaks.rival_distances, 0)
     return np.minimum(found, widest)
 

@@ -11,14 +11,14 @@ _WHOLE = (0.0, 0.0, 1.0, 1.0)
 _RED = (255, 40, 40)
 # Scores, and the colour at each: clear while they are usual, amber near the limit, red beyond.
 _SCORES = 0.85, 1.0, 1.4
-_COLOURS = (255, 200, 0, 0), (255, 170, 0, 110), (255, 30, 30, 150)
+_COLOURS = (255, 200, 0, 0), (255, 170, 0, 70), (255, 30, 30, 100)
 
 
 def draw_boxes(picture: Image.Image, boxes: Sequence[Region], shown: Place | None) -> None:
     """The boxes are regions of a frame, of which the picture shows one place."""
     left, top, right, bottom = (shown or _WHOLE)[:4]
     scale = picture.width / (right - left), picture.height / (bottom - top)
-    pen, width = ImageDraw.Draw(picture), max(1, round(max(picture.size) / 200))
+    pen, width = ImageDraw.Draw(picture), max(2, round(max(picture.size) / 200))
     for box in boxes:
         corners = ((np.array(box) - (left, top) * 2) * (scale * 2)).tolist()
         # White beside the red, so that it shows on a red part too.

@@ -2,9 +2,14 @@
 
 import { post, Refusal, remove, taskPath } from "./api.js";
 import { change } from "./changes.js";
-import { state } from "./state.js";
+import { isFlawTask, state } from "./state.js";
 
 const COLOURS = 8;
+// A flaw task always has its two answers to teach.
+const FLAW_COLOURS = new Map([
+  ["good", "var(--accent)"],
+  ["flawed", "var(--bad)"],
+]);
 const RESERVED = ["unknown", "unavailable"];
 
 export const sameLabel = (one, other) => one.toLowerCase() === other.toLowerCase();
@@ -14,13 +19,17 @@ export const labelsPath = (task) => `${taskPath(task)}/labels`;
 /** `{label, count}`, first those that were added, in that order. */
 export function labelsOf(task) {
   const { added_labels: added = [], labels = {} } = state.tasks.get(task) ?? {};
-  const found = new Map(added.map((label) => [label.toLowerCase(), { label, count: 0 }]));
+  const first = isFlawTask(task) ? [...FLAW_COLOURS.keys(), ...added] : added;
+  const found = new Map(first.map((label) => [label.toLowerCase(), { label, count: 0 }]));
   for (const [label, count] of Object.entries(labels))
     found.set(label.toLowerCase(), { label, count });
   return [...found.values()];
 }
 
+export const isFixedLabel = (task, label) => isFlawTask(task) && FLAW_COLOURS.has(label);
+
 export function colourOf(task, label) {
+  if (isFixedLabel(task, label)) return FLAW_COLOURS.get(label);
   const { colours = {} } = state.tasks.get(task) ?? {};
   // A task from an earlier release gets its colours with its next change, in this same order.
   const place = Object.hasOwn(colours, label)

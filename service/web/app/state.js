@@ -61,3 +61,5 @@ export async function whenOnline(givenUp) {
 export const titleOf = (task) => state.tasks.get(task)?.title ?? task;
 
 export const watchesOf = (task) => state.watches.filter((watch) => watch.task === task);
+
+export const isFlawTask = (task) => state.tasks.get(task)?.kind === "flaw";

@@ -1,10 +1,12 @@
 // What the task says of the picture, in plain words; or, before it can, what to do next.
 
 import { labelsOf } from "../app/labels.js";
+import { isFlawTask } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { h, redraw, setText } from "../parts/dom.js";
 import { verdictBadge } from "../parts/marks.js";
 import { prose, quoted } from "../parts/wording.js";
+import { FIRST_PARTS, flawJudgement } from "./flaws.js";
 import { showWhy } from "./why.js";
 
 // A screen reader hears an answer only once it has held this long.
@@ -16,7 +18,8 @@ export function answer(live) {
   const [shown, spoken] = [h(".answer"), h("p.unseen", { role: "status" })];
   let timer;
   live.follow(() => {
-    const words = live.answer ? judgement(live.answer, live.status) : nextStep(live);
+    const judge = live.answer?.flaw ? flawJudgement : judgement;
+    const words = live.answer ? judge(live.answer, live.status) : nextStep(live);
     redraw(shown, words, ({ step, title, text, verdict }) => {
       clearTimeout(timer);
       timer = setTimeout(() => setText(spoken, verdict ? `${title}, ${verdict}` : ""), STEADY_MS);
@@ -27,7 +30,7 @@ export function answer(live) {
           h(verdict ? `h2.said${lookOf(title)}` : "h2", h("bdi", title)),
           verdict && verdictBadge(verdict),
         ),
-        verdict && button("Why?", () => showWhy(live), { look: ".why" }),
+        verdict && !isFlawTask(live.task) && button("Why?", () => showWhy(live), { look: ".why" }),
         h("p.muted.small", prose(text)),
       ];
     });
@@ -61,6 +64,7 @@ function judgement({ label, verdict, scores }, status) {
 
 function nextStep(live) {
   const [labels, examples] = [labelsOf(live.task).length, live.status?.examples];
+  if (isFlawTask(live.task) && !live.status.labels.good) return FIRST_PARTS;
   if (live.refusal) return { title: "No answer", text: live.refusal.message };
   if (!examples && labels < 2) {
     return {

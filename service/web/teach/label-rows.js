@@ -1,8 +1,8 @@
 // One row for each label: its count, its confidence bar, and the button that teaches it.
 
 import { Change, change, knownWords } from "../app/changes.js";
-import { addLabel, colourOf, labelsOf, removeLabel } from "../app/labels.js";
-import { refresh } from "../app/state.js";
+import { addLabel, colourOf, isFixedLabel, labelsOf, removeLabel } from "../app/labels.js";
+import { isFlawTask, refresh } from "../app/state.js";
 import { onDrop } from "../files/dropping.js";
 import { pickFiles, withPath } from "../files/picking.js";
 import { teachFiles } from "../files/teaching.js";
@@ -39,8 +39,9 @@ export function labelRows(live) {
   live.follow(() => {
     const labels = labelsOf(live.task);
     show(labels);
-    typed.placeholder =
-      ["A label, such as open", "Another, such as closed"][labels.length] ?? "Another label";
+    typed.placeholder = isFlawTask(live.task)
+      ? "A flaw, such as cracked"
+      : (["A label, such as open", "Another, such as closed"][labels.length] ?? "Another label");
   });
   const adding = form(add, h(".row.joined", typed, h("button.button", icon("plus"), "Add label")));
   return [list, adding];
@@ -57,7 +58,8 @@ function row(live, label) {
   };
   const drop = iconButton("close", `Remove ${label}`, () => removeLabel(task, label));
   const renaming = { title: `Rename ${label}`, onclick: () => renameLabel(task, label) };
-  const name = h("button.name", renaming, h("strong", h("bdi", label)), icon("edit"));
+  const text = h("strong", h("bdi", label));
+  const name = isFixedLabel(task, label) ? text : h("button.name", renaming, text, icon("edit"));
   const element = h(
     "li.label",
     h(".about", name, share, meter, count),
@@ -113,7 +115,7 @@ function row(live, label) {
     meter.style.setProperty("--share", chance ?? 0);
     setText(share, chance === null ? "" : percent(chance));
     setText(count, counted(entry.count, "example"));
-    drop.hidden = entry.count > 0;
+    drop.hidden = entry.count > 0 || isFixedLabel(task, label);
   }
   return { element, update };
 }

@@ -3,7 +3,7 @@
 import { post, put, Refusal, taskPath, watchPath } from "../app/api.js";
 import { change, teach } from "../app/changes.js";
 import { poll, usualDuration } from "../app/poll.js";
-import { follow, state, watchesOf } from "../app/state.js";
+import { follow, isFlawTask, state, watchesOf } from "../app/state.js";
 import { complain } from "../parts/toast.js";
 import { cameraInput } from "./camera.js";
 import { frames, sourceInput, stillInput } from "./inputs.js";
@@ -71,6 +71,10 @@ export class Live extends EventTarget {
   /** The prediction, unless it is of a picture that is no longer live. */
   get answer() {
     return this.overdue ? null : this.prediction;
+  }
+
+  get judgedRegion() {
+    return this.#judged?.region;
   }
 
   get onView() {
@@ -232,7 +236,7 @@ export class Live extends EventTarget {
     if (!picture || !examples || answered) return;
     const [prediction, refusal] = lost
       ? [null, new Refusal("view_lost", lost)]
-      : await outcome(this.#predict(picture, { region }));
+      : await outcome(this.#predict(picture, { region, explain: isFlawTask(this.task) }));
     if (isStale()) return;
     this.#judged = { picture, region, question };
     Object.assign(this, { prediction, refusal });

@@ -10,6 +10,7 @@ import { nothingYet, waiting } from "../parts/marks.js";
 import { duration, FRESH_SECONDS, prose } from "../parts/wording.js";
 import { editWatch } from "../watches/form.js";
 import { hasCamera } from "./camera.js";
+import { heatMap } from "./flaws.js";
 import { watchOutlines } from "./outlines.js";
 import { MIDDLE, regionEditor } from "./region.js";
 
@@ -32,7 +33,7 @@ export function stage(live) {
     h(".cover"),
     h(".tools"),
   ];
-  const frame = h(".frame", medium, editor.element, age);
+  const frame = h(".frame", medium, heatMap(live), editor.element, age);
   const element = h(
     "section.card.stage",
     { "aria-label": "Live view" },

@@ -1,6 +1,6 @@
 // The Teach tab: a live picture, the task's answer, and its labels.
 
-import { watchesOf } from "../app/state.js";
+import { isFlawTask, watchesOf } from "../app/state.js";
 import { isArchive } from "../files/archives.js";
 import { onDrop } from "../files/dropping.js";
 import { pickFiles, withPath } from "../files/picking.js";
@@ -23,7 +23,8 @@ export function teachView(task, signal, watch) {
   }
   const hint = h("p.small.muted");
   live.follow(() => {
-    hint.textContent = live.moving
+    // A burst shows one part, and a flaw task needs many.
+    hint.textContent = live.moving && !isFlawTask(task)
       ? "Hold a Teach button to record a burst."
       : "Each folder's name becomes a label.";
   });

@@ -11,6 +11,7 @@ import { icon } from "../parts/icons.js";
 import { bar, labelMark, notice, waiting } from "../parts/marks.js";
 import { counted, percent, prose } from "../parts/wording.js";
 import { confusion } from "./confusion.js";
+import { bySensitivity, falseAlarms } from "./flaw-report.js";
 import { suspectList } from "./suspects.js";
 
 const CHECK_SECONDS = 3;
@@ -69,11 +70,14 @@ export function reportView(task, signal) {
     redraw(
       figures,
       report,
-      () =>
-        report && [
-          accuracy(task, report),
-          h(".stack", advice(report.advice), confusion(task, report)),
-        ],
+      () => {
+        if (!report) return null;
+        const [headline, table] =
+          report.kind === "flaw"
+            ? [falseAlarms(report), bySensitivity(task, report)]
+            : [accuracy(task, report), confusion(task, report)];
+        return [headline, h(".stack", advice(report.advice), table)];
+      },
     );
   }
 

@@ -2,7 +2,7 @@
 
 import { put, remove, taskPath } from "../app/api.js";
 import { change } from "../app/changes.js";
-import { follow, refresh, state, titleOf, watchesOf } from "../app/state.js";
+import { follow, isFlawTask, refresh, state, titleOf, watchesOf } from "../app/state.js";
 import { downloadLink, restoreButton } from "../files/archives.js";
 import { button, field, form, textInput } from "../parts/controls.js";
 import { confirmed } from "../parts/dialog.js";
@@ -17,7 +17,7 @@ const PATIENCE_SECONDS = 15;
 export function settingsView(task, signal) {
   return h(
     ".columns",
-    recipeCard(task, signal),
+    !isFlawTask(task) && recipeCard(task, signal),
     h(".stack", basics(task, signal), sensitivity(task, signal), backup(task), deletion(task)),
   );
 }
@@ -58,14 +58,20 @@ function sensitivity(task, signal) {
     oninput: describe,
     onchange: save,
   });
-  const words = h("output.badge");
+  const [words, flaws] = [h("output.badge"), isFlawTask(task)];
   let saving = Promise.resolve();
   let unsaved = 0;
 
   function describe() {
     const value = Number(slider.value);
     const name =
-      value === 0 ? "never" : value < 0.5 ? "less often" : value === 0.5 ? "usual" : "more often";
+      value === 0 && !flaws
+        ? "never"
+        : value < 0.5
+          ? "less often"
+          : value === 0.5
+            ? "usual"
+            : "more often";
     setText(words, unsaved ? "Saving…" : `${value.toFixed(2)}, ${name}`);
     slider.setAttribute("aria-valuetext", words.textContent);
   }
@@ -92,12 +98,13 @@ function sensitivity(task, signal) {
   }
 
   follow(show, signal);
-  const hint =
-    "Raise it if strange pictures get a label. Lower it if ordinary ones are called unknown. The default is 0.5.";
+  const hint = flaws
+    ? "Raise it if flawed parts pass. Lower it if good ones fail. The default is 0.5."
+    : "Raise it if strange pictures get a label. Lower it if ordinary ones are called unknown. The default is 0.5.";
   return h(
     "section.card.stack",
     h(".row.apart", h("h2", "Sensitivity"), words),
-    field("How readily a picture is unknown", slider, hint),
+    field(`How readily a ${flaws ? "part is flawed" : "picture is unknown"}`, slider, hint),
   );
 }
 

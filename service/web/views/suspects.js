@@ -57,7 +57,7 @@ export function suspectList(task) {
           h("br"),
           "Looks like ",
           h("strong", h("bdi", predicted)),
-          `, ${percent(confidence)}`,
+          suspect.score ? `, score ${number(suspect.score, 2)}` : `, ${percent(confidence)}`,
         ),
         button(
           `Change to ${quoted(predicted)}`,

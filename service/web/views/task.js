@@ -1,8 +1,9 @@
 // A task's page: its tabs, and whatever is wrong with its model or its watches.
 
-import { post, taskPath } from "../app/api.js";
+import { post, put, taskPath } from "../app/api.js";
 import { follow, refresh, state, watchesOf } from "../app/state.js";
 import { button } from "../parts/controls.js";
+import { confirmed } from "../parts/dialog.js";
 import { h, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { notice } from "../parts/marks.js";
@@ -23,6 +24,7 @@ export const TABS = {
 
 // Most refits are over before anyone needs to hear of them.
 const LONG_REFIT_MS = 2500;
+const PATIENCE_SECONDS = 600;
 
 export function tabs(task, current, signal) {
   const links = Object.entries(TABS).map(([tab, { name, drawing = tab, count }]) =>
@@ -41,27 +43,40 @@ export function taskView(task, tab, detail, signal) {
   const notices = h(".notices", { role: "status" });
   let refitSince = null;
   follow(() => {
-    const { state: now, error, notes = [], upgrade } = state.tasks.get(task)?.model ?? {};
+    const { state: now, error, notes = [], upgrade, offer } = state.tasks.get(task)?.model ?? {};
     refitSince = now === "refitting" ? (refitSince ?? performance.now()) : null;
     const refitting = refitSince !== null && performance.now() - refitSince > LONG_REFIT_MS;
     document.body.classList.toggle("refitting", refitting);
     const drifting = watchesOf(task)
       .filter(({ drift }) => drift)
       .map(({ watch }) => watch);
-    redraw(notices, { failure: now === "failed" && error, notes, upgrade, drifting }, (facts) =>
-      draw(task, facts),
-    );
+    const failure = now === "failed" && error;
+    redraw(notices, { failure, notes, upgrade, offer, drifting }, (facts) => draw(task, facts));
   }, signal);
   signal.addEventListener("abort", () => document.body.classList.remove("refitting"));
   return [notices, TABS[tab].view(task, signal, detail)];
 }
 
-function draw(task, { failure, notes, upgrade, drifting }) {
+async function changeToFlaws(task) {
+  const consequence =
+    "Its pictures are kept, and its label becomes “good”. It will answer good or flawed, so change whatever reads the old label.";
+  if (!(await confirmed("Find flaws?", consequence, "Change the task"))) return;
+  await put(taskPath(task), { kind: "flaw" }, { seconds: PATIENCE_SECONDS }).finally(refresh);
+}
+
+function draw(task, { failure, notes, upgrade, offer, drifting }) {
   const retrain = () => post(`${taskPath(task)}/retrain`).finally(refresh);
   return [
     failure && notice("bad", "The last refit failed.", prose(failure), button("Retrain", retrain)),
     notes.map((note) => notice("warn", null, prose(note))),
     upgrade && notice("info", null, prose(upgrade), button("Retrain", retrain)),
+    offer &&
+      notice(
+        "info",
+        "Are these good parts?",
+        "A flaw task catches far more flaws, and shows where.",
+        button("Find flaws", () => changeToFlaws(task)),
+      ),
     drifting.length > 0 &&
       notice(
         "warn",

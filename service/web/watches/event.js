@@ -9,7 +9,7 @@ import { h, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { pickLabel } from "../parts/label-picker.js";
 import { labelMark, thumbnail, verdictBadge } from "../parts/marks.js";
-import { counted, prose, quoted } from "../parts/wording.js";
+import { counted, number, prose, quoted } from "../parts/wording.js";
 
 const LABELS_OFFERED = 4;
 const CAUSES = { change: "Changed", trigger: "Triggered", return: "Looking again" };
@@ -70,7 +70,7 @@ export function eventRow(first, onTaught) {
       h(".row.state", stateMark(event), verdict === "unsure" && verdictBadge(verdict)),
       h(
         "p.small.muted",
-        [clock, CAUSES[cause]].filter(Boolean).join(" · "),
+        [clock, CAUSES[cause], event.flaw && `Score ${number(event.flaw.score, 2)}`].filter(Boolean).join(" · "),
         // A trigger that was given no name has its picture's hash.
         trigger && !/^[0-9a-f]{32}$/.test(trigger) && [" · ", h("code", trigger)],
       ),

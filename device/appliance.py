@@ -238,7 +238,7 @@ class Appliance:
         guard = Guard(Sessions(self.token, self.store), self.token, predict_token(self.settings))
         api = Api(self.changes.recording)
         add_task_routes(api, self.tasks)
-        add_example_routes(api, self.tasks)
+        add_example_routes(api, self.tasks, self.changes)
         add_source_routes(api, self.sources.cameras, self.sources)
         add_watch_routes(api, self.watches)
         add_history_routes(api, self.watches, self.clock)

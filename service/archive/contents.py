@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -38,6 +39,8 @@ class Incoming:
     overruled: Callable[[], Iterator[OverruledLine]] = lambda: iter(())
     fitted: str | None = None
     labels: set[str] = field(default_factory=set)
+    # Of label folders, if their task's name cannot say it.
+    title: str | None = None
 
 
 @dataclass
@@ -184,7 +187,16 @@ def _plain(archive: Zip, options: ImportOptions, known: Collection[str]) -> Cont
         # A folder's name is checked with its pictures, so that a bad one stops no other.
         return (ExampleLine.model_construct(file=file, label=k) for file, k in labels.items())
 
-    return Contents([Incoming(_task_name(s.title), partial(examples, s.labels)) for s in sets])
+    def incoming(title: str, labels: dict[str, str]) -> Incoming:
+        name, read = _task_name(title), partial(examples, labels)
+        shown = "".join(filter(str.isprintable, names.normalised(title)))[:64]
+        if re.search("[a-z]", name) or not any(map(str.isalpha, shown)):
+            return Incoming(name, read)
+        # In another script. "车库 1" and "Ворота 1" must not both become the task 1.
+        name = f"task-{zlib.crc32(shown.casefold().encode()):08x}"
+        return Incoming(name, read, title=None if options.task else shown)
+
+    return Contents([incoming(each.title, each.labels) for each in sets])
 
 
 def _task_name(title: str) -> str:

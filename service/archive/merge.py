@@ -45,7 +45,9 @@ class Merge:
         self._tasks = tasks
         self._archive = archive
         self._incoming = incoming
-        self._entry = incoming.entry or TaskEntry(task=incoming.task, examples="")
+        self._entry = incoming.entry or TaskEntry(
+            task=incoming.task, examples="", options=TaskOptions(title=incoming.title)
+        )
         self._status = status
         self._relabel = options.relabel
         # For label folders. An export says of each example what part of it counts.

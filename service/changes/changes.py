@@ -115,6 +115,36 @@ class Changes:
             transaction.erased = True
         return len({step.picture for step in steps if step.picture})
 
+    def erase_forgotten(
+        self,
+        task: str,
+        *,
+        id: str | None = None,
+        label: str | None = None,
+        origin: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+    ) -> bool:
+        """For a forget with no undo: erase the waiting pictures that it would have matched."""
+        if change_rows.is_recording():
+            return False
+        with self._store.looking_up() as view:
+            waiting = change_rows.forgotten(view, task)
+        digests = {
+            digest
+            for digest, was in waiting
+            if id in (None, was["id"])
+            and (label is None or was["label"].casefold() == names.normalised(label).casefold())
+            and (origin is None or f"{was['origin']}:".startswith(f"{names.normalised(origin)}:"))
+            and (since is None or was["time"] >= since)
+            and (until is None or was["time"] < until)
+        }
+        if digests:
+            with self._store.writing() as transaction:
+                for digest in digests:
+                    transaction.erase_copies(digest)
+        return bool(digests)
+
     def expire(self) -> None:
         """Call now and then. It writes only when a change has had its time."""
         if self._clock.monotonic() - self._expired_at < _EXPIRY_EVERY:

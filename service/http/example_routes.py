@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from werkzeug.wsgi import wrap_file
 
 from service import names, pictures
+from service.changes.changes import Changes
 from service.errors import RefusedError
 from service.http.api import Api, body, picture, query
 from service.messages import ExampleInfo, Receipt
@@ -53,7 +54,7 @@ class ManyForgotten(Receipt):
     forgotten: int
 
 
-def add_example_routes(api: Api, tasks: Tasks) -> None:
+def add_example_routes(api: Api, tasks: Tasks, changes: Changes) -> None:
     # A stored file may have 32 MiB, so only one is in memory at a time.
     file_turn = threading.Lock()
 
@@ -83,6 +84,7 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
         asked, found = query(Filter), tasks.get(task)
         if not asked.model_fields_set:
             raise RefusedError("bad_request", "Give `label`, `origin`, `since` or `until`.")
+        changes.erase_forgotten(task, **asked.model_dump())
         count = found.forget_unchanged(found.search(**asked.model_dump()))
         return ManyForgotten(**dict(found.receipt("forgotten")), forgotten=count)
 
@@ -104,7 +106,10 @@ def add_example_routes(api: Api, tasks: Tasks) -> None:
     @api.route("DELETE", EXAMPLE, reply=Receipt)
     def forget(task: str, id: str) -> Receipt:
         """Forget an example, and erase its picture."""
-        return tasks.get(task).forget(names.checked_id(id))
+        found = tasks.get(task)
+        if changes.erase_forgotten(task, id=names.checked_id(id)) and not found.find(id):
+            return found.receipt("forgotten", id)
+        return found.forget(id)
 
     @api.route("GET", f"{EXAMPLE}/image", query=ImageQuery, reply="image/*")
     def get_image(task: str, id: str) -> flask.Response:

@@ -161,6 +161,16 @@ def picture(view: View, digest: str | None) -> bytes | None:
     return row[0] if row else None
 
 
+def forgotten(view: View, task: str) -> list[tuple[str, dict[str, Any]]]:
+    """The digest and former state of each of the task's examples whose picture waits."""
+    rows = view.sql(
+        "SELECT picture, was FROM changes JOIN change_steps ON change = number"
+        " WHERE task = ? AND subject = 'example' AND picture NOT NULL",
+        task,
+    )
+    return [(digest, was) for digest, text in rows if (was := json.loads(text))]
+
+
 def has_pictures(view: View) -> bool:
     return bool(view.sql("SELECT 1 FROM change_pictures LIMIT 1").fetchall())
 

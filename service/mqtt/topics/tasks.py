@@ -38,6 +38,7 @@ def add_task_commands(commands: Commands, tasks: Tasks, changes: Changes) -> Non
         if command.replayed:
             return tasks.replay_receipt(command.name, command.id, None)
         with changes.recording(given.change):
+            changes.erase_forgotten(command.name, id=command.id)
             return tasks.get(command.name).forget(command.id, may_be_repeated=True)
 
     def retrain(command: Command) -> Receipt:

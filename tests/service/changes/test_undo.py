@@ -158,16 +158,20 @@ def test_a_deleted_watch_comes_back_with_its_frames_and_replaces_no_other(taught
     assert queue(taught) == [(*frames[0][:2], "door-2")]
 
 
-@pytest.mark.parametrize("path", [f"{CHANGES}/a", CHANGES, f"{EXAMPLES}/twin", TASK])
+@pytest.mark.parametrize(
+    "path",
+    ["/changes/a", "/changes", "/examples/twin", "/examples/secret", "/examples?label=Private", ""],
+)
 def test_a_waiting_picture_is_erased_on_request(taught, path):
     picture = noise(1, 200)
     taught.teach("shapes", picture, "private", id="secret")
     change(taught, "a", "DELETE", f"{EXAMPLES}/secret")
+    taught.call("DELETE", f"{EXAMPLES}?label=private&origin=mqtt")
     assert taught.call("GET", f"{CHANGES}/a")["pictures"] == 1
     assert traces(taught, picture) > 20
     if path.endswith("twin"):
         taught.teach("shapes", picture, "private", id="twin")
-    taught.call("DELETE", path)
+    taught.call("DELETE", TASK + path)
     wait_until(lambda: not traces(taught, picture))
     assert taught.refusal("POST", f"{CHANGES}/a/undo")[1] in ("no_change", "changed_since")
 
@@ -233,6 +237,20 @@ def test_labels_colours_and_marks_travel_in_a_backup(taught):
     assert (copy["added_labels"], copy["colours"]) == (["ajar"], {"bars": 0, "ring": 1, "ajar": 2})
     taught.call("PATCH", f"{EXAMPLES}/odd", json={"label": "ring"})
     assert not taught.call("GET", f"{EXAMPLES}/odd")["confirmed"]
+
+
+def test_undoing_a_corrected_event_leaves_its_picture_in_the_history(taught):
+    taught.call("PUT", WATCH, json={"task": "shapes", "source": "cam"})
+    taught.call("POST", f"{WATCH}/trigger")
+    wait_until(lambda: taught.call("GET", f"{WATCH}/history")["events"])
+    event = f"{WATCH}/history/{taught.call('GET', f'{WATCH}/history')['events'][0]['id']}"
+    change(taught, "a", "POST", f"{event}?label=odd")
+    undo(taught, "a")
+    example = taught.call("POST", f"{event}?label=odd")["id"]
+    change(taught, "b", "DELETE", f"{EXAMPLES}/{example}")
+    assert taught.request("GET", f"{event}/image").ok
+    taught.call("DELETE", f"{CHANGES}/b")
+    assert taught.request("GET", f"{event}/image").status_code == 404
 
 
 def test_the_commands(taught):

@@ -54,3 +54,10 @@ def test_the_region_counts_wherever_none_is_named(service, tmp_path):
     service.call("PUT", "/v1/tasks/gate", json={"sensitivity": 0})
     found = service.call("POST", "/v1/vision/custom/gate", files={"image": drawn("bars")})
     assert [(box["label"], box["x_max"]) for box in found["predictions"]] == [("taught", 32)]
+
+
+def test_zips_named_in_other_scripts_keep_their_titles_and_stay_apart(service):
+    titles = ["Ворота 1", "车库 1", "车库 1"]
+    for title in titles:
+        imported(service, zipped({"a/1.jpg": drawn("ring")}), name=f"{title}.zip")
+    assert sorted(task["title"] for task in service.call("GET", "/v1/tasks")["tasks"]) == titles[:2]

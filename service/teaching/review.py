@@ -16,7 +16,7 @@ from service.rate_limiter import RateLimiter
 from service.store import change_rows, review_rows
 from service.store.review_rows import QueuedFrame
 from service.store.store import Store
-from service.tasks.events import TaskEvent
+from service.tasks.events import TaskDeleted, TaskEvent
 from service.tasks.tasks import Tasks
 from service.teaching.budget import StorageBudget
 from service.watches.events import UnsureFrame, WatchEvent
@@ -172,6 +172,12 @@ class ReviewQueue:
 
     def _note_task(self, event: TaskEvent) -> None:
         self._asked.difference_update([key for key in list(self._asked) if key[0] == event.task])
+        if isinstance(event, TaskDeleted):
+            # A new task of that name has reviewed nothing.
+            self._dismissed, self._taught = (
+                deque([old for old in list(seen) if old.task != event.task], MAX_FRAMES)
+                for seen in (self._dismissed, self._taught)
+            )
 
 
 def _queued(event: UnsureFrame) -> QueuedFrame:

@@ -18,7 +18,7 @@ def test_settings_change_a_task_and_a_backup_outlives_it(visit, service):
     before = stored(service, "shapes")
     page = visit.open("tasks/shapes/settings")
     page.get_by_role("slider").press("ArrowRight")
-    visit.told("Sensitivity is now 0.55")
+    visit.told("Changed the sensitivity to 0.55")
     page.get_by_text("Learner and its settings").click()
     expect(page.get_by_label("Hidden units")).to_have_value(str(SMALL["hidden"]))
     page.get_by_label("Input weights").select_option("rf")

@@ -137,6 +137,7 @@ def test_agreement_is_counted_before_learning_and_only_mistakes_are_kept(scene):
         "checks": 4,
         "agreed": 3,
         "share": 0.75,
+        "taught": 1,
         "labels": {"bars": {"checks": 2, "agreed": 2}, "ring": {"checks": 2, "agreed": 1}},
     }
 

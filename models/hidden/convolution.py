@@ -9,7 +9,7 @@ Romberg, "Compressive sensing by random convolution", 2009.
 
 import numpy as np
 
-from models.arrays import Floats, slices
+from models.arrays import Floats, for_slices
 
 # A length that is a multiple of this has only small factors, which keeps the FFT fast.
 _STEP = 512
@@ -28,10 +28,14 @@ class Convolution:
 
     def apply(self, rows: Floats, out: Floats) -> None:
         """Write the product of `rows` with the matrix to `out`, in the precision of `out`."""
-        # A few rows at a time stay in the cache. If numpy pads them, it takes them one by one.
-        for part in slices(len(rows), 16):
+
+        def convolve(part: slice) -> None:
+            # If numpy pads the rows, it takes them one by one.
             padded = np.zeros((len(rows[part]), self._length), out.dtype)
             np.multiply(rows[part], self._signs, out=padded[:, : self.shape[0]])
             spectrum = np.fft.rfft(padded)
             spectrum *= self._phases
             out[part] = np.fft.irfft(spectrum)[:, : self.shape[1]]
+
+        # A few rows at a time stay in the cache.
+        for_slices(convolve, out.shape, 16)

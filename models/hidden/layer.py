@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Floats, slices
+from models.arrays import Floats, for_slices
 from models.errors import ModelError
 from models.hidden.convolution import Convolution
 from models.lapack import multiply
@@ -55,13 +55,16 @@ class Layer:
         bias = np.zeros(self.width, np.float32)
         bias[:-1] = self.bias
         h[:, -1] = 0
-        # A few rows at a time, which stay in the cache from the first step to the last.
-        for part in slices(len(h), max(1, 2**16 // self.width)):
+
+        def activate(part: slice) -> None:
             z = h[part]
             z += bias
             ACTIVATIONS[self.activation](z)
             # Rows come out near unit length, so one `ridge` suits every size of layer.
             z *= (2 / (self.width - 1)) ** 0.5
+
+        # A few rows at a time, which stay in the cache from the first step to the last.
+        for_slices(activate, h.shape, max(1, 2**17 // self.width))
 
 
 def project(x: Floats, weights: Floats | Convolution, out: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from models import lapack
-from models.arrays import Floats, Indices
+from models.arrays import Floats, Indices, for_slices
 from models.readout.base import Batches, Readout
 
 
@@ -56,10 +56,15 @@ class Sums(Readout):
         dtype = self._gram.dtype
         if self._mean is None:
             self._mean = np.append(h[:, :-1].mean(axis=0), 0).astype(dtype)
-        rows = np.subtract(h, self._mean, dtype=dtype, order="C")
+        rows, mean = np.empty(h.shape, dtype), self._mean
         roots = np.sqrt(weights).astype(dtype)[:, None]
-        if (roots != 1).any():
-            rows *= roots
+
+        def centre(part: slice) -> None:
+            np.subtract(h[part], mean, out=rows[part], dtype=dtype)
+            if (roots[part] != 1).any():
+                rows[part] *= roots[part]
+
+        for_slices(centre, h.shape, 64)
         self._rank_update(self._gram, rows, sign)
         self._cross += lapack.multiply(rows.T, (targets * (sign * roots)).astype(dtype))
         self._beta = None

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from device.benchmark.data import folders
 from device.benchmark.data.catalogue import DATASETS
 from device.benchmark.running.child import JOB, OUTCOME, STAGE, Job, Outcome, own_peak
 from device.benchmark.running.sgemm import sgemm_gflops
+from models.arrays import passes_on
 from models.errors import ElmcamError
 
 # Below this, a run's time tells of start-up and not of arithmetic.
@@ -48,7 +50,8 @@ def _work(job: Job, say: Callable[[str], None]) -> Outcome:
     from device.benchmark.running.protocols import continually, in_one_batch
 
     train = train[: trial.train_limit]
-    figures = (continually if trial.continual else in_one_batch)(trial, train, test, say)
+    with ThreadPoolExecutor(os.cpu_count()) as executor, passes_on(executor):
+        figures = (continually if trial.continual else in_one_batch)(trial, train, test, say)
     peak_bytes = own_peak(os.getpid())
     flops = cost(trial.configuration, train.images.shape[1:], len(train)).flops
     if trial.model == "elm" and not trial.continual and flops > _FEWEST_FLOPS:

@@ -1,6 +1,7 @@
 """The benchmark's models, on a few real digits."""
 
 import gzip
+from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
 import numpy as np
@@ -11,6 +12,7 @@ from device.benchmark.configuration import Configuration, Model
 from device.benchmark.copies import WithCopies
 from device.benchmark.models import cost, largest, tuned, within_memory
 from models import ModelError
+from models.arrays import passes_on
 
 
 @pytest.fixture(scope="module")
@@ -106,3 +108,11 @@ def test_every_model_is_tuned_to_fit_a_small_pi(model):
 def test_an_elms_flops_are_its_three_products_and_a_cholesky():
     flops = cost(Configuration(model="elm", hidden=30), (2, 2, 1), 100).flops
     assert flops == 2 * 100 * 4 * 30 + 100 * 30**2 + 30**3 / 3 + 2 * 100 * 30 * 10
+
+
+def test_spreading_the_passes_over_threads_changes_no_answer(digits):
+    x, y = digits
+    model = Classifier(Configuration(model="conv-elm", hidden=1536), 0)
+    alone = model.fit(x, y)._scores(x[:50])
+    with ThreadPoolExecutor(2) as executor, passes_on(executor):
+        np.testing.assert_array_equal(model.fit(x, y)._scores(x[:50]), alone)

@@ -103,8 +103,8 @@ class FeatureCache:
             with suppress(RefusedError):
                 self._store.check_room(sum(b.nbytes for new in made.values() for b in new.values()))
                 with self._store.writing() as transaction:
-                    for crop, new in made.items():
-                        transaction.cache_blocks(crop, new, versions)
+                    for key, new in made.items():
+                        transaction.cache_blocks(key, new, versions)
         return blocks
 
     def _cached(self, view: View, example: Example, versions: dict[str, str]) -> dict[str, Floats]:

@@ -162,7 +162,7 @@ def open_session(graph: Path, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Keeps the weights out of the arena, which grows in doublings and never shrinks.
-    options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
+    # The arena grows in doublings and never shrinks, and a pass is no slower without it.
+    options.enable_cpu_mem_arena = False
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

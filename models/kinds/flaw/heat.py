@@ -1,7 +1,7 @@
 """Where a flaw is: the heat map, and the boxes around what is hot in it."""
 
 import numpy as np
-from scipy import ndimage
+import scipy  # It loads a subpackage at first use, so other kinds of task do not pay its memory.
 
 from models.arrays import Floats
 
@@ -17,7 +17,7 @@ def heat_map(places: Floats, score: float) -> Floats:
 
     Its hottest is the picture's score, so it passes 1 just when the part is flawed.
     """
-    fine = ndimage.zoom(places, 2, order=3, mode="nearest", grid_mode=True).clip(min=0)
+    fine = scipy.ndimage.zoom(places, 2, order=3, mode="nearest", grid_mode=True).clip(min=0)
     heat: Floats = fine * (score / fine.max())
     return heat
 
@@ -25,8 +25,8 @@ def heat_map(places: Floats, score: float) -> Floats:
 def boxes(heat: Floats) -> list[Box]:
     """Left, top, right and bottom in fractions of the picture, the hottest first."""
     # A lesser flaw beside a gross one gets a box of its own, if it stands out as much.
-    hot, _ = ndimage.label(heat > max(1, min(_EDGE * heat.max(), 1.5)), np.ones((3, 3)))
-    found = sorted(ndimage.find_objects(hot), key=lambda span: -heat[span].max())
+    hot, _ = scipy.ndimage.label(heat > max(1, min(_EDGE * heat.max(), 1.5)), np.ones((3, 3)))
+    found = sorted(scipy.ndimage.find_objects(hot), key=lambda span: -heat[span].max())
     side = len(heat)
     return [
         (across.start / side, down.start / side, across.stop / side, down.stop / side)

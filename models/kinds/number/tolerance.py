@@ -1,7 +1,7 @@
 """How far from the truth a number may be, from the errors of held-out examples."""
 
 import numpy as np
-from scipy import special
+import scipy  # It loads a subpackage at first use, so other kinds of task do not pay its memory.
 
 from models.arrays import Floats, Indices
 from models.kinds.number.axis import Axis, Peaks
@@ -44,5 +44,5 @@ def usual_tolerance(errors: Floats, groups: Indices) -> float:
     if count >= 20:
         return counted
     # So few have no ninth decile to speak of, and Student's t gives one from their mean.
-    modelled = special.stdtrit(count, (1 + COVERAGE) / 2) * np.sqrt(np.pi / 2) * errors.mean()
+    modelled = scipy.special.stdtrit(count, (1 + COVERAGE) / 2) * np.sqrt(np.pi / 2) * errors.mean()
     return float(min(counted, modelled) if count >= 9 else modelled)

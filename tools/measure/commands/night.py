@@ -25,7 +25,8 @@ def dusk(values: np.ndarray, chance: Generator) -> np.ndarray:
     light = (values / 255) ** 2.2
     light = (0.7 * light + 0.3 * light.mean(axis=2, keepdims=True)) * (0.08, 0.1, 0.14)
     dim: np.ndarray = 255 * (chance.poisson(3000 * light) / 3000) ** (1 / 2.2)
-    return dim + chance.normal(0, 3, dim.shape)
+    dim += chance.normal(0, 3, dim.shape)
+    return dim
 
 
 CONDITIONS: dict[str, Callable[[np.ndarray, Generator], np.ndarray]] = {

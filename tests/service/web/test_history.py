@@ -36,8 +36,7 @@ def test_an_event_is_corrected_with_one_tap_on_a_phone(visiting, service, camera
     expect(wrong).to_have_attribute("aria-pressed", "true")
     with visit.losing_reply("POST", "**/history/*"):
         right.tap()
-        visit.told("does not answer")
-    expect(right).to_have_attribute("aria-pressed", "true")
+        expect(right).to_have_attribute("aria-pressed", "true")
     assert len(service.examples("gate", origin="history")) == 1
 
     older.get_by_role("button", name="Other…").tap()

@@ -30,6 +30,8 @@ def draw_heat(frame: Image.Image, heat: Sequence[Sequence[float]], region: Regio
     left, top, right, bottom = np.rint(np.array(region or _WHOLE) * (frame.size * 2)).astype(int)
     size = max(1, right - left), max(1, bottom - top)
     scores = Image.fromarray(np.array(heat, np.float32)).resize(size, Image.Resampling.BILINEAR)
-    planes = [np.interp(scores, _SCORES, plane) for plane in zip(*_COLOURS, strict=True)]
+    planes = [
+        np.interp(np.asarray(scores), _SCORES, plane) for plane in zip(*_COLOURS, strict=True)
+    ]
     tint = Image.fromarray(np.dstack(planes).astype(np.uint8))
     frame.paste(tint, (left, top), tint)

@@ -81,7 +81,7 @@ def _with_mark(picture: Image.Image, chance: random.Random) -> Image.Image:
     shown = (
         ImageEnhance.Brightness(picture).enhance(0.2),
         Image.blend(picture, colour, 0.5),
-        picture.rotate(chance.uniform(40, 320), translate=(size / 6, 0)),
+        picture.rotate(chance.uniform(40, 320), translate=(round(size / 6), 0)),
     )[kind]
     return Image.composite(shown, picture, mask.filter(ImageFilter.GaussianBlur(1)))
 

@@ -16,10 +16,9 @@ GOOD, FLAWED = "good", "flawed"
 # With fewer different good parts than this, no answer is `sure`; and than this, none sets a limit.
 FEWEST_TO_BE_SURE, FEWEST_FOR_A_LIMIT = 8, 3
 _STAND_IN = FlawLimits(worst=3.0, whole=3.0)
-# A limit's logarithm is the 80th percentile of the held-out ones, plus a margin, plus a share of
-# the range from their 20th. A mean and a deviation would let two odd good parts hide most flaws.
-_WORST_MARGIN, _WORST_SHARE = 0.08, 0.15
-_WHOLE_MARGIN, _WHOLE_SHARE = 0.15, 0.5
+# A limit is this percentile of the held-out distances, times a margin. A mean and a deviation would
+# let two odd good parts in twenty hide most flaws.
+_PERCENTILE, _WORST_MARGIN, _WHOLE_MARGIN = 90, 1.07, 1.25
 # The whole picture's distance varies about twice as much as the worst places'.
 _WHOLE_POWER = 0.5
 # A limit that known bad parts have moved keeps this factor clear of the nearest part.
@@ -74,21 +73,15 @@ def held_out(
 def choose_limits(good: Sequence[Distances], bad: Sequence[Distances]) -> FlawLimits:
     if len(good) < FEWEST_FOR_A_LIMIT:
         return _STAND_IN
-    limits = FlawLimits(
-        worst=_limit([each.worst for each in good], _WORST_MARGIN, _WORST_SHARE),
-        whole=_limit([each.whole for each in good], _WHOLE_MARGIN, _WHOLE_SHARE),
-    )
+    logs = np.log([(each.worst, each.whole) for each in good])
+    worst, whole = np.exp(np.percentile(logs, _PERCENTILE, axis=0))
+    limits = FlawLimits(worst=worst * _WORST_MARGIN, whole=whole * _WHOLE_MARGIN)
     if not bad:
         return limits
     scores = (np.array([score(d, limits, USUAL_SENSITIVITY) for d in some]) for some in (good, bad))
     move = _best_move(*scores)
     whole = limits.whole * move ** (1 / _WHOLE_POWER)
     return FlawLimits(worst=limits.worst * move, whole=whole)
-
-
-def _limit(distances: Sequence[float], margin: float, share: float) -> float:
-    low, high = np.percentile(np.log(distances), [20, 80])
-    return float(np.exp(high + margin + share * (high - low)))
 
 
 def _best_move(good: Floats, bad: Floats) -> float:

@@ -38,7 +38,7 @@ def flaws(run: Run, sets: Sequence[str], varied: bool, draws: int) -> None:
             parts = drawn_set() if name == DRAWN else public_set(run.data / name)
         with run.service(name) as service:
             figures = _figures(service, parts, draws)
-        least = {_CAUGHT: 95} if name == DRAWN else {_PLACED: 80}
+        least: dict[str, float] = {_CAUGHT: 95} if name == DRAWN else {_PLACED: 80}
         most = {_BLANK: 0} | ({} if varied else {_ALARMS: 10})
         for what, value in figures.items():
             run.show(f"{name}: {what}", value, "%", least=least.get(what), most=most.get(what))

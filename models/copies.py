@@ -24,6 +24,9 @@ _MARGINS = 0.04, 0.16
 # Noisy copies also explain a frame of sheer noise, so they must explain more than blank frames do.
 _LEAD_OVER_BLANKS = 1.5
 _BLANK_WEIGHT = 0.3
+# Grey copies explain a little of any grey picture. So one that only the copies make familiar must
+# come this far inside the novelty limit.
+_STRICTER_LIMIT = 0.85
 
 
 def to_copy(examples: Examples, alteration: str) -> Indices:
@@ -99,4 +102,5 @@ class Copies:
         # They explain more than there is only if a like picture has been taught since.
         applies = _LEAD_OVER_BLANKS * self._blanks.effect(h)[1] < explained < leverage
         share = float(np.interp(explained / leverage, self._bounds, (0, 1))) if applies else 0.0
-        return Effect(share, share * scores, leverage - share * explained)
+        left = (leverage - share * explained) / _STRICTER_LIMIT
+        return Effect(share, share * scores, min(leverage, left))

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from models.recipe import STORED, Recipe
+from service.cameras.alignment import SavedAlignment
 from service.crop import Crop
 from service.messages import Lesson
 from service.options import TaskOptions
@@ -120,13 +121,15 @@ class Reversal:
             raise ConflictError(f"The watch {name} has been changed or deleted since.")
         if not was:
             return partial(self._watches.delete, name)
+        view = step.was.get("alignment")
+        alignment = view and SavedAlignment.model_validate_json(view)
         if now:
-            return partial(self._watches.restore, name, was)
+            return partial(self._watches.restore, name, was, alignment)
         others = (f"{name[:58]}-{number}" for number in count(2))
         free = next(n for n in others if not self._watches.find(n)) if found else name
         self._returning[name] = free
         saved = SavedState.model_validate_json(step.was["memory"])
-        restore = partial(self._watches.restore, free, was, saved=saved)
+        restore = partial(self._watches.restore, free, was, alignment, saved=saved)
         if found:
             reason = f"Another watch is called {name} now, so this one would come back as {free}."
             raise ConflictError(reason, instead=restore)

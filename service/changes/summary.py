@@ -38,7 +38,7 @@ def _sentences(tallies: Sequence[Tally]) -> Iterator[str]:
         yield f"Dismissed {many(found, 'frame')}."
     for tally in tallies:
         if tally.subject == "watch":
-            verb = "Deleted" if tally.effect == "removed" else tally.effect.capitalize()
+            verb = {"added": "Added", "removed": "Deleted"}.get(tally.effect, "Saved")
             yield f"{verb} the watch {tally.key}."
         elif tally.subject == "added label":
             yield f"{tally.effect.capitalize()} the label “{tally.key}”."

@@ -166,14 +166,15 @@ class Store:
         """The bytes that the database takes."""
         return self._size
 
-    def check_room(self, needed: int, *, leaving: int = 0) -> None:
+    def check_room(self, needed: int, *, leaving: int = 0, for_example: bool = False) -> None:
         """Refuse to grow by `needed` bytes past the quota, or into the last of the disk.
 
         What is spare is erased to make room, so it must not be called within `writing`.
+        `for_example`, so are the pictures that wait for an undo.
         """
         self._check_writable()
         self._shrink_spare(needed + leaving)
-        if not leaving and self._lack_of_room(needed) and change_rows.mode() != "undoing":
+        if for_example and self._lack_of_room(needed) and change_rows.mode() != "undoing":
             self._erase_pictures_kept_to_undo()
             self._shrink_spare(needed)
         if refusal := self._lack_of_room(needed + leaving):

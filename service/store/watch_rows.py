@@ -86,10 +86,14 @@ def followed_since(view: View, since: float) -> list[tuple[float, str, str, int]
 
 
 def _record(transaction: Transaction, name: str, now: dict[str, str] | None) -> None:
-    if change_rows.is_recording():
-        statement = "SELECT definition, memory FROM watches WHERE name = ?"
-        row = transaction.sql(statement, name).fetchone()
-        was = row and {"definition": row[0], "memory": row[1]}
-        if state := was or now:
-            task = json.loads(state["definition"])["task"]
-            change_rows.record(transaction, task, "watch", name, was, now)
+    if not change_rows.is_recording():
+        return
+    statement = "SELECT definition, memory FROM watches WHERE name = ?"
+    row = transaction.sql(statement, name).fetchone()
+    was = row and {"definition": row[0], "memory": row[1]}
+    old, new = (json.loads(state["definition"]) if state else {} for state in (was, now))
+    if was and any(old.get(key) != new.get(key) for key in ("source", "region", "parts", "align")):
+        # A region means a place in the view that it was drawn on, which may now be dropped.
+        was["alignment"] = alignments(transaction).get(old["source"])
+    if task := (old or new).get("task"):
+        change_rows.record(transaction, task, "watch", name, was, now)

@@ -318,7 +318,7 @@ class Task:
             if known:
                 return self._relabel(known, known.label if lesson.keep_label else label)
 
-            self._store.check_room(len(crop.data))
+            self._store.check_room(len(crop.data), for_example=True)
             if self._live and not self._live.model.settings.mix.keys() <= blocks.keys():
                 # A refit has brought other features meanwhile.
                 blocks = features_to_store(self._features, crop, self.record.wanted, wait=0)

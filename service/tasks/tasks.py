@@ -80,7 +80,7 @@ class Tasks:
         if task is None:
             # First, so that a lesson that is refused creates no task.
             features_to_store(self._features, lesson.crop, _NEW.wanted)
-            self._store.check_room(len(lesson.crop.data))
+            self._store.check_room(len(lesson.crop.data), for_example=True)
             task = self.create(name, Recipe())
         return task.teach(lesson)
 

@@ -1,6 +1,7 @@
 // A task's page: its tabs, and whatever is wrong with its model or its watches.
 
 import { post, put, taskPath } from "../app/api.js";
+import { change } from "../app/changes.js";
 import { follow, refresh, state, watchesOf } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { confirmed } from "../parts/dialog.js";
@@ -61,7 +62,9 @@ async function changeToFlaws(task) {
   const consequence =
     "Its pictures are kept, and its label becomes “good”. It will answer good or flawed, so change whatever reads the old label.";
   if (!(await confirmed("Find flaws?", consequence, "Change the task"))) return;
-  await put(taskPath(task), { kind: "flaw" }, { seconds: PATIENCE_SECONDS }).finally(refresh);
+  await change(task, (options) =>
+    put(taskPath(task), { kind: "flaw" }, { ...options, seconds: PATIENCE_SECONDS }),
+  );
 }
 
 function draw(task, { failure, notes, upgrade, offer, drifting }) {

@@ -99,12 +99,13 @@ export function editWatch({
     sent = wanted;
     await put(watchPath(wanted), definition);
     await refresh();
+    toast(`Saved the watch ${wanted}.`);
     return wanted;
   }
 
   async function update() {
     const changes = Object.entries(read()).filter(([key, value]) => !isSame(value, untouched[key]));
-    await changeWatch(watch, Object.fromEntries(changes), (latest) => {
+    function check(latest) {
       const clashes = changes.filter(
         ([key, value]) => ![seen[key], value].some((one) => isSame(one, latest[key])),
       );
@@ -115,15 +116,14 @@ export function editWatch({
         "changed",
         `${names} changed elsewhere while this was open. Save again to use yours.`,
       );
-    });
+    }
+    await change(task, (options) =>
+      changeWatch(watch, Object.fromEntries(changes), check, options),
+    );
     return watch;
   }
 
-  async function save() {
-    const saved = await (watch ? update() : create());
-    toast(`Saved the watch ${saved}.`);
-    return saved;
-  }
+  const save = () => (watch ? update() : create());
 
   async function erase() {
     const { events } = await get(`${watchPath(watch)}/history`, { limit: 1 }, 30);

@@ -253,6 +253,14 @@ def test_undoing_a_corrected_event_leaves_its_picture_in_the_history(taught):
     assert taught.request("GET", f"{event}/image").status_code == 404
 
 
+def test_a_change_of_kind_is_undone_with_the_label_that_it_renamed(taught):
+    taught.call("DELETE", f"{EXAMPLES}?label=bars")
+    before = everything(taught)
+    assert change(taught, "a", "PUT", TASK, json={"kind": "flaw"})["labels"] == {"good": 4}
+    undo(taught, "a")
+    assert (everything(taught), taught.task("shapes")["kind"]) == (before, "label")
+
+
 def test_the_commands(taught):
     before = everything(taught)
     (file := taught.folder / "cross.jpg").write_bytes(drawn("cross"))

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from service.cameras.shifts import Shift
+from service.changes.changes import Changes
 from service.errors import RefusedError
 from service.store import watch_rows
 from tests.support.knocks import SIGN, jpeg, knocked, middle, middle_after, yard, yard_with
@@ -64,6 +65,18 @@ def test_a_knock_before_the_first_trigger_is_followed(scene):
     scene.show(view(RING, *KNOCK))
     assert door.trigger().label == "ring"
     assert error(door.status().region_now, *KNOCK) < 1
+
+
+def test_a_deleted_watch_comes_back_where_its_region_had_moved_to(scene, door):
+    changes = Changes(scene.store, scene.tasks, scene.watches, scene.review, scene.clock)
+    scene.show(view(RING, *KNOCK), 3)
+    with changes.recording("a"):
+        scene.watches.delete("door")
+    scene.show(view(RING, *KNOCK), 3)
+    assert stored_sources(scene) == []
+    changes.undo(scene.task.name, "a")
+    scene.show(view(RING, *KNOCK), 3)
+    assert error(scene.watches.get("door").status().region_now, *KNOCK) < 1
 
 
 def test_a_knock_while_the_service_is_stopped_is_followed(scene, door):

@@ -27,7 +27,10 @@ _SUSPECTS_SHOWN = 10
 @json_option
 @with_client
 def evaluate(client: "Client", task: str, folder: Path | None, as_json: bool) -> None:
-    """Give the held-out report, or the accuracy on a FOLDER with a subfolder for each label."""
+    """Give the held-out report, or the accuracy on a FOLDER with a subfolder for each label.
+
+    For a number, FOLDER can also be a CSV of files and their values.
+    """
     if folder:
         result = _on_folder(client, task, folder)
     else:
@@ -40,6 +43,10 @@ def evaluate(client: "Client", task: str, folder: Path | None, as_json: bool) ->
         from device.commands.flaws import show_figures
 
         show_figures(result, things)
+    elif result.get("kind") == "number":
+        from device.commands.numbers import show_errors
+
+        show_errors(result, things)
     else:
         _show(result, things)
     sys.exit(bool(result.get("refused")))
@@ -49,15 +56,23 @@ def _on_folder(client: "Client", task: str, folder: Path) -> dict[str, Any]:
     status = client.call("GET", task_path(task))
     spelling = {label.casefold(): label for label in status["labels"]}
     taught = set(spelling.values())
-    found = folders.labelled_pictures(folder, known=taught, judging=True)
+    is_number = status["kind"] == "number"
+    found = folders.labelled_pictures(folder, known=taught, judging=True, numbers=is_number)
     note_strays(found.strays)
     labels = [checked_label(label) for _, label in found.pictures]
     labels = [spelling.setdefault(label.casefold(), label) for label in labels]
+    if is_number:
+        from device.commands import numbers
+
+        labels = [numbers.checked_value(status, file, label) for file, label in found.pictures]
     uploads = [(file, dict[str, str | None]()) for file, _ in found.pictures]
     replies = upload(client, f"{task_path(task)}/predict", uploads, "Predicting")
     answers = [pair for pair in zip(labels, replies, strict=True) if "error" not in pair[1]]
     if not answers:
         raise ElmcamError(f"None of the pictures in {folder} could be read.")
+    if is_number:
+        counted = {"task": task, "examples": len(answers), "refused": len(labels) - len(answers)}
+        return counted | numbers.figures(status, answers)
     about = {
         "task": task,
         "kind": status["kind"],

@@ -9,7 +9,7 @@ import click
 
 from device import folders
 from device.commands.options import json_option, with_client
-from device.commands.output import print_json, print_table, shown
+from device.commands.output import note, print_json, print_table, shown
 from device.commands.uploads import note_strays, task_path, upload
 from models.errors import ElmcamError
 from service.names import checked_label, checked_region
@@ -29,7 +29,7 @@ _region_option = click.option(
 
 @click.command()
 @click.argument("task")
-@click.argument("paths", nargs=-1, required=True, metavar="FOLDER|FILE...", type=Path)
+@click.argument("paths", nargs=-1, required=True, metavar="FOLDER|CSV|FILE...", type=Path)
 @click.option("--label", help="The label of all these files and folders.")
 @click.option("--group", help="Hold these pictures out together, as one burst or one day.")
 @_region_option
@@ -44,12 +44,17 @@ def teach(
     region: str | None,
     as_json: bool,
 ) -> None:
-    """Teach a folder that has a subfolder for each label, or files with --label."""
+    """Teach a folder that has a subfolder for each label, a CSV, or files with --label.
+
+    A CSV has rows of a file and its value. A new task that is given numbers so answers with one.
+    """
     listed = client.call("GET", "/v1/tasks")["tasks"]
-    known = [name for status in listed if status["task"] == task for name in status["labels"]]
-    pictures, strays = [], []
+    status = next((each for each in listed if each["task"] == task), {})
+    known, numbers = list(status.get("labels", ())), status.get("kind") == "number"
+    pictures, strays, values = [], [], []
     for path in paths:
-        found = folders.labelled_pictures(path, label, known=known)
+        found = folders.labelled_pictures(path, label, known=known, numbers=numbers)
+        values += [value for _, value in found.pictures if found.listed]
         pictures += found.pictures
         strays += found.strays
     note_strays(strays)
@@ -60,6 +65,8 @@ def teach(
         (file, {"label": checked_label(name), "group": group, "region": region})
         for file, name in pictures
     ]
+    if values and not status:
+        _create_for(client, task, values)
     replies = list(upload(client.undoable(), f"{task_path(task)}/examples", uploads, "Teaching"))
     counts = Counter(reply.get("status", "refused") for reply in replies)
     if as_json:
@@ -125,6 +132,14 @@ def predict(
         sys.exit(_FAILED)
 
 
+def _create_for(client: "Client", task: str, values: list[str]) -> None:
+    from service.archive.value_list import are_numbers
+
+    if are_numbers(values):
+        client.call("PUT", task_path(task), json={"kind": "number"})
+        note(f"{task} is a new task, which answers with a number. `device set` gives it a scale.")
+
+
 def _cells(reply: dict[str, Any]) -> dict[str, str]:
     cells = {
         "file": shown(reply["file"]),
@@ -132,6 +147,8 @@ def _cells(reply: dict[str, Any]) -> dict[str, str]:
         "confidence": f"{reply['confidence']:.0%}",
         "verdict": reply["verdict"],
     }
+    if "tolerance" in reply:
+        cells["tolerance"] = f"±{reply['tolerance']:g}"
     if flaw := reply.get("flaw"):
         boxes = (",".join(f"{side:.2f}" for side in box) for box in flaw["boxes"])
         cells |= {"score": f"{flaw['score']:.2f}", "boxes": " ".join(boxes)}

@@ -140,6 +140,8 @@ def retrain(client: "Client", task: str, as_json: bool, **recipe: Any) -> None:
 def _row(status: dict[str, Any]) -> list[object]:
     recipe = "{features}, {learner}".format(**status["recipe"])
     labels = ", ".join(f"{label} ({count})" for label, count in status["labels"].items())
+    if status.get("kind") == "number" and status["labels"]:
+        labels = f"{min(status['labels'], key=float)} to {max(status['labels'], key=float)}"
     return [status["task"], recipe, status["model"]["state"], status["examples"], labels]
 
 

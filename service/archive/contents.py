@@ -13,12 +13,13 @@ from pydantic import ValidationError
 
 from models.recipe import STORED
 from service import limits, names, payloads
-from service.archive import layouts, manifest
-from service.archive.file_names import is_hidden, is_picture_name
+from service.archive import layouts, manifest, value_list
+from service.archive.file_names import is_hidden, is_picture_name, only_list
 from service.archive.manifest import ExampleLine, Manifest, OverruledLine, TaskEntry, WatchEntry
 from service.archive.messages import ImportOptions
 from service.archive.zips import Zip, bad_archive
 from service.errors import RefusedError
+from service.options import TaskOptions
 from service.payloads import Fields
 from service.validation import explain
 
@@ -41,6 +42,15 @@ class Incoming:
     labels: set[str] = field(default_factory=set)
     # Of label folders, if their task's name cannot say it.
     title: str | None = None
+    # Whether its labels are values, which can be any number of different ones.
+    numbers: bool = False
+
+    @property
+    def options(self) -> TaskOptions:
+        """For a task that the import creates."""
+        if self.entry:
+            return self.entry.options
+        return TaskOptions(title=self.title, kind="number" if self.numbers else "label")
 
 
 @dataclass
@@ -49,21 +59,25 @@ class Contents:
     watches: list[WatchEntry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     total: int = 0
+    # The files that have been read for their labels.
+    lists: list[str] = field(default_factory=list)
     # Source → the file of its alignment.
     alignments: dict[str, str] = field(default_factory=dict)
 
 
-def read_contents(archive: Zip, options: ImportOptions, known: Collection[str]) -> Contents:
-    """All that it holds. `known` are the labels of the task that it is for."""
+def read_contents(
+    archive: Zip, options: ImportOptions, known: Collection[str], numbers: bool | None
+) -> Contents:
+    """All that it holds. `known` and `numbers` describe the task that it is for, if that exists."""
     listed = _manifest(archive)
     if listed and options.label is not None:
         raise RefusedError("bad_request", "An export has its own labels. Leave `label` out.")
-    return _exported(archive, *listed) if listed else _plain(archive, options, known)
+    return _exported(archive, *listed) if listed else _plain(archive, options, known, numbers)
 
 
 def checked_contents(archive: Zip, found: Contents, options: ImportOptions) -> Contents:
     """The part that is asked for, under the names that it gets here."""
-    used: set[str] = set()
+    used = set(found.lists)
     chosen = _chosen(found.tasks, options)
     for incoming in found.tasks:
         listed_examples = 0
@@ -71,7 +85,7 @@ def checked_contents(archive: Zip, found: Contents, options: ImportOptions) -> C
             used.add(line.file)
             listed_examples += 1
             incoming.labels.add(names.normalised(line.label).casefold())
-            if len(incoming.labels) > limits.MAX_LABELS:
+            if len(incoming.labels) > limits.MAX_LABELS and not incoming.numbers:
                 most = f"A task can have {limits.MAX_LABELS} labels"
                 raise RefusedError(
                     "limit_reached", f"{most}, and this has more. Check its folders."
@@ -171,13 +185,26 @@ def _exported(archive: Zip, whole: Manifest, root: str) -> Contents:
     for entry in whole.tasks:
         fitted = entry.fitted and root + entry.fitted
         overruled = partial(lines, OverruledLine, entry.overruled)
-        found.tasks.append(Incoming(entry.task, partial(examples, entry), entry, overruled, fitted))
+        numbers = not entry.options.answer_kind().discrete
+        found.tasks.append(
+            Incoming(
+                entry.task, partial(examples, entry), entry, overruled, fitted, numbers=numbers
+            )
+        )
     return found
 
 
-def _plain(archive: Zip, options: ImportOptions, known: Collection[str]) -> Contents:
+def _plain(
+    archive: Zip, options: ImportOptions, known: Collection[str], numbers: bool | None
+) -> Contents:
     title = re.sub(r"(?i)\.(zip|tm)$", "", options.name)
     sets = layouts.labelled(archive.files, title, options.label, known=known)
+    lists = []
+    if options.label is None and (numbers or not sets) and (name := only_list(archive.files)):
+        data = archive.read(name, limits.MAX_VALUE_LIST_BYTES)
+        values = value_list.read_list(data, name, value_list.finder(archive.files, name))
+        sets, lists = [layouts.Labelled(title, values)], [name]
+        numbers = value_list.are_numbers(values.values()) if numbers is None else numbers
     if not sets:
         raise bad_archive(
             "There are no folders of pictures in this. Make one for each label, or give `label`."
@@ -191,12 +218,12 @@ def _plain(archive: Zip, options: ImportOptions, known: Collection[str]) -> Cont
         name, read = _task_name(title), partial(examples, labels)
         shown = "".join(filter(str.isprintable, names.normalised(title)))[:64]
         if re.search("[a-z]", name) or not any(map(str.isalpha, shown)):
-            return Incoming(name, read)
+            return Incoming(name, read, numbers=bool(numbers))
         # In another script. "车库 1" and "Ворота 1" must not both become the task 1.
         name = f"task-{zlib.crc32(shown.casefold().encode()):08x}"
-        return Incoming(name, read, title=None if options.task else shown)
+        return Incoming(name, read, title=None if options.task else shown, numbers=bool(numbers))
 
-    return Contents([incoming(each.title, each.labels) for each in sets])
+    return Contents([incoming(each.title, each.labels) for each in sets], lists=lists)
 
 
 def _task_name(title: str) -> str:

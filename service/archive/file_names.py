@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import PurePath
 
+from service.errors import RefusedError
+
 _PICTURE_SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "gif", "webp", "avif"),
     *("bmp", "tif", "tiff", "heic", "heif", "hif", "pbm", "pgm", "ppm", "pnm"),
@@ -28,6 +30,19 @@ def is_hidden(inside: PurePath) -> bool:
 def is_picture_name(inside: PurePath) -> bool:
     """Judged by its path within the folder. A file with no suffix is given a chance."""
     return not is_hidden(inside) and inside.suffix.lower().lstrip(".") in {"", *_PICTURE_SUFFIXES}
+
+
+def is_list_name(inside: PurePath) -> bool:
+    return not is_hidden(inside) and inside.suffix.lower() in (".csv", ".tsv")
+
+
+def only_list(files: Iterable[str]) -> str | None:
+    """The list of values among these files."""
+    lists = sorted(file for file in files if is_list_name(PurePath(file)))
+    if len(lists) > 1:
+        several = ", ".join(lists[:5])
+        raise RefusedError("bad_request", f"There are several lists: {several}. Give one.")
+    return lists[0] if lists else None
 
 
 def folder_names(texts: Iterable[str]) -> dict[str, str]:

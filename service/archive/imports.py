@@ -17,7 +17,6 @@ from service.errors import RefusedError
 from service.jobs import JobQueue
 from service.machine import Clock
 from service.messages import Fault
-from service.options import TaskOptions
 from service.store.store import LEAST_FREE
 from service.tasks.suitability import check_labels
 from service.tasks.tasks import Tasks
@@ -86,7 +85,10 @@ class Import:
     def _run(self, tasks: Tasks, watches: Watches) -> None:
         self._check()
         status, archive = self.status, Zip(self._file)
-        found = read_contents(archive, self._options, known_labels(tasks, self._options.task))
+        target = tasks.find(self._options.task or "")
+        numbers = not target.kind.discrete if target else None
+        known = known_labels(tasks, self._options.task)
+        found = read_contents(archive, self._options, known, numbers)
         status.holds = [incoming.task for incoming in found.tasks]
         found = checked_contents(archive, found, self._options)
         status.total, status.notes = found.total, list(found.notes)
@@ -94,8 +96,8 @@ class Import:
         for name in {incoming.task for incoming in found.tasks}:
             task = tasks.find(name)
             labels = [label for each in found.tasks if each.task == name for label in each.labels]
-            entry = next(each.entry for each in found.tasks if each.task == name)
-            options = task.record.options if task else entry.options if entry else TaskOptions()
+            first = next(each for each in found.tasks if each.task == name)
+            options = task.record.options if task else first.options
             check_labels(name, options.answer_kind(), [*labels, *(task.counts if task else ())])
         for incoming in found.tasks:
             Merge(tasks, archive, incoming, status, self._options).run(self._check)

@@ -64,6 +64,20 @@ def labelled(
     return [each for each in found if each.labels]
 
 
+def part_of_data_set(files: Collection[str], *, judging: bool) -> list[str]:
+    """If some lie in `train/` and all the others in `test/` or the like, those of one part."""
+    splits = {*_FOR_TEACHING, *_FOR_JUDGING}
+    parts = {
+        file: next((s for s in file.lower().split("/")[-2::-1] if s in splits), "")
+        for file in files
+    }
+    found = set(parts.values())
+    wanted = [name for name in (_FOR_JUDGING if judging else _FOR_TEACHING) if name in found]
+    if "" in found or not wanted:
+        return list(files)
+    return [file for file in files if parts[file] == wanted[0]]
+
+
 def _frigate(paths: _Paths, title: str) -> list[Labelled]:
     """`MODEL/dataset/LABEL/`, beside `MODEL/train/`, whose pictures have no label yet."""
     models: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)

@@ -46,7 +46,7 @@ class Merge:
         self._archive = archive
         self._incoming = incoming
         self._entry = incoming.entry or TaskEntry(
-            task=incoming.task, examples="", options=TaskOptions(title=incoming.title)
+            task=incoming.task, examples="", options=incoming.options
         )
         self._status = status
         self._relabel = options.relabel
@@ -78,6 +78,8 @@ class Merge:
         if len(joined) <= limits.MAX_LABELS:
             task.configure(**TaskOptions(added_labels=tuple(joined)).given())
         others = [(k, v) for k, v in entry.options if v and k not in ("added_labels", "colours")]
+        # Plain folders say nothing of a kind.
+        others = [(k, v) for k, v in others if self._incoming.entry or k != "kind"]
         if differing := [k for k, v in others if v != getattr(record.options, k)]:
             self._note(f"keeps its own {' and '.join(differing)}, and not the archive's.")
         with task.batch():

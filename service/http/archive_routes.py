@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 from typing import Annotated
 
 import flask
-from pydantic import BaseModel, Field
+from pydantic import Base64Bytes, BaseModel, Field
 
 from service import limits, payloads
-from service.archive import layouts
+from service.archive import layouts, value_list
 from service.archive.export import export
-from service.archive.file_names import is_picture_name
+from service.archive.file_names import is_picture_name, only_list
 from service.archive.imports import Import, Imports, known_labels
 from service.archive.messages import ImportOptions, ImportStatus
 from service.errors import RefusedError
@@ -45,6 +45,9 @@ class Listing(Request):
         max_length=limits.MAX_ARCHIVE_ENTRIES, description="Paths, with / between their steps"
     )
     task: str | None = Field(None, description="The task whose labels the folders may be named by")
+    values: Base64Bytes | None = Field(
+        None, description="The content of the one CSV among `files`, which then gives the labels"
+    )
 
 
 class Layout(BaseModel):
@@ -90,8 +93,13 @@ def add_archive_routes(
         )
         if layouts.is_export(given.files):
             raise RefusedError("bad_archive", "This is an unpacked backup. Add its zip instead.")
+        if given.values is not None and (name := only_list(given.files)):
+            find = value_list.finder(set(given.files), name)
+            sets = [layouts.Labelled("", value_list.read_list(given.values, name, find))]
+        else:
+            sets = layouts.labelled(given.files, "", known=known_labels(tasks, given.task))
         return Layout(
-            tasks=layouts.labelled(given.files, "", known=known_labels(tasks, given.task)),
+            tasks=sets,
             pictures=[file for file in given.files if is_picture_name(PurePosixPath(file))],
         )
 

@@ -19,6 +19,7 @@ from service.store.store import Store
 from service.tasks.events import TaskDeleted, TaskEvent
 from service.tasks.tasks import Tasks
 from service.teaching.budget import StorageBudget
+from service.teaching.likeness import like
 from service.watches.events import UnsureFrame, WatchEvent
 from service.watches.regions import CachedPredictor
 from service.watches.watch import Watch
@@ -30,6 +31,8 @@ MAX_BYTES = 64 * 2**20
 BURST, PERIOD = 20, 600.0
 # Sketches that differ by fewer grey levels than this show a person nothing new.
 ALIKE = 8.0
+# Numbers that differ by less than this share of their scale are one guess.
+_SAME_VALUE = 0.05
 
 
 class ReviewQueue:
@@ -130,10 +133,11 @@ class ReviewQueue:
             queue = review_rows.read(view)
             if queued.size > MAX_BYTES // 8 or view.example(queued.task, queued.id):
                 return False
+        is_like = like(self._tasks.find(queued.task), queued.label, _SAME_VALUE)
         rivals = [
             other.sketch
             for other in [*queue, *self._dismissed]
-            if other.key == queued.key or (other.task, other.label) == (queued.task, queued.label)
+            if other.key == queued.key or (other.task == queued.task and is_like(other.label))
         ]
         if (sketch_distances(queued.sketch, rivals) < ALIKE).any():
             return False

@@ -48,6 +48,7 @@ class _SensorState:
     """A time in which the sensor has said one thing."""
 
     label: str
+    is_like: Callable[[str], bool]
     heard_at: float
     began: float
     connection: int
@@ -116,19 +117,25 @@ class SensorFollower:
         """On the broker's thread."""
         assert self._mqtt
         follow, now, state = self._follow, self._clock.monotonic(), self._state
-        label = label_of(payload, follow)
+        try:
+            label = label_of(payload, follow)
+            if label is not None and not follow.labels:
+                label = self._teacher.checked_value(self._watch, label)
+            fault = "is not among `labels`." if follow.labels else "has no value."
+        except RefusedError as error:
+            label, fault = None, f"was not taught. {error}"
         if label is None:
-            self._state = None
-            self._note = f"The last message on {follow.topic} is not among `labels`."
+            self._state, self._note = None, f"The last message on {follow.topic} {fault}"
             return
         self._note = None
         if follow.mode == "event":
             self._take_event(label, now)
-        elif state and state.label == label and not self._expiry():
-            state.heard_at = now
+        elif state and state.is_like(label) and not self._expiry():
+            state.label, state.heard_at = label, now
         else:
             settling = SettlingDetector(follow.delay)
-            self._state = _SensorState(label, now, now, self._mqtt.connects, settling)
+            is_like = self._teacher.steady(self._watch, label)
+            self._state = _SensorState(label, is_like, now, now, self._mqtt.connects, settling)
 
     def _take_event(self, label: str, now: float) -> None:
         delay = self._follow.delay
@@ -160,12 +167,17 @@ class SensorFollower:
         state = self._state
         if not state or frame.monotonic < state.began or self._expiry():
             return
+        # A level moves on between a sensor's messages, so a value holds only for the next frames.
+        fresh = self._follow.delay + 3 * (self._watch.definition.interval or _STATE_INTERVAL)
+        if not self._follow.labels and frame.monotonic - state.heard_at > fresh:
+            return
         try:
             place = self._watch.region.find(self._camera, frame).place
             fingerprint = self._camera.fingerprint(frame, place)
         except RefusedError:
             return
-        if settled := state.settling.observe(fingerprint, frame):
+        settled = state.settling.observe(fingerprint, frame)
+        if settled and (self._follow.labels or settled[1] is frame):
             self._take_settled(state, *settled)
 
     def _take_settled(self, state: _SensorState, fingerprint: Fingerprint, frame: Frame) -> None:
@@ -173,12 +185,13 @@ class SensorFollower:
         # A frame that the budget had no room for gets another chance.
         held_back = self._objection and now - state.offered_at >= _CHECK_EVERY
         if held_back or fingerprint.differs(state.offered):
+            label = state.label
             state.offered, state.offered_at = fingerprint, now
 
             def offer() -> None:
                 if check := now - state.checked_at >= _CHECK_EVERY:
                     state.checked_at = now
-                self._offer(frame, state.label, check=check)
+                self._offer(frame, label, check=check)
 
             if not self._jobs.put(offer, lane="sensors", key=(self, state.label)):
                 state.offered = None
@@ -190,12 +203,14 @@ class SensorFollower:
 
 
 def label_of(payload: bytes, follow: Follow) -> str | None:
-    """None for a payload that `labels` does not name."""
+    """None for a payload that `labels` does not name. Without `labels`, the text itself."""
     if len(payload) > _MOST_BYTES:
         return None
     spellings = [] if follow.field else [payloads.text(payload)]
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         spellings.append(_spelled(_field(json.loads(payload), follow.field)))
+    if not follow.labels:
+        return spellings[-1] if spellings else None
     for text in spellings:
         if text in follow.labels:
             return follow.labels[text]

@@ -1,6 +1,8 @@
 """Teaching from sensors: the task is tested on each frame, and taught those that add something."""
 
+import math
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -8,12 +10,17 @@ from models.choice.groups import SAME_PICTURE
 from service.cameras.source import Frame
 from service.crop import Crop, sketch_distances
 from service.errors import RefusedError
+from service.names import normalised
 from service.store.records import Example
 from service.tasks.task import Task
 from service.tasks.tasks import Tasks
 from service.teaching.budget import StorageBudget
+from service.teaching.likeness import like
 from service.watches.regions import CachedPredictor
 from service.watches.watch import Watch
+
+# Shares of a number's scale: a sensor's noise, a right answer's error, and one label's stretch.
+_JITTER, _AGREEING, _STRETCH = 0.01, 0.02, 0.05
 
 
 class SensorTeacher:
@@ -41,6 +48,17 @@ class SensorTeacher:
             counted = self._origins[task] = revision, origins
         return counted[1][f"follow:{watch.name}"]
 
+    def checked_value(self, watch: Watch, text: str) -> str:
+        """A sensor's own words as a label, which only a number task takes."""
+        task = self._tasks.get(watch.definition.task)
+        if task.kind.discrete:
+            raise RefusedError("bad_label", f"Task {task.name} needs `labels` for the messages.")
+        return task.spelling(normalised(text))
+
+    def steady(self, watch: Watch, label: str) -> Callable[[str], bool]:
+        """Tells the labels that are no change from this one."""
+        return like(self._tasks.find(watch.definition.task), label, _JITTER)
+
     def offer(self, watch: Watch, frame: Frame, label: str, *, check: bool) -> str | None:
         """Returns why a frame that was worth keeping was not kept.
 
@@ -58,14 +76,19 @@ class SensorTeacher:
         predictor = CachedPredictor(self._tasks, name)
         predictor.ask(lambda: crop)
         prediction = predictor.prediction
-        agreed = (predictor.answer or "").casefold() == label.casefold()
+        task = self._tasks.find(name)
+        named = not task or task.kind.discrete
+        label = task.spelling(label) if task and not named else label
+        agreed = like(task, label, _AGREEING)(predictor.answer or "")
         if prediction and check:
-            watch.count_check(label, agreed)
+            watch.count_check(label if named else "value", agreed)
         if prediction and agreed and prediction.verdict == "sure":
             return None
         kept = []
-        if task := self._tasks.find(name):
-            kept = task.search(label=label, origin="follow")
+        if task:
+            is_near = like(task, label, _STRETCH / 2)
+            found = task.search(label=label if named else None, origin="follow")
+            kept = [example for example in found if is_near(example.label)]
             # A model that is wrong has something to learn, unless it is waiting for its refit.
             up_to_date = prediction and prediction.revision == task.record.revision
             if (agreed or not up_to_date) and _is_among(crop, kept):
@@ -79,7 +102,8 @@ class SensorTeacher:
         self._tasks.teach(name, watch.lesson(frame, label, "follow"))
         self._budget.spend(name, label, size)
         # At the cap the oldest makes way, so that the task keeps up with the seasons.
-        surplus = max(0, len(kept) + 1 - self._budget.per_label)
+        most = self._budget.per_label if named else math.ceil(self._budget.per_label / 5)
+        surplus = max(0, len(kept) + 1 - most)
         self._tasks.get(name).forget_unchanged(kept[:surplus])
         watch.announce(worth_saving=True)
         return None

@@ -20,7 +20,9 @@ class Follow(Request, frozen=True):
         None, max_length=256, description="The value's place in a JSON payload, such as `a.b`"
     )
     labels: dict[str, str] = Field(
-        min_length=1, max_length=limits.MAX_LABELS, description="Payload → label"
+        {},
+        max_length=limits.MAX_LABELS,
+        description="Payload → label. Left out for a number task, the payload is the value",
     )
     mode: Literal["state", "event"] = "state"
     delay: float = Field(

@@ -93,6 +93,11 @@ class Watches:
     def put(self, name: str, definition: Definition) -> Watch:
         """Create a watch, or replace its definition."""
         self.cameras.get(definition.source)
+        task, follow = self._tasks.find(definition.task), definition.follow
+        if follow and not follow.labels and (task is None or task.kind.discrete):
+            raise RefusedError(
+                "bad_request", "`follow.labels` is needed, unless the task answers with a number."
+            )
         return self.restore(name, definition)
 
     def restore(

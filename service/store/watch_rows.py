@@ -91,7 +91,8 @@ def _record(transaction: Transaction, name: str, now: dict[str, str] | None) -> 
     statement = "SELECT definition, memory FROM watches WHERE name = ?"
     row = transaction.sql(statement, name).fetchone()
     was = row and {"definition": row[0], "memory": row[1]}
-    old, new = (json.loads(state["definition"]) if state else {} for state in (was, now))
+    old = json.loads(was["definition"]) if was else {}
+    new = json.loads(now["definition"]) if now else {}
     if was and any(old.get(key) != new.get(key) for key in ("source", "region", "parts", "align")):
         # A region means a place in the view that it was drawn on, which may now be dropped.
         was["alignment"] = alignments(transaction).get(old["source"])

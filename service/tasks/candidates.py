@@ -27,12 +27,9 @@ def upgrade(record: TaskRecord) -> str | None:
     """What a retrain would bring to a task of format 1."""
     recipe, gains = record.recipe.supported, []
     if record.wanted != record.kind.blocks(recipe):
-        gains.append("MobileNetV3, which is quicker and needs fewer pictures than ResNet-18")
+        gains.append("MobileNetV3, which needs fewer pictures")
     if record.format == 1 and recipe.learns_copies:
-        gains.append("altered copies of its examples, which teach it dusk and infrared")
+        gains.append("copies that teach it dusk and infrared")
     if not gains:
         return None
-    return (
-        "This task answers as it did in the first release. A retrain needs no new labels, and "
-        f"would bring {', and '.join(gains)}."
-    )
+    return f"A retrain of this older task needs no new labels, and brings {', and '.join(gains)}."

@@ -1,9 +1,11 @@
 """The options and the bookkeeping that every learner shares."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,11 +16,16 @@ from models.errors import ModelError
 from models.hidden.draw import Draw
 from models.hidden.layer import ACTIVATIONS, Layer
 from models.hidden.registry import INPUT_WEIGHTS
+from models.learners.estimator import Estimator, label_list, not_fitted, refusal
+from models.learners.saving import LearnerFile
 from models.readout.base import Batches
+
+_DECISION_ROWS = 96
+_MAPPINGS = ("blocks", "label_weights")
 
 
 @dataclass(kw_only=True, eq=False)
-class Learner(ABC):
+class Learner(Estimator):
     """Rows of `x` are examples, flattened if need be; `y` holds a label for each.
 
     hidden: units in a hidden layer; 0 gives the inputs straight to the readout.
@@ -42,12 +49,15 @@ class Learner(ABC):
     seed: int = 0
     image_shape: tuple[int, int, int] | None = None
     blocks: Mapping[str, int] | None = None
-    label_weights: Mapping[Any, float] = field(default_factory=dict)
+    label_weights: Mapping[Any, float] | None = None
     batch_size: int = 2048
-    # The labels learned, in the order of the columns of `scores`.
-    labels: tuple[Any, ...] = field(default=(), init=False)
 
     def __post_init__(self) -> None:
+        if self.label_weights is None:
+            self.label_weights = {}
+        self._check_options()
+
+    def _check_options(self) -> None:
         for name, known in ("activation", ACTIVATIONS), ("input_weights", INPUT_WEIGHTS):
             if getattr(self, name) not in known:
                 raise ModelError(f"`{name}` must be one of {', '.join(known)}.")
@@ -55,7 +65,8 @@ class Learner(ABC):
             raise ModelError("`hidden` cannot be negative.")
         if self.batch_size < 1:
             raise ModelError("`batch_size` must be at least 1.")
-        if not all(0 < value < math.inf for value in (self.ridge, *self.label_weights.values())):
+        weights = (self.label_weights or {}).values()
+        if not all(0 < value < math.inf for value in (self.ridge, *weights)):
             raise ModelError("`ridge` and `label_weights` must be above zero.")
 
     @classmethod
@@ -64,23 +75,99 @@ class Learner(ABC):
         return 8 * units**2
 
     @abstractmethod
-    def fit(self, x: Rows, y: ArrayLike) -> Self:
-        """Learn these examples, in place of all earlier ones."""
+    def _fit(self, x: Rows, codes: Indices, labels: tuple[Any, ...]) -> None:
+        """`codes` are places in `labels`. Nothing may be set until all has succeeded."""
 
     @abstractmethod
     def _scores(self, x: Floats) -> Floats:
         """The scores of one batch of checked rows."""
 
+    @abstractmethod
+    def _save(self, file: LearnerFile) -> None:
+        """Put in all that `_fit` sets."""
+
+    @abstractmethod
+    def _load(self, file: LearnerFile) -> None:
+        """Take it out again. `labels` and `n_features_in_` are set already."""
+
+    def fit(self, x: Rows, y: ArrayLike) -> Self:
+        """Learn these examples, in place of all earlier ones."""
+        self._check_options()
+        x = as_rows(x)
+        labels, codes = encode(x, y)
+        inputs = self._checked_width(x)
+        self._fit(x, codes, labels)
+        self.labels, self.n_features_in_ = labels, inputs
+        return self
+
     def scores(self, x: Rows) -> Floats:
         """(n, labels): near 1 in the column of the right label, and near 0 elsewhere."""
-        if not self.labels:
-            raise ModelError("Nothing has been learned yet. Call `fit` first.")
-        parts = [self._scores(checked(x[part])) for part in slices(len(x), self.batch_size)]
+        x = self._asked(x)
+        parts = [self._scores(x[part]) for part in slices(len(x), self.batch_size)]
         return np.concatenate([np.zeros((0, len(self.labels))), *parts])
 
-    def predict(self, x: Rows) -> NDArray[Any]:
-        """The best label for each row."""
-        return np.asarray(np.take(self.labels, self.scores(x).argmax(axis=1)))
+    def decision_function(self, x: Rows) -> Floats:
+        """`scores` in the order of `classes_`; for two labels, the second's lead over the first."""
+        x = self._asked(x)
+        scores = np.empty((len(x), len(self.labels)))
+        # BLAS rounds by a batch's size, and scikit-learn wants a row's value alike in any company.
+        batch = np.zeros((min(_DECISION_ROWS, self.batch_size), self.n_features_in_), np.float32)
+        for part in slices(len(x), len(batch)):
+            count = part.stop - part.start
+            batch[:count] = x[part]
+            scores[part] = self._scores(batch)[:count]
+        scores = scores[:, np.argsort(np.asarray(self.labels))]
+        return scores[:, 1] - scores[:, 0] if len(self.labels) == 2 else scores
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the options and all that has been learned to one file, for `load`."""
+        options = self.get_params()
+        # As pairs, since the keys of JSON are always text.
+        options |= {name: list((options[name] or {}).items()) for name in _MAPPINGS}
+        header = {"learner": type(self).__name__, "options": options, "labels": self.labels}
+        file = LearnerFile(header, {})
+        if self.labels:
+            file.header["inputs"] = self.n_features_in_
+            self._save(file)
+        file.write(Path(path))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The learner that `save` wrote. Nothing in the file is run."""
+        Path(path).open("rb").close()  # A file that cannot be opened is not a damaged one.
+        try:
+            file = LearnerFile.read(Path(path))
+            name, options = file.header["learner"], dict(file.header["options"])
+            if name != cls.__name__:
+                raise ModelError(f"{path} holds another learner. Use `{name}.load`.")
+            options |= {name: dict(options[name]) or None for name in _MAPPINGS}
+            options["image_shape"] = options["image_shape"] and tuple(options["image_shape"])
+            learner = cls(**options)
+            if labels := tuple(file.header["labels"]):
+                learner.labels, learner.n_features_in_ = labels, int(file.header["inputs"])
+                learner._load(file)
+        except ModelError:
+            raise
+        except Exception as error:  # zipfile and numpy raise a dozen kinds for damaged bytes.
+            raise ModelError(f"{path} is damaged ({error!r}). Save the learner again.") from None
+        return learner
+
+    def _asked(self, x: Rows) -> Rows:
+        """The rows, checked as they are read against what has been learned."""
+        if not self.labels:
+            raise not_fitted()
+
+        def suiting(rows: NDArray[Any]) -> Floats:
+            values, wanted = checked(rows), self.n_features_in_
+            if (given := values.shape[1]) != wanted:
+                raise refusal(
+                    f"Rows must have {wanted} values, not {given}.",
+                    f"X has {given} features, but {type(self).__name__} is expecting {wanted} "
+                    "features as input.",
+                )
+            return values
+
+        return MappedRows(as_rows(x), suiting)
 
     def _layer(self, x: Rows, codes: Indices, seed: int) -> Layer:
         inputs = self._checked_width(x)
@@ -100,6 +187,11 @@ class Learner(ABC):
 
     def _checked_width(self, x: Rows) -> int:
         inputs = checked(x[:1]).shape[1]
+        if not inputs:
+            raise refusal(
+                "The rows of `x` are empty.",
+                f"Found 0 feature(s) (shape=({len(x)}, 0)) while a minimum of 1 is required.",
+            )
         if self.blocks is not None and sum(self.blocks.values()) != inputs:
             raise ModelError(f"The widths in `blocks` must add up to a row's {inputs} values.")
         if INPUT_WEIGHTS[self.input_weights].needs_image:
@@ -117,7 +209,8 @@ class Learner(ABC):
         return MappedRows(rows, prepare) if prepare else rows
 
     def _weights(self, labels: tuple[Any, ...]) -> Floats:
-        return np.array([self.label_weights.get(label, 1.0) for label in labels], np.float64)
+        weights = self.label_weights or {}
+        return np.array([weights.get(label, 1.0) for label in labels], np.float64)
 
     def _batches(
         self, layer: Callable[[Floats], Floats], x: Rows, codes: Indices, labels: tuple[Any, ...]
@@ -132,26 +225,38 @@ class Learner(ABC):
             yield h, one_hot[codes[part]], weights[codes[part]]
 
 
+def as_rows(x: Any) -> Rows:
+    """`x` itself if it can be read in slices, so that a large one is never held whole."""
+    if hasattr(x, "toarray"):
+        raise ModelError("`x` is sparse. Pass `x.toarray()`.")
+    rows: Rows = x if hasattr(x, "__len__") else checked(np.asarray(x))
+    return rows
+
+
 def checked(rows: ArrayLike) -> Floats:
     """Flat, finite float32 rows."""
     try:
-        values = np.asarray(rows, np.float32)
+        values = np.asarray(rows)
+        if values.dtype.kind != "c":
+            values = values.astype(np.float32, copy=False)
     except ValueError:
         raise ModelError("`x` must hold numbers, and as many in each row.") from None
+    if values.dtype.kind == "c":
+        raise refusal("`x` must hold real numbers.", "Complex data not supported.")
     if values.ndim < 2:
-        raise ModelError("`x` needs a row for each example. For one example, pass `[row]`.")
+        raise refusal(
+            "`x` needs a row for each example. For one example, pass `[row]`.", "Reshape your data."
+        )
     if not np.isfinite(values).all():
-        raise ModelError("`x` holds a value that is not finite.")
+        raise refusal("`x` holds a value that is not finite.", "Input contains NaN or infinity.")
     return values.reshape(len(values), -1)
 
 
 def encode(x: Rows, y: ArrayLike, known: tuple[Any, ...] = ()) -> tuple[tuple[Any, ...], Indices]:
     """The known labels followed by the new ones, sorted, and each example's place among them."""
-    given = np.asarray(y).tolist()
-    if np.ndim(y) != 1 or len(given) != len(x) or not given:
-        raise ModelError("`y` needs one label for each row of `x`, and there must be at least one.")
-    if any(label is None or label != label for label in set(given)):
-        raise ModelError("`y` lacks a label: it holds None or NaN.")
+    given = label_list(y, len(x))
+    if any(isinstance(label, complex) for label in set(given)):
+        raise refusal("Labels must be strings or real numbers.", "Complex data not supported.")
     labels = (*known, *sorted(set(given).difference(known)))
     places = {label: place for place, label in enumerate(labels)}
     return labels, np.array([places[label] for label in given], np.intp)

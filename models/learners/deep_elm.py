@@ -1,13 +1,13 @@
 """The deep ELM: a stack of supervised autoencoders, each solved in closed form."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from time import perf_counter
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from models.arrays import Floats, Indices, Rows, slices
 from models.errors import ModelError
@@ -15,7 +15,9 @@ from models.hidden.draw import Draw
 from models.hidden.layer import Layer, project
 from models.hidden.registry import INPUT_WEIGHTS
 from models.lapack import multiply
-from models.learners.base import Learner, checked, encode
+from models.learners.base import Learner, checked
+from models.learners.estimator import Learned
+from models.learners.saving import LearnerFile
 from models.readout.base import Batches
 from models.readout.solve import solve
 
@@ -49,12 +51,12 @@ class DeepElm(Learner):
     """
 
     layers: int = 3
-    modules: tuple[Module, ...] = field(default=(), init=False, repr=False)
+    modules = Learned[tuple[Module, ...]](())
     # How long the last `fit` had run when each module could answer.
-    seconds_by_depth: tuple[float, ...] = field(default=(), init=False, repr=False)
+    seconds_by_depth = Learned[tuple[float, ...]](())
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_options(self) -> None:
+        super()._check_options()
         if self.hidden < 1 or self.layers < 1:
             raise ModelError("`hidden` and `layers` must be at least 1 for a deep ELM.")
 
@@ -64,28 +66,45 @@ class DeepElm(Learner):
         between = (layers - 1) * 8 * units * min(units, 2 * inputs)
         return 8 * units**2 + between + 16 * units * inputs + 4 * examples * inputs
 
-    def fit(self, x: Rows, y: ArrayLike) -> Self:
+    def _fit(self, x: Rows, codes: Indices, labels: tuple[Any, ...]) -> None:
         start = perf_counter()
-        labels, codes = encode(x, y)
         modules: list[Module] = []
         seconds = []
         for module in self._fitted_modules(x, codes, labels):
             modules[-1:] = _folded(modules[-1], module) if modules else [module]
             seconds.append(perf_counter() - start)
-        self.modules, self.seconds_by_depth, self.labels = tuple(modules), tuple(seconds), labels
-        return self
+        self.modules, self.seconds_by_depth = tuple(modules), tuple(seconds)
 
     def predict_by_depth(self, x: Rows) -> NDArray[Any]:
         """(layers, n): what `predict` would say if the stack ended after each module."""
-        if not self.labels:
-            raise ModelError("Nothing has been learned yet. Call `fit` first.")
+        x = self._asked(x)
         best = np.zeros((len(self.modules), len(x)), np.intp)
         for part in slices(len(x), self.batch_size):
-            best[:, part] = np.argmax(self._scores_by_depth(checked(x[part])), axis=2)
+            best[:, part] = np.argmax(self._scores_by_depth(x[part]), axis=2)
         return np.asarray(self.labels)[best]
 
     def _scores(self, x: Floats) -> Floats:
         return self._scores_by_depth(x)[-1]
+
+    def _save(self, file: LearnerFile) -> None:
+        file.header["seconds"] = self.seconds_by_depth
+        file.header["onward"] = [len(module.onward) for module in self.modules]
+        for depth, module in enumerate(self.modules):
+            file.put_layer(f"layer{depth}", module.layer)
+            file.arrays[f"readout{depth}"] = module.readout
+            file.arrays |= {f"onward{depth}.{n}": factor for n, factor in enumerate(module.onward)}
+
+    def _load(self, file: LearnerFile) -> None:
+        width = self.n_features_in_
+        for depth, factors in enumerate(file.header["onward"]):
+            layer = file.get_layer(f"layer{depth}", width)
+            readout = file.get_array(f"readout{depth}", layer.width, len(self.labels))
+            width, onward = layer.width, []
+            for n in range(factors):
+                onward.append(file.get_array(f"onward{depth}.{n}", width, None))
+                width = onward[-1].shape[1]
+            self.modules += (Module(layer, readout, tuple(onward)),)
+        self.seconds_by_depth = tuple(file.header["seconds"])
 
     def _scores_by_depth(self, x: Floats) -> list[Floats]:
         scores: list[Floats] = []

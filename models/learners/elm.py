@@ -1,6 +1,6 @@
 """The extreme learning machine: one frozen hidden layer and a ridge readout."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +11,10 @@ from models.errors import ModelError
 from models.hidden.layer import Layer
 from models.hidden.registry import INPUT_WEIGHTS
 from models.lapack import multiply
-from models.learners.base import Learner, checked, encode
+from models.learners.base import Learner, encode
+from models.learners.estimator import Learned
 from models.learners.ledger import Ledger
+from models.learners.saving import LearnerFile
 from models.readout.base import Batches, Readout
 from models.readout.dual import Dual
 from models.readout.primal import Primal
@@ -39,16 +41,14 @@ class Elm(Learner):
     incremental = True
 
     online: bool = True
-    _ledger: Ledger = field(init=False, repr=False)
-    layer: Layer = field(init=False, repr=False)
-    readout: Readout = field(init=False, repr=False)
+    layer = Learned[Layer]()
+    readout = Learned[Readout]()
 
     @classmethod
     def fit_bytes(cls, units: int, layers: int, inputs: int, examples: int) -> int:
         return 16 * units**2
 
-    def fit(self, x: Rows, y: ArrayLike) -> Self:
-        labels, codes = encode(x, y)
+    def _fit(self, x: Rows, codes: Indices, labels: tuple[Any, ...]) -> None:
         layer = self.draw_layer(x, codes)
         form = Sums if not self.online else Dual if is_few(len(x), layer) else Primal
         ledger = Ledger(layer.width)
@@ -62,11 +62,12 @@ class Elm(Learner):
         readout = form(layer.width, len(labels), self.ridge, batches())
         readout.beta  # noqa: B018 - `Sums` solves on demand, and a failure belongs to the fit.
         ledger.add(np.concatenate(fingerprints), codes)
-        self.layer, self.readout, self.labels, self._ledger = layer, readout, labels, ledger
-        return self
+        self.layer, self.readout = layer, readout
+        self._ledger: Ledger = ledger
 
-    def partial_fit(self, x: Rows, y: ArrayLike) -> Self:
-        """Learn more examples, of old labels or new."""
+    def partial_fit(self, x: Rows, y: ArrayLike, classes: object = None) -> Self:
+        """Learn more examples, of old labels or new. So scikit-learn's `classes` is not needed."""
+        self._check_options()
         if INPUT_WEIGHTS[self.input_weights].fitted:
             raise ModelError(f"`{self.input_weights}` weights depend on all examples. Use `fit`.")
         if not self.labels:
@@ -106,12 +107,20 @@ class Elm(Learner):
     def _scores(self, x: Floats) -> Floats:
         return multiply(self.layer(x), self.readout.beta)
 
+    def _save(self, file: LearnerFile) -> None:
+        file.put_layer("layer", self.layer)
+        file.put_readout(self.readout)
+        file.put_ledger(self._ledger)
+
+    def _load(self, file: LearnerFile) -> None:
+        self.layer = file.get_layer("layer", self.n_features_in_)
+        self.readout = file.get_readout(self.layer.width, len(self.labels))
+        self._ledger = file.get_ledger(self.layer.width, len(self.labels))
+
     def _activations(self, x: Rows) -> Rows:
-        if not self.labels:
-            raise ModelError("Nothing has been learned yet. Call `fit` first.")
-        h = MappedRows(x, lambda rows: self.layer(checked(rows)))
+        h = MappedRows(self._asked(x), self.layer)
         # They are read twice, so those that fit in one batch are kept.
-        return h[0 : len(x)] if 0 < len(x) <= self.batch_size else h
+        return h[0 : len(h)] if 0 < len(h) <= self.batch_size else h
 
     def _fingerprints(self, h: Rows, codes: Indices, labels: tuple[Any, ...]) -> Floats:
         """This checks every row before any is used, so that a refusal changes nothing."""

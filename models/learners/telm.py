@@ -1,17 +1,18 @@
 """The two-hidden-layer ELM, whose second layer is solved and not drawn."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
-from typing import Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from models.arrays import Floats, Rows, slices
+from models.arrays import Floats, Indices, Rows, slices
 from models.errors import ModelError
 from models.hidden.layer import Layer
 from models.lapack import multiply
-from models.learners.base import Learner, checked, encode
+from models.learners.base import Learner, checked
+from models.learners.estimator import Learned
+from models.learners.saving import LearnerFile
 from models.readout.solve import solve
 
 
@@ -30,19 +31,17 @@ class Telm(Learner):
     2021, §2.5.2.
     """
 
-    first: Layer = field(init=False, repr=False)
-    second: Layer = field(init=False, repr=False)
-    _first_beta: Floats = field(init=False, repr=False)
-    _beta: Floats = field(init=False, repr=False)
+    first = Learned[Layer]()
+    first_beta = Learned[Floats]()
+    second = Learned[Layer]()
+    beta = Learned[Floats]()
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_options(self) -> None:
+        super()._check_options()
         if not self.hidden:
             raise ModelError("`hidden` must be at least 1 for a TELM.")
 
-    def fit(self, x: Rows, y: ArrayLike) -> Self:
-        labels, codes = encode(x, y)
-
+    def _fit(self, x: Rows, codes: Indices, labels: tuple[Any, ...]) -> None:
         def readout(layer: Layer, rows: Rows, ridge: float, dtype: type) -> Floats:
             batches = self._batches(layer, rows, codes, labels)
             factors = solve(len(x), layer.width, len(labels), ridge, batches, dtype)
@@ -62,9 +61,20 @@ class Telm(Learner):
         second = Layer(len(labels), inverse.astype(np.float32), activation="relu")
         # H₂ is a function of a few scores, so its Gram matrix is too ill-conditioned for float32.
         # Those scores are shrunk already, and the full penalty would shrink them twice.
-        self._beta = readout(second, scores, self.ridge / 10, np.float64)
-        self.first, self._first_beta, self.second, self.labels = first, first_beta, second, labels
-        return self
+        self.beta = readout(second, scores, self.ridge / 10, np.float64)
+        self.first, self.first_beta, self.second = first, first_beta, second
 
     def _scores(self, x: Floats) -> Floats:
-        return multiply(self.second(multiply(self.first(x), self._first_beta)), self._beta)
+        return multiply(self.second(multiply(self.first(x), self.first_beta)), self.beta)
+
+    def _save(self, file: LearnerFile) -> None:
+        file.put_layer("first", self.first)
+        file.put_layer("second", self.second)
+        file.arrays |= {"first_beta": self.first_beta, "beta": self.beta}
+
+    def _load(self, file: LearnerFile) -> None:
+        labels = len(self.labels)
+        self.first = file.get_layer("first", self.n_features_in_)
+        self.first_beta = file.get_array("first_beta", self.first.width, labels)
+        self.second = file.get_layer("second", labels)
+        self.beta = file.get_array("beta", self.second.width, labels)

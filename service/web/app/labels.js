@@ -2,7 +2,7 @@
 
 import { post, Refusal, remove, taskPath } from "./api.js";
 import { change } from "./changes.js";
-import { isFlawTask, state } from "./state.js";
+import { isFlawTask, isNumberTask, state } from "./state.js";
 
 const COLOURS = 8;
 // A flaw task always has its two answers to teach.
@@ -16,8 +16,9 @@ export const sameLabel = (one, other) => one.toLowerCase() === other.toLowerCase
 
 export const labelsPath = (task) => `${taskPath(task)}/labels`;
 
-/** `{label, count}`, first those that were added, in that order. */
+/** `{label, count}`, first those that were added, in that order. A number's values are not listed. */
 export function labelsOf(task) {
+  if (isNumberTask(task)) return [];
   const { added_labels: added = [], labels = {} } = state.tasks.get(task) ?? {};
   const first = isFlawTask(task) ? [...FLAW_COLOURS.keys(), ...added] : added;
   const found = new Map(first.map((label) => [label.toLowerCase(), { label, count: 0 }]));
@@ -29,6 +30,7 @@ export function labelsOf(task) {
 export const isFixedLabel = (task, label) => isFlawTask(task) && FLAW_COLOURS.has(label);
 
 export function colourOf(task, label) {
+  if (isNumberTask(task)) return "var(--accent)";
   if (isFixedLabel(task, label)) return FLAW_COLOURS.get(label);
   const { colours = {} } = state.tasks.get(task) ?? {};
   // A task from an earlier release gets its colours with its next change, in this same order.

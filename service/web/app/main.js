@@ -63,7 +63,7 @@ function show() {
   takeToken();
   if (!state.loaded) return;
   const now = place();
-  const key = `${location.hash} ${now.title}`;
+  const key = `${location.hash} ${now.title} ${state.tasks.get(now.task)?.kind}`;
   if (key === shown.key) return;
   const first = shown.key === null;
   shown.ending.abort();

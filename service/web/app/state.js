@@ -63,3 +63,5 @@ export const titleOf = (task) => state.tasks.get(task)?.title ?? task;
 export const watchesOf = (task) => state.watches.filter((watch) => watch.task === task);
 
 export const isFlawTask = (task) => state.tasks.get(task)?.kind === "flaw";
+
+export const isNumberTask = (task) => state.tasks.get(task)?.kind === "number";

@@ -3,7 +3,7 @@
 import { examplePath, patch, post, Refusal } from "../app/api.js";
 import { Change, knownWords, teach, unlessGone } from "../app/changes.js";
 import { sameLabel, tidyLabel } from "../app/labels.js";
-import { state } from "../app/state.js";
+import { isNumberTask, state } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { choose } from "../parts/dialog.js";
 import { runJob, runStep } from "../parts/job.js";
@@ -21,6 +21,13 @@ const OF_ONE_FILE =
 const MOST_BYTES = 32 * 2 ** 20;
 
 const nameOf = ({ path }) => path.join("/");
+const isList = ({ path }) => /^[^.].*\.[ct]sv$/i.test(path.at(-1));
+
+/** The device works out its encoding. */
+async function inBase64(file) {
+  const bytes = new Uint8Array(await (await contents(file)).arrayBuffer());
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}
 
 /** With no `label`, folders give the labels. `region` is the one that is drawn, if any. */
 export async function teachFiles(task, files, options = {}) {
@@ -41,10 +48,14 @@ export async function teachFiles(task, files, options = {}) {
 }
 
 async function teachPictures(task, files, options) {
+  const list = isNumberTask(task) && files.find(isList);
+  const values = list ? await inBase64(list.file) : null;
   const { tasks, pictures } = await runStep("Reading the folders", (sending) =>
-    post("v1/layout", { task, files: files.map(nameOf) }, {}, sending),
+    post("v1/layout", { task, files: files.map(nameOf), values }, {}, sending),
   );
-  const labels = await labelsFor(task, tasks, pictures, options.label);
+  if (list && !pictures.length)
+    throw new Refusal("bad_request", "Choose the CSV together with its pictures, or their folder.");
+  const labels = await labelsFor(task, tasks, pictures, list ? null : options.label);
   if (!labels) return;
   const region = labels.size ? await regionFor(task, options.region) : null;
   if (region === undefined) return;
@@ -53,8 +64,12 @@ async function teachPictures(task, files, options) {
     .map((entry) => ({ ...entry, label: labels.get(nameOf(entry)) }))
     .sort((a, b) => nameOf(a).localeCompare(nameOf(b), "en", { numeric: true }));
   const isPicture = new Set(pictures);
-  const strays = files.map(nameOf).filter((name) => !labels.has(name));
+  const strays = files
+    .map(nameOf)
+    .filter((name) => !labels.has(name) && !(list && name === nameOf(list)));
+  const given = new Set(files.map(nameOf));
   await teachLessons(task, lessons, region, {
+    missing: [...labels.keys()].filter((name) => !given.has(name)),
     unlabelled: strays.filter((name) => isPicture.has(name)),
     others: strays.filter((name) => !isPicture.has(name)),
   });
@@ -66,7 +81,11 @@ async function labelsFor(task, sets, pictures, label) {
   if (!pictures.length) return new Map();
   if (!sets.length)
     return allAs(
-      label ?? (await pickLabel(task, `A label for ${counted(pictures.length, "picture")}`)),
+      label ??
+        (await pickLabel(
+          task,
+          `A ${isNumberTask(task) ? "value" : "label"} for ${counted(pictures.length, "picture")}`,
+        )),
     );
   const several = new Set(sets.flatMap(({ labels }) => Object.values(labels))).size > 1;
   const wanted = label && several ? await askAboutFolders(label) : (label ?? null);
@@ -79,8 +98,14 @@ async function labelsFor(task, sets, pictures, label) {
   return set && new Map(Object.entries(set.labels));
 }
 
-async function teachLessons(task, lessons, region, { unlabelled = [], others = [] } = {}) {
+async function teachLessons(
+  task,
+  lessons,
+  region,
+  { missing = [], unlabelled = [], others = [] } = {},
+) {
   const [made, tried, known, differing, refused] = [new Change(task), new Set(), [], [], []];
+  refused.push(...missing.map((name) => [name, "It is in the CSV, but was not chosen."]));
   async function teachOne(lesson, options) {
     // After a lost reply, the device knows the picture because of this very upload.
     const again = tried.has(lesson);
@@ -112,7 +137,10 @@ async function teachLessons(task, lessons, region, { unlabelled = [], others = [
       left.length > 0 && button("Teach the rest", rest(close)),
       fileList("Left out", listOf(left.map(nameOf))),
       fileList("Refused", refused, true),
-      fileList("In no label's folder, or set aside for testing", listOf(unlabelled)),
+      fileList(
+        `${isNumberTask(task) ? "Without a value" : "In no label's folder"}, or set aside for testing`,
+        listOf(unlabelled),
+      ),
       fileList("Hidden, or not pictures", listOf(others)),
     ]);
   }

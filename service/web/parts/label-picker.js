@@ -1,4 +1,6 @@
 import { checkedLabel, labelsOf } from "../app/labels.js";
+import { isNumberTask } from "../app/state.js";
+import { checkedValue, valueInput } from "../numbers/values.js";
 import { button, field, form, textInput } from "./controls.js";
 import { dialog } from "./dialog.js";
 import { h } from "./dom.js";
@@ -6,6 +8,7 @@ import { labelMark } from "./marks.js";
 
 /** Resolves to one of the task's labels or a new one; or to undefined. */
 export function pickLabel(task, title) {
+  if (isNumberTask(task)) return pickValue(task, title);
   return dialog(title, (close) => {
     const known = labelsOf(task).map(({ label }, place) =>
       button(labelMark(task, label), () => close(label), { autofocus: place === 0 }),
@@ -19,4 +22,14 @@ export function pickLabel(task, title) {
       ),
     ];
   });
+}
+
+function pickValue(task, title) {
+  const typed = valueInput(task, { required: true, autofocus: true });
+  return dialog(title, (close) =>
+    form(
+      () => close(checkedValue(task, typed.value)),
+      h(".row.joined", field("Value", typed), h("button.button.primary", "Use")),
+    ),
+  );
 }

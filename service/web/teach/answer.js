@@ -1,7 +1,8 @@
 // What the task says of the picture, in plain words; or, before it can, what to do next.
 
 import { labelsOf } from "../app/labels.js";
-import { isFlawTask } from "../app/state.js";
+import { isFlawTask, isNumberTask } from "../app/state.js";
+import { firstValues, numberJudgement } from "../numbers/teach.js";
 import { button } from "../parts/controls.js";
 import { h, redraw, setText } from "../parts/dom.js";
 import { verdictBadge } from "../parts/marks.js";
@@ -18,7 +19,11 @@ export function answer(live) {
   const [shown, spoken] = [h(".answer"), h("p.unseen", { role: "status" })];
   let timer;
   live.follow(() => {
-    const judge = live.answer?.flaw ? flawJudgement : judgement;
+    const judge = live.answer?.flaw
+      ? flawJudgement
+      : live.answer?.tolerance
+        ? numberJudgement
+        : judgement;
     const words = live.answer ? judge(live.answer, live.status) : nextStep(live);
     redraw(shown, words, ({ step, title, text, verdict }) => {
       clearTimeout(timer);
@@ -64,6 +69,7 @@ function judgement({ label, verdict, scores }, status) {
 
 function nextStep(live) {
   const [labels, examples] = [labelsOf(live.task).length, live.status?.examples];
+  if (isNumberTask(live.task) && !examples) return firstValues(live.task);
   if (isFlawTask(live.task) && !live.status.labels.good) return FIRST_PARTS;
   if (live.refusal) return { title: "No answer", text: live.refusal.message };
   if (!examples && labels < 2) {

@@ -1,10 +1,11 @@
 // The Teach tab: a live picture, the task's answer, and its labels.
 
-import { isFlawTask, watchesOf } from "../app/state.js";
+import { isFlawTask, isNumberTask, watchesOf } from "../app/state.js";
 import { isArchive } from "../files/archives.js";
 import { onDrop } from "../files/dropping.js";
 import { pickFiles, withPath } from "../files/picking.js";
 import { teachFiles } from "../files/teaching.js";
+import { valueRows } from "../numbers/teach.js";
 import { button } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
 import { watchList } from "../watches/list.js";
@@ -23,10 +24,14 @@ export function teachView(task, signal, watch) {
   }
   const hint = h("p.small.muted");
   live.follow(() => {
+    if (isNumberTask(task))
+      return void (hint.textContent =
+        "A CSV of file and value, or the folders' names, give values.");
     // A burst shows one part, and a flaw task needs many.
-    hint.textContent = live.moving && !isFlawTask(task)
-      ? "Hold a Teach button to record a burst."
-      : "Each folder's name becomes a label.";
+    hint.textContent =
+      live.moving && !isFlawTask(task)
+        ? "Hold a Teach button to record a burst."
+        : "Each folder's name becomes a label.";
   });
   const element = h(
     ".teach-view",
@@ -35,7 +40,7 @@ export function teachView(task, signal, watch) {
       "section.card.stack.lessons",
       { "aria-label": "Answer and labels" },
       answer(live),
-      labelRows(live),
+      isNumberTask(task) ? valueRows(live) : labelRows(live),
       h(
         ".row.apart.joined.foot",
         hint,

@@ -1,6 +1,7 @@
 // The stored examples that pushed an answer most.
 
 import { examplePath } from "../app/api.js";
+import { withUnit } from "../numbers/values.js";
 import { dialog } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
 import { bar, thumbnail, verdictBadge } from "../parts/marks.js";
@@ -10,12 +11,15 @@ import { showExample } from "../views/example.js";
 
 export async function showWhy(live) {
   const { task } = live;
-  const { label, confidence, verdict, novelty, explanation } = await live.explain();
+  const { label, tolerance, confidence, verdict, novelty, explanation } = await live.explain();
   if (verdict === "unknown") return void dialog("Why Unknown?", () => whyUnknown(task, novelty));
   const strongest = explanation[0]?.push;
+  const claim = tolerance
+    ? `${withUnit(task, label)}, give or take ${tolerance}.`
+    : `${percent(confidence)} for ${quoted(label)}.`;
   const reason =
     (close) =>
-    ({ id, push }, place) =>
+    ({ id, label: taught, push }, place) =>
       h(
         "li.stack.tight",
         h(
@@ -27,9 +31,10 @@ export async function showWhy(live) {
           ),
         ),
         bar(push / strongest, colourOf(task, label)),
+        tolerance && h("p.small", withUnit(task, taught)),
       );
   const draw = (close) => [
-    h("p.row", verdictBadge(verdict), `${percent(confidence)} for ${quoted(label)}.`),
+    h("p.row", verdictBadge(verdict), claim),
     explanation.length
       ? h(
           "p",

@@ -43,10 +43,9 @@ export function examplesView(task, signal) {
     pager,
   );
   const total = () =>
-    labelsOf(task).reduce(
-      (sum, { label, count }) => sum + ([null, label].includes(filter) ? count : 0),
-      0,
-    );
+    (filter === null
+      ? state.tasks.get(task)?.examples
+      : labelsOf(task).find(({ label }) => label === filter)?.count) ?? 0;
 
   function pagePath(limit) {
     return `${taskPath(task)}/examples?${new URLSearchParams({ order: "newest", limit, label: filter ?? "" })}`;
@@ -122,7 +121,7 @@ export function examplesView(task, signal) {
       );
     redraw(
       chips,
-      [labels, filter],
+      [labels, filter, everything],
       () =>
         count > 0 && [
           chip(null, "All", everything),

@@ -2,11 +2,12 @@
 
 import { examplePath, get, put, Refusal, taskPath } from "../app/api.js";
 import { labelsOf, sameLabel } from "../app/labels.js";
-import { follow, refresh, state, titleOf } from "../app/state.js";
+import { follow, isNumberTask, refresh, state, titleOf } from "../app/state.js";
 import { cameraList } from "../cameras/list.js";
 import { isArchive, restore, restoreButton } from "../files/archives.js";
 import { onDrop } from "../files/dropping.js";
 import { teachFiles } from "../files/teaching.js";
+import { rangeWords, taughtValues } from "../numbers/values.js";
 import { field, form, textInput } from "../parts/controls.js";
 import { fill, h, keyedList, redraw, setText } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
@@ -14,6 +15,7 @@ import { labelMark, thumbnail } from "../parts/marks.js";
 import { asName, counted } from "../parts/wording.js";
 import { latestEvents } from "../watches/latest.js";
 import { watchList } from "../watches/list.js";
+import { kindChoice } from "./kinds.js";
 
 const COVERS = 3;
 const LABELS_SHOWN = 6;
@@ -39,7 +41,7 @@ export function homeView(signal) {
 }
 
 /** A task of this title is opened. Any other gets a name of its own, however alike they are. */
-async function create(text) {
+async function create(text, kind = "label") {
   const title = text.replace(/\s/g, " ").trim().normalize("NFC");
   if (!title) throw new Refusal("bad_name", "Type a name for the task.");
   await refresh();
@@ -48,7 +50,7 @@ async function create(text) {
   let task = known ?? (/^\d+$/.test(title) ? title : stem);
   for (let count = 2; !known && state.tasks.has(task); count++)
     task = `${stem.slice(0, 60)}-${count}`;
-  if (!known) await put(taskPath(task), title === task ? {} : { title });
+  if (!known) await put(taskPath(task), title === task ? { kind } : { kind, title });
   await refresh();
   location.hash = `#/tasks/${task}/teach`;
   return task;
@@ -77,7 +79,11 @@ function newTask(name, first) {
     first ? "button.button.primary.large" : "button.button.primary",
     first ? "Start" : "Create",
   );
-  return form(() => create(typed.value), h(".row.joined", field(name, typed), submit));
+  const kind = kindChoice();
+  return form(
+    () => create(typed.value, kind.read()),
+    [kind.element, h(".row.joined", field(name, typed), submit)],
+  );
 }
 
 function welcome(signal) {
@@ -126,17 +132,21 @@ function taskCard(task) {
     const labels = labelsOf(task)
       .filter(({ count }) => count)
       .map(({ label }) => label);
-    redraw(about, [examples, labels, model.state === "failed"], () => [
+    const values = isNumberTask(task) ? taughtValues(task) : [];
+    const range = values.length > 0 && rangeWords(task, values[0], values.at(-1));
+    redraw(about, [examples, labels, range, model.state === "failed"], () => [
       h("p.small.muted", examples ? counted(examples, "example") : "No examples yet"),
       h(
         ".row.marks",
+        range && labelMark(task, range),
         labels.slice(0, LABELS_SHOWN).map((label) => labelMark(task, label)),
         labels.length > LABELS_SHOWN && h("span.muted", `+${labels.length - LABELS_SHOWN}`),
         model.state === "failed" && h("span.badge.bad", "Refit failed"),
       ),
     ]);
-    if (covered !== (covered = labels.join("\n")))
-      showCovers(covers, task, labels).catch(() => (covered = null));
+    const shown = range ? [...new Set([values[0], values.at(-1)])] : labels;
+    if (covered !== (covered = shown.join("\n")))
+      showCovers(covers, task, shown).catch(() => (covered = null));
   }
   return { element, update };
 }

@@ -5,6 +5,7 @@ import { undos } from "../app/changes.js";
 import { colourOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
 import { follow, state } from "../app/state.js";
+import { errors, readAgainstTaught } from "../numbers/report.js";
 import { button } from "../parts/controls.js";
 import { h, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
@@ -67,18 +68,15 @@ export function reportView(task, signal) {
         )
       );
     });
-    redraw(
-      figures,
-      report,
-      () => {
-        if (!report) return null;
-        const [headline, table] =
-          report.kind === "flaw"
-            ? [falseAlarms(report), bySensitivity(task, report)]
-            : [accuracy(task, report), confusion(task, report)];
-        return [headline, h(".stack", advice(report.advice), table)];
-      },
-    );
+    redraw(figures, report, () => {
+      if (!report) return null;
+      const [headline, table] = {
+        label: () => [accuracy(task, report), confusion(task, report)],
+        number: () => [errors(task, report), readAgainstTaught(task, report)],
+        flaw: () => [falseAlarms(report), bySensitivity(task, report)],
+      }[report.kind]();
+      return [headline, h(".stack", advice(report.advice), table)];
+    });
   }
 
   follow(draw, signal);

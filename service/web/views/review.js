@@ -4,7 +4,8 @@ import { get, post, remove, taskPath } from "../app/api.js";
 import { change, changeEach, unlessGone } from "../app/changes.js";
 import { labelsOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
-import { follow, watchesOf } from "../app/state.js";
+import { follow, isNumberTask, watchesOf } from "../app/state.js";
+import { withUnit } from "../numbers/values.js";
 import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList, redraw, setText } from "../parts/dom.js";
 import { pickLabel } from "../parts/label-picker.js";
@@ -129,18 +130,24 @@ function card(task, { id, watch, time }, reload) {
   function update({ label: guess, confidence, verdict }) {
     redraw(badge, verdict, verdictBadge);
     // A confidence means nothing for a frame that is unlike every example.
-    const words = `Its guess: ${quoted(guess)}, ${percent(confidence)}`;
+    const isNumber = isNumberTask(task);
+    const words = `Its guess: ${isNumber ? withUnit(task, guess) : `${quoted(guess)}, ${percent(confidence)}`}`;
     setText(guessed, verdict === "unknown" ? "Unlike every example" : words);
     const all = labelsOf(task).map(({ label }) => label);
+    if (isNumber && verdict !== "unknown") all.push(guess);
     const offered =
       all.length > LABELS_OFFERED
         ? [...new Set([guess, ...all])].slice(0, LABELS_OFFERED - 1)
         : all;
     redraw(choices, offered, () => [
       offered.map((label) => button(labelMark(task, label), () => teach(label))),
-      button("Other…", async () => teach(await pickLabel(task, "Teach this frame as")), {
-        look: ".quiet",
-      }),
+      button(
+        isNumber ? "Type its value…" : "Other…",
+        async () => teach(await pickLabel(task, "Teach this frame as")),
+        {
+          look: ".quiet",
+        },
+      ),
     ]);
   }
   return { element, update };

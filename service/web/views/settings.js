@@ -2,14 +2,24 @@
 
 import { put, remove, taskPath } from "../app/api.js";
 import { change } from "../app/changes.js";
-import { follow, isFlawTask, refresh, state, titleOf, watchesOf } from "../app/state.js";
+import {
+  follow,
+  isFlawTask,
+  isNumberTask,
+  refresh,
+  state,
+  titleOf,
+  watchesOf,
+} from "../app/state.js";
 import { downloadLink, restoreButton } from "../files/archives.js";
+import { scaleRow } from "../numbers/scale.js";
 import { button, field, form, textInput } from "../parts/controls.js";
 import { confirmed } from "../parts/dialog.js";
 import { h, redraw, setText } from "../parts/dom.js";
 import { complain, toast } from "../parts/toast.js";
 import { counted } from "../parts/wording.js";
 import { regionWords } from "../teach/region.js";
+import { kindForm } from "./kinds.js";
 import { recipeCard } from "./recipe.js";
 
 const PATIENCE_SECONDS = 15;
@@ -46,6 +56,8 @@ function basics(task, signal) {
       ],
     ),
     region,
+    isNumberTask(task) && scaleRow(task, signal),
+    kindForm(task),
   );
 }
 

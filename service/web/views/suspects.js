@@ -57,7 +57,11 @@ export function suspectList(task) {
           h("br"),
           "Looks like ",
           h("strong", h("bdi", predicted)),
-          suspect.score ? `, score ${number(suspect.score, 2)}` : `, ${percent(confidence)}`,
+          suspect.score
+            ? `, score ${number(suspect.score, 2)}`
+            : confidence
+              ? `, ${percent(confidence)}`
+              : null,
         ),
         button(
           `Change to ${quoted(predicted)}`,

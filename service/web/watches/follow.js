@@ -2,6 +2,7 @@
 
 import { Refusal } from "../app/api.js";
 import { labelsOf } from "../app/labels.js";
+import { isNumberTask } from "../app/state.js";
 import { button, field, iconButton, select, textInput } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
 import { pickLabel } from "../parts/label-picker.js";
@@ -22,7 +23,15 @@ export const numberOf = (input) => (input.value === "" ? null : Number(input.val
 export function followFields(task, follow) {
   const topic = textInput({ value: follow?.topic, placeholder: "zigbee2mqtt/door" });
   const place = textInput({ value: follow?.field, placeholder: "contact" });
-  const pairs = pairList(task, follow ? Object.entries(follow.labels) : [[], []]);
+  const named = Object.entries(follow?.labels ?? {});
+  // A number is its own label.
+  const pairs =
+    isNumberTask(task) && !named.length
+      ? {
+          element: h("p.small.muted", "Each message is a number on the task's scale."),
+          read: () => ({}),
+        }
+      : pairList(task, follow ? named : [[], []]);
   const mode = select(MODES, follow?.mode);
   const [delay, age] = [secondsInput(follow?.delay), secondsInput(follow?.max_age)];
   const element = h(

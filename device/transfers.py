@@ -24,15 +24,20 @@ _PIECE = 1_000_000
 _OF_AN_EXPORT = (".json", ".jsonl", ".safetensors")
 
 
-def download(client: Client, tasks: list[str], out: IO[bytes]) -> int:
-    """Write an export, and return its size."""
-    size = 0
+def download(client: Client, tasks: list[str], out: IO[bytes], *, onnx: bool = False) -> int:
+    """Write an export, or one task's ONNX file, and return its size."""
+    size, path, query, form = 0, "/v1/export", {"task": ",".join(tasks)}, "zip"
+    if onnx:
+        path, query, form = f"/v1/tasks/{tasks[0]}/model.onnx", {}, "octet-stream"
     with (
-        client.send("GET", "/v1/export", params={"task": ",".join(tasks)}, stream=True) as response,
+        client.send("GET", path, params=query, stream=True) as response,
         meter("Exporting", "MB") as show,
     ):
-        if response.headers.get("Content-Type") != "application/zip":
-            raise ElmcamError(f"{client.url} answered with no zip, and not as elmcam. Check --url.")
+        if response.headers.get("Content-Type") != f"application/{form}":
+            raise ElmcamError(
+                f"{client.url} answered with no {'model' if onnx else 'zip'}, and not as elmcam. "
+                "Check --url."
+            )
         try:
             for piece in response.iter_content(_PIECE):
                 size += out.write(piece)
@@ -42,14 +47,14 @@ def download(client: Client, tasks: list[str], out: IO[bytes]) -> int:
     return size
 
 
-def save(client: Client, tasks: list[str], file: Path) -> int:
+def save(client: Client, tasks: list[str], file: Path, *, onnx: bool = False) -> int:
     """An earlier backup of this name is replaced only once the new one is whole on the disk."""
     if not file.parent.is_dir():
         raise ElmcamError(f"There is no folder {shown(file.parent)}.")
     handle, part = tempfile.mkstemp(".part", f".{file.stem[:40]}-", file.parent)
     try:
         with os.fdopen(handle, "wb") as out:
-            size = download(client, tasks, out)
+            size = download(client, tasks, out, onnx=onnx)
             out.flush()
             os.fsync(handle)
         Path(part).replace(file)

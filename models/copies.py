@@ -22,7 +22,7 @@ MOST_COPIED = 40
 # held-out examples', and count fully from the second margin.
 _MARGINS = 0.04, 0.16
 # Noisy copies also explain a frame of sheer noise, so they must explain more than blank frames do.
-_LEAD_OVER_BLANKS = 1.5
+LEAD_OVER_BLANKS = 1.5
 _BLANK_WEIGHT = 0.3
 # Grey copies explain a little of any grey picture. So one that only the copies make familiar must
 # come this far inside the novelty limit.
@@ -51,26 +51,26 @@ class Correction:
         gains = readout.solve(h)
         self._factor = linalg.cholesky(gains @ h.T + np.diag(1 / weights), lower=True)
         z = linalg.solve_triangular(self._factor, gains, lower=True)
-        self._z = np.ascontiguousarray(z, np.float32)
-        self._errors = linalg.solve_triangular(self._factor, targets - h @ readout.beta, lower=True)
+        self.z = np.ascontiguousarray(z, np.float32)
+        self.errors = linalg.solve_triangular(self._factor, targets - h @ readout.beta, lower=True)
 
     @property
     def beta(self) -> Floats:
-        beta: Floats = self._readout.beta + self._z.T @ self._errors
+        beta: Floats = self._readout.beta + self.z.T @ self.errors
         return beta
 
     def solve(self, h: Floats) -> Floats:
-        solved: Floats = self._readout.solve(h) - h @ self._z.T @ self._z
+        solved: Floats = self._readout.solve(h) - h @ self.z.T @ self.z
         return solved
 
     def effect(self, h: Floats) -> tuple[Floats, float]:
         """For one row, (1, width): what is added to its scores, and taken off its leverage."""
-        overlap = (self._z @ h[0].astype(np.float32)).astype(np.float64)
-        return overlap @ self._errors, float(overlap @ overlap)
+        overlap = (self.z @ h[0].astype(np.float32)).astype(np.float64)
+        return overlap @ self.errors, float(overlap @ overlap)
 
     def pushes(self, h: Floats) -> Floats:
         """Each added row's part in the corrected scores of one row, for a target of 1."""
-        return np.asarray(linalg.solve_triangular(self._factor.T, self._z @ h[0]))
+        return np.asarray(linalg.solve_triangular(self._factor.T, self.z @ h[0]))
 
 
 class Effect(NamedTuple):
@@ -93,14 +93,14 @@ class Copies:
     ) -> None:
         self.correction = correction
         weights = np.full(len(blanks), _BLANK_WEIGHT)
-        self._blanks = Correction(readout, blanks, blanks @ readout.beta, weights)
-        self._bounds = [usual + margin for margin in _MARGINS]
+        self.blanks = Correction(readout, blanks, blanks @ readout.beta, weights)
+        self.bounds = [usual + margin for margin in _MARGINS]
 
     def effect(self, h: Floats, leverage: float) -> Effect:
         """For one picture, of this leverage without the copies."""
         scores, explained = self.correction.effect(h)
         # They explain more than there is only if a like picture has been taught since.
-        applies = _LEAD_OVER_BLANKS * self._blanks.effect(h)[1] < explained < leverage
-        share = float(np.interp(explained / leverage, self._bounds, (0, 1))) if applies else 0.0
+        applies = LEAD_OVER_BLANKS * self.blanks.effect(h)[1] < explained < leverage
+        share = float(np.interp(explained / leverage, self.bounds, (0, 1))) if applies else 0.0
         left = (leverage - share * explained) / _STRICTER_LIMIT
         return Effect(share, share * scores, min(leverage, left))

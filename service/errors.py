@@ -39,6 +39,7 @@ STATUSES = {
     "label_conflict": 409,
     "changed_since": 409,
     "limit_reached": 409,
+    "not_exportable": 409,
     "name_taken": 409,
     "paused": 409,
     "refit_failed": 409,

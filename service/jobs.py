@@ -115,6 +115,10 @@ class JobQueue:
                 lambda: self._jobs > len(self._running) or self._refusal is not None, seconds
             )
 
+    def wait_until_idle(self, seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._jobs, seconds)
+
     def drain(self) -> None:
         while self._run_next():
             pass

@@ -36,6 +36,8 @@ MAX_UPLOAD_MEMORY = 32 * 2**20
 MAX_LONG_REQUESTS = 4
 MAX_EXPORTS = 2
 MAX_IMPORTS = 4
+# An ONNX file is made in memory, several times over.
+MAX_ONNX_LEARNER_BYTES = 160 * 2**20
 # Seconds for which an import's upload, or any download, may stand still.
 PATIENCE = 600
 

@@ -33,21 +33,33 @@ _WATCH_OUTCOMES = {
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
 @click.argument("tasks", nargs=-1, metavar="[TASK]...")
+@click.option("--onnx", is_flag=True, help="Save one task's model, from a picture to its scores.")
 @json_option
 @with_client
-def export(client: "Client", file: Path, tasks: tuple[str, ...], as_json: bool) -> None:
-    """Save all tasks, or those named, with their pictures and watches, as the zip FILE."""
+def export(client: "Client", file: Path, tasks: tuple[str, ...], onnx: bool, as_json: bool) -> None:
+    """Save all tasks, or those named, with their pictures and watches, as the zip FILE.
+
+    With --onnx, save one task as the ONNX file FILE: device export --onnx garage.onnx garage
+    """
     from device import transfers
 
+    onnx = onnx or file.suffix.lower() == ".onnx"
+    if onnx and str(file) != "-" and file.suffix.lower() != ".onnx":
+        raise ElmcamError("Name the file first, ending in .onnx: device export door.onnx door")
     names = list(map(checked_name, tasks))
+    if onnx and not names:
+        names = [status["task"] for status in client.call("GET", "/v1/tasks")["tasks"]]
+    if onnx and len(names) != 1:
+        choice = f": {', '.join(names)}" if names else ", but there is none yet"
+        raise ElmcamError(f"An ONNX file holds one task. Name it after the file{shown(choice)}.")
     if str(file) == "-":
         if as_json or sys.stdout.isatty():
-            raise ElmcamError("With -, the zip goes to standard output. Pipe it, without --json.")
-        transfers.download(client, names, sys.stdout.buffer)
+            raise ElmcamError("With -, the file goes to standard output. Pipe it, without --json.")
+        transfers.download(client, names, sys.stdout.buffer, onnx=onnx)
         return
-    if file.suffix.lower() != ".zip":
+    if not onnx and file.suffix.lower() != ".zip":
         raise ElmcamError(f"Name the archive first, ending in .zip: device export {file.stem}.zip")
-    size = transfers.save(client, names, file)
+    size = transfers.save(client, names, file, onnx=onnx)
     if as_json:
         print_json({"file": str(file), "bytes": size})
     else:

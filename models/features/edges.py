@@ -35,7 +35,7 @@ def filters() -> Floats:
 
 
 @cache
-def _windows() -> Floats:
+def windows() -> Floats:
     """Triangles, (4, 27), that each reach their neighbours' centres and sum to one."""
     spacing = _POSITIONS / GRID
     centres = (np.arange(GRID) + 0.5) * spacing
@@ -53,7 +53,7 @@ def edges(picture: Image.Image) -> Floats:
     patches = sliding_window_view((grey - grey.mean()) / spread, (FILTER_SIDE, FILTER_SIDE))
     # A product per row stays too small to wake BLAS's threads, which would spin beside a network.
     energy = np.square(patches.reshape(_POSITIONS, _POSITIONS, -1) @ filters())
-    pooled = _windows() @ (_windows() @ energy).reshape(_POSITIONS, -1)
+    pooled = windows() @ (windows() @ energy).reshape(_POSITIONS, -1)
     roots = np.sqrt(np.sqrt(pooled))
     return unit_length(roots - roots.mean())
 

@@ -11,8 +11,9 @@ from models.arrays import Floats
 Tensors = Mapping[str, Floats]
 
 _NORM_EPSILON = 1e-5
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1) * 255
-_IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1) * 255
+REDUCING_GAP = 3
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1) * 255
+IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1) * 255
 
 
 def unit_length(values: Floats) -> Floats:
@@ -90,12 +91,12 @@ def resize(
     method: Image.Resampling = Image.Resampling.BILINEAR,
 ) -> Image.Image:
     """Resize with antialiasing. A far larger picture is first shrunk by cheap block averages."""
-    return picture.resize(size, method, reducing_gap=3)
+    return picture.resize(size, method, reducing_gap=REDUCING_GAP)
 
 
 def imagenet_scaled(picture: Image.Image) -> Floats:
     """An RGB picture as (1, 3, height, width), standardised by ImageNet's statistics."""
     planes = np.asarray(picture).transpose(2, 0, 1).astype(np.float32, order="C")
-    planes -= _IMAGENET_MEAN
-    planes /= _IMAGENET_SPREAD
+    planes -= IMAGENET_MEAN
+    planes /= IMAGENET_SPREAD
     return planes[np.newaxis]

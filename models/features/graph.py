@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Shape = Sequence[int]
 RUNTIME = "com.microsoft"  # The domain of onnxruntime's fused operations.
+# Fixed versions, because onnx's newest are often ahead of what onnxruntime reads.
+OPSETS, IR_VERSION = {"": 17, RUNTIME: 1}, 8
 
 
 class Graph:
@@ -41,9 +43,8 @@ class Graph:
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self._constants,
         )
-        # Fixed versions, because onnx's newest are often ahead of what onnxruntime reads.
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME, 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        opsets = [helper.make_opsetid(*pair) for pair in OPSETS.items()]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
         return bytes(model.SerializeToString())
 
     def _constant(self, array: NDArray[Any]) -> str:

@@ -26,6 +26,12 @@ class Convolution:
         turns[[0, -1]] = 0  # These two frequencies of a real signal have no phase.
         self._phases = (self._length**0.5 * np.exp(2j * np.pi * turns)).astype(np.complex64)
 
+    def diagonals(self) -> tuple[Floats, Floats]:
+        """(s, d), such that entry (i, j) of the matrix is sᵢ · d[units − 1 + i − j]."""
+        inputs, units = self.shape
+        steps = np.arange(units - 1, -inputs, -1)
+        return self._signs, np.fft.irfft(self._phases)[steps % self._length]
+
     def apply(self, rows: Floats, out: Floats) -> None:
         """Write the product of `rows` with the matrix to `out`, in the precision of `out`."""
 

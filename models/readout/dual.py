@@ -67,6 +67,12 @@ class Dual(OnlineReadout):
         unexplained: Floats = (h * h).sum(axis=1) - (overlap @ self._inverse * overlap).sum(axis=1)
         return unexplained / self._ridge
 
+    def whitened(self) -> tuple[Floats, float]:
+        """Rows B and the ridge λ, such that the leverage of h is (‖h‖² − ‖Bh‖²) / λ."""
+        used = np.flatnonzero(self._weights)
+        factor = np.linalg.cholesky(self._inverse[np.ix_(used, used)])
+        return factor.T @ self._h[used], self._ridge
+
     def drift(self) -> float:
         probe = np.random.RandomState(0).standard_normal(len(self._h)) * (self._weights > 0)
         kernel_probe = self._h @ (probe @ self._h) + self._penalties() * probe

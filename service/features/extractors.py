@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image
 
 from models.arrays import Floats
-from models.features.extractor import Part
+from models.features.extractor import Network, Part
 from models.features.mobilenet import MOBILENET
 from models.features.registry import FORMULAS, NETWORKS
 from models.features.resnet import RESNET
@@ -92,6 +92,10 @@ class Extractors:
             found |= runner.run(picture, wanted)
         return {block: found[block] for block in blocks}
 
+    def graph(self, network: Network, part: Part) -> Path:
+        """Where a part's ONNX graph lies. Refuses with `not_ready` if it is not there."""
+        return self._runners[network.blocks[0]].graph(part)
+
     def close(self) -> None:
         """End any fetch and free the networks. Closing twice is harmless."""
         for runner in set(self._runners.values()):
@@ -141,15 +145,18 @@ class _NetworkRunner:
         self.fetcher.close()
         self._sessions.clear()
 
+    def graph(self, part: Part) -> Path:
+        # Checked again, as months may have passed since the fetcher looked.
+        graph = self.files.graph(part)
+        if graph is None:
+            self.fetcher.restart()
+            raise RefusedError("not_ready", self.fetcher.note())
+        return graph
+
     def _load(self, part: Part) -> Any:
         with self._loading:
             if part.name not in self._sessions:
-                # Checked again, as months may have passed since the fetcher looked.
-                graph = self.files.graph(part)
-                if graph is None:
-                    self.fetcher.restart()
-                    raise RefusedError("not_ready", self.fetcher.note())
-                self._sessions[part.name] = open_session(graph, self._threads)
+                self._sessions[part.name] = open_session(self.graph(part), self._threads)
                 return_freed_memory()  # Loading makes and frees copies of the weights.
             return self._sessions[part.name]
 

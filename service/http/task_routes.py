@@ -1,12 +1,15 @@
 """Routes about whole tasks."""
 
+import io
 from typing import Any, Union
 
+import flask
 from pydantic import BaseModel, Field, RootModel, create_model
 
 from models.kinds.registry import REPORTS
 from models.recipe import Recipe
 from service.http.api import Api, body, picture
+from service.memory import return_freed_memory
 from service.messages import Prediction, Receipt, TaskStatus
 from service.options import TaskOptions
 from service.payloads import RetrainFields
@@ -89,6 +92,20 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
         """Rebuild a task from its examples, with a new recipe if one is given."""
         fields = body(RetrainFields)
         return tasks.retrain(task, fields.recipe).result().model_copy(update={"id": fields.id})
+
+    @api.route("GET", f"{TASK}/model.onnx", reply="application/octet-stream", long=True)
+    def export_onnx(task: str) -> flask.Response:
+        """Give a label task as one ONNX file, from a picture to its scores."""
+        file = io.BytesIO(tasks.get(task).onnx())
+        return_freed_memory()
+        # As a file, which the server sends without copying it to the SD card first.
+        return flask.send_file(
+            file,
+            "application/octet-stream",
+            as_attachment=True,
+            download_name=f"{task}.onnx",
+            conditional=False,
+        )
 
     @api.route("GET", f"{TASK}/report", reply=TaskReport, long=True)
     def report(task: str) -> TaskReport:

@@ -16,10 +16,10 @@ from service.pictures.header import Opened, opened
 from service.pictures.marks import draw_boxes
 
 MIN_SIDE = 224  # The largest input of any network.
-_SCALES = (8, 4, 2)  # What a JPEG decoder can skip to.
+SCALES = (8, 4, 2)  # What a JPEG decoder can skip to.
 _STRIP_PIXELS = 1_000_000
 # A picture that is longer than this many times its height is shrunk by its length.
-_MAX_ASPECT = 20
+MAX_ASPECT = 20
 
 
 def decode(data: bytes, region: Place | None = None, *, min_side: int = MIN_SIDE) -> Image.Image:
@@ -107,7 +107,7 @@ class _Cut:
 
     @classmethod
     def of(
-        cls, frame: Frame, place: Place | None, min_side: int, max_aspect: int = _MAX_ASPECT
+        cls, frame: Frame, place: Place | None, min_side: int, max_aspect: int = MAX_ASPECT
     ) -> Self:
         if place and len(place) == 5:
             around, size = frame.around(place)
@@ -116,7 +116,7 @@ class _Cut:
             left, top, right, bottom = box = frame.box(place)
             size, turned = (right - left, bottom - top), None
         side = max(min(size), max(size) / max_aspect)
-        scale = next((scale for scale in _SCALES if side >= min_side * scale), 1)
+        scale = next((scale for scale in SCALES if side >= min_side * scale), 1)
         return cls(box, size, scale, turned)
 
     def finished(self, frame: Frame, stored: Image.Image) -> Image.Image:

@@ -38,6 +38,7 @@ from service.store.transaction import Transaction
 from service.tasks.candidates import WEIGHTS_TIMEOUT, candidates, features_to_store, upgrade
 from service.tasks.events import ExamplesChanged, RefitEnded, TaskDeleted, TaskEvent, TaskSaved
 from service.tasks.footprint import check_memory
+from service.tasks.onnx import check_exportable, task_file
 from service.tasks.snapshot import Snapshot
 from service.tasks.suitability import (
     adopted_labels,
@@ -58,6 +59,7 @@ _MOST_ROUNDING, _ROUNDING_CHECK_EVERY = 1e-5, 32
 # Seconds without a change before a refit starts, and the longest that changes can put it off.
 _QUICK, _SLOW = (0.2, 2.0), (1.0, 30.0)
 _QUIET_REFITS = 2
+_ONNX_PATIENCE = 30.0
 # A board with a weak supply never recovers, and its tasks must still be refitted some time.
 _LONGEST_UNDER_STRAIN = 600.0
 # A refit may have failed for want of memory or space, so it is tried again, ever more rarely.
@@ -201,6 +203,21 @@ class Task:
         about = {"task": self.name, "kind": record.options.kind, "revision": record.revision}
         self._report = kept = record, report | about
         return kept[1]
+
+    def onnx(self) -> bytes:
+        """The task as one ONNX file. It is made aside like a refit, so predictions go on."""
+        check_exportable(self.record, self.counts)
+        # So that the file answers as the task will, once the latest changes have their refit.
+        self._refits.wait_until_idle(_ONNX_PATIENCE)
+        self._answering()
+        with _fit_lock(self.record.recipe), self._snapshot() as now:
+            record = next((r for r in now.view.tasks() if r.name == self.name), self.record)
+            examples = now.examples()
+            check_exportable(record, examples.counts)
+            if not (examples.labels and record.settings):
+                raise self._no_examples()
+            model = record.kind.restore(record.recipe.supported, record.settings, None, examples)
+            return task_file(record, model, self._features.extractors)
 
     @property
     def refitting(self) -> bool:

@@ -25,6 +25,7 @@ COMMANDS = (
     "networks",
     "night",
     "numbers",
+    "onnx",
     "parking",
     "sources",
     "speed",

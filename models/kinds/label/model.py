@@ -24,7 +24,7 @@ from models.trust.verdict import novelty
 # An ELM that only judges novelty and confidence for another learner need not be as large.
 AUXILIARY_UNITS = 1024
 # A real night is not its simulation, so scores that rest on copies are flattened by this much.
-_COPIES_CAUTION = 0.4
+COPIES_CAUTION = 0.4
 
 
 class LabelModel:
@@ -51,7 +51,7 @@ class LabelModel:
             self.learner = learner(**options).fit(rows, examples.labels)
             self.elm = replace(self.elm, hidden=min(self.recipe.hidden, AUXILIARY_UNITS))
         self.elm.fit(rows, examples.labels)
-        self._copies: Copies | None = None
+        self.copies: Copies | None = None
         # The key and the label of each copy's example.
         self._copied: list[tuple[str, str]] = []
 
@@ -70,7 +70,7 @@ class LabelModel:
         """Once, before any change. `names` are the blocks to read."""
         blanks = read_blanks(examples, names, self.activations)
         usual = self.settings.calibration.explained_by_copies or 0.0
-        self._copies = Copies(self.readout, rows.correction(self.readout), blanks, usual)
+        self.copies = Copies(self.readout, rows.correction(self.readout), blanks, usual)
         self._copied = [(examples.keys[i], examples.labels[i]) for i in rows.owners]
 
     def probabilities(
@@ -80,10 +80,10 @@ class LabelModel:
         labels, calibration = self.learner.labels, self.settings.calibration
         is_elm = self.learner is self.elm
         scores = h @ self.readout.beta if is_elm else self.learner.scores(self.inputs(blocks))
-        if self._copies and (effect := effect or self._effect(h)).share:
+        if self.copies and (effect := effect or self._effect(h)).share:
             # The copies are balanced, so as far as they answer, the offsets are given back.
             offsets = np.array([calibration.offsets.get(label, 0.0) for label in labels])
-            caution = 1 - _COPIES_CAUTION * effect.share
+            caution = 1 - COPIES_CAUTION * effect.share
             scores = offsets + caution * (scores + effect.scores - (1 - effect.share) * offsets)
         pairs = zip(labels, probabilities(scores, labels, calibration)[0].tolist(), strict=True)
         return dict(sorted(pairs, key=lambda pair: (-pair[1], pair[0])))
@@ -107,8 +107,8 @@ class LabelModel:
     def influence(self, h: Floats, label: str) -> Influence:
         # A label's score is a sum with one term for each of its examples: wᵢ hᵢᵀ(HᵀWH + λI)⁻¹h.
         solved, of_copies = self.readout.solve(h)[0], defaultdict[str, float](float)
-        if self._copies and (share := self._effect(h).share):
-            correction = self._copies.correction
+        if self.copies and (share := self._effect(h).share):
+            correction = self.copies.correction
             solved += share * (correction.solve(h)[0] - solved)
             for (key, own), push in zip(self._copied, correction.pushes(h), strict=True):
                 of_copies[key] += share * push * (own == label)
@@ -122,7 +122,7 @@ class LabelModel:
             self.elm.remove_activations(h, [forget])
         self.examples += (learn is not None) - (forget is not None)
         if self.elm.labels != labels:
-            self._copies = None
+            self.copies = None
 
     def rounding_error(self) -> float:
         return self.readout.drift()
@@ -144,6 +144,4 @@ class LabelModel:
 
     def _effect(self, h: Floats) -> Effect:
         leverage = float(self.readout.leverage(h)[0])
-        return (
-            self._copies.effect(h, leverage) if self._copies else Effect(0, np.zeros(1), leverage)
-        )
+        return self.copies.effect(h, leverage) if self.copies else Effect(0, np.zeros(1), leverage)

@@ -19,6 +19,7 @@ export const sourcePath = (source) => `v1/sources/${source}`;
 export const watchPath = (watch) => `v1/watches/${watch}`;
 
 export const get = (path, query, seconds) => call("GET", path, { query, seconds });
+export const getFile = (path) => call("GET", path, { read: (reply) => reply.blob() });
 export const getPicture = (path, query) => getFrame(path, query).then(({ picture }) => picture);
 // Their `options` may have a `signal` or `seconds`, which break the request off, and `headers`.
 export const post = (path, body, query, options) => call("POST", path, { body, query, ...options });

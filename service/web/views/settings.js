@@ -1,6 +1,6 @@
 // A task's title, region, sensitivity and recipe, its backup, and its end.
 
-import { put, remove, taskPath } from "../app/api.js";
+import { getFile, put, remove, taskPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import {
   follow,
@@ -28,7 +28,14 @@ export function settingsView(task, signal) {
   return h(
     ".columns",
     !isFlawTask(task) && recipeCard(task, signal),
-    h(".stack", basics(task, signal), sensitivity(task, signal), backup(task), deletion(task)),
+    h(
+      ".stack",
+      basics(task, signal),
+      sensitivity(task, signal),
+      backup(task),
+      modelFile(task, signal),
+      deletion(task),
+    ),
   );
 }
 
@@ -130,6 +137,26 @@ const backup = (task) =>
     ),
     h(".row", downloadLink("Download", task), restoreButton("Add from a zip", { task })),
   );
+
+function modelFile(task, signal) {
+  // Not a link, since a browser would not show why a task is refused.
+  async function save() {
+    const href = URL.createObjectURL(await getFile(`${taskPath(task)}/model.onnx`));
+    h("a", { href, download: `${task}.onnx` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+  const card = h(
+    "section.card.stack",
+    h("h2", "Use it elsewhere"),
+    h(
+      "p.muted",
+      "One ONNX file that gives a picture the same label in another program. It cannot learn, or say “unknown”.",
+    ),
+    h(".row", button("Save as ONNX", save, { drawing: "download" })),
+  );
+  follow(() => (card.hidden = state.tasks.get(task)?.kind !== "label"), signal);
+  return card;
+}
 
 function deletion(task) {
   async function erase() {

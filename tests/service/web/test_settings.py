@@ -4,10 +4,11 @@ import io
 import re
 import zipfile
 
+import onnx
 from playwright.sync_api import expect
 
 from models.recipe import Recipe
-from tests.support.browser import photo
+from tests.support.browser import PHONE, photo
 from tests.support.page import stored
 from tests.support.pictures import lessons
 from tests.support.service import SMALL
@@ -70,3 +71,18 @@ def test_settings_explain_reset_and_show_only_what_is_saved(visit, service):
     assert service.task("shapes")["recipe"] == Recipe().model_dump()
     page.reload()
     expect(page.get_by_role("radio", name=re.compile("the default"))).to_be_checked()
+
+
+def test_a_task_is_saved_as_onnx_or_told_why_not(service, visiting):
+    service.create("shapes", lessons=lessons(2)[:1])
+    visit = visiting(service, **PHONE)
+    page = visit.open()
+    page.get_by_role("link", name="shapes").tap()
+    visit.tab("Settings")
+    visit.button("Save as ONNX").tap()
+    visit.told("with one label")
+    service.create("shapes", lessons=lessons(2))
+    with page.expect_download() as download:
+        visit.button("Save as ONNX").tap()
+    assert download.value.suggested_filename == "shapes.onnx"
+    assert [each.name for each in onnx.load(download.value.path()).graph.output] == ["scores"]

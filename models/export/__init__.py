@@ -1,0 +1,1 @@
+"""A label task as one ONNX file, from a picture to its probabilities."""

@@ -22,9 +22,16 @@ _PATIENCE = 120.0
 class Client:
     """Any thread may use it. A refusal is raised as the service's own `RefusedError`."""
 
-    def __init__(self, url: str, token: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        token: str | None = None,
+        *,
+        patience: float = _PATIENCE,
+        url_option: str = "--url",
+    ) -> None:
         self.url = url.rstrip("/")
-        self._token = token
+        self._token, self._patience, self._url_option = token, patience, url_option
         self._local = threading.local()
         self._headers: dict[str, str] = {}
 
@@ -58,13 +65,18 @@ class Client:
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
         options.setdefault("timeout", (5, None))
         options["headers"] = self._headers | options.get("headers", {})
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + self._patience
         while True:
             try:
                 response = self._session().request(method, self.url + path, **options)
+            except requests.ReadTimeout:
+                raise ElmcamError(
+                    f"{self.url} did not reply in time. It may still carry the request out."
+                ) from None
             except requests.RequestException:
                 raise ElmcamError(
-                    f"No answer from {self.url}. Start it with `device serve`, or give --url."
+                    f"No answer from {self.url}. Start it with `device serve`, "
+                    f"or give {self._url_option}."
                 ) from None
             if response.ok:
                 return response
@@ -94,5 +106,6 @@ class Client:
 
     def _not_elmcam(self, response: requests.Response) -> ElmcamError:
         return ElmcamError(
-            f"{self.url} answered {response.status_code}, and not as elmcam. Check --url."
+            f"{self.url} answered {response.status_code}, and not as elmcam. "
+            f"Check {self._url_option}."
         )

@@ -92,8 +92,8 @@ def _best_move(good: Floats, bad: Floats) -> float:
     """
     moves = np.r_[1, good * _CLEARANCE, bad / _CLEARANCE]
     trust = len(bad) / (len(bad) + 2)
-    false_alarms = (good * _CLEARANCE > moves[:, None] + 1e-9).mean(axis=1)
-    missed = (bad / _CLEARANCE < moves[:, None] - 1e-9).mean(axis=1)
+    false_alarms = (good > moves[:, None]).mean(axis=1)
+    missed = (bad <= moves[:, None]).mean(axis=1)
     price = np.abs(np.log(moves)) * (1.25 - trust)
     return float(moves[np.argmin(false_alarms + trust * missed + price)])
 

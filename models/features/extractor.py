@@ -35,6 +35,8 @@ class Formula:
     version: int
     width: int
     compute: Callable[[Image.Image], Floats]
+    # What of the picture it is given. Formulas with the same view share one.
+    view: Callable[[Image.Image], Image.Image] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

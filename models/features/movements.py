@@ -11,14 +11,15 @@ import numpy as np
 from numpy.random import RandomState
 from PIL import Image, ImageFilter
 
-from models.features.extractor import resize
+from models.features.dials import padded, pivot
 
 _TURNS = 25
 # Name → the share of a whole turn, clockwise.
 TURNS: Mapping[str, float] = {f"turned-{step}": step / _TURNS for step in range(1, _TURNS)}
 # A wheel or a level may be moved sideways, and a sliding pointer up and down.
 FAMILIES = ("lit",), ("sideways-1", "sideways-2"), ("upright-1", "upright-2")
-_PIVOT_SIDE = 64
+# How far a turned copy is moved besides, as a share of its side.
+_SHAKE = 0.015
 
 
 def lit(picture: Image.Image, random: RandomState) -> Image.Image:
@@ -34,56 +35,27 @@ def lit(picture: Image.Image, random: RandomState) -> Image.Image:
 
 def turned(share: float, picture: Image.Image, random: RandomState) -> Image.Image:
     x, y = pivot(picture)
-    margin, padded = _padded(picture)
-    shake = random.uniform(-0.015, 0.015, 2) * min(picture.size)
+    margin, wide = padded(picture)
+    shake = random.uniform(-_SHAKE, _SHAKE, 2) * min(picture.size)
     # From each place in the copy to where it is taken from.
     cos, sin = np.cos(2 * np.pi * share), np.sin(2 * np.pi * share)
     left, top = margin + shake + (x - cos * x - sin * y, y + sin * x - cos * y)
     terms = cos, sin, left, -sin, cos, top
-    copy = padded.transform(picture.size, Image.Transform.AFFINE, terms, Image.Resampling.BICUBIC)
+    copy = wide.transform(picture.size, Image.Transform.AFFINE, terms, Image.Resampling.BICUBIC)
     return lit(copy, random)
 
 
 def moved(axis: int, picture: Image.Image, random: RandomState) -> Image.Image:
     """Through another region and lens. The middle keeps its place along the other axis."""
-    margin, padded = _padded(picture)
+    margin, wide = padded(picture)
     zoom = random.uniform(-0.06, 0.06)
     edges = np.array([[zoom, zoom], [1 - zoom, 1 - zoom]])
     edges[:, axis] = random.uniform(-0.12, 0.12, 2) + np.arange(2)
     left, top, right, bottom = (margin + edges * picture.size).ravel()
-    copy = padded.resize(picture.size, Image.Resampling.BICUBIC, (left, top, right, bottom))
+    copy = wide.resize(picture.size, Image.Resampling.BICUBIC, (left, top, right, bottom))
     copy = copy.filter(ImageFilter.GaussianBlur(random.uniform(0, 0.025) * min(picture.size)))
     tones = 255 * np.linspace(0, 1, 256) ** np.exp(random.uniform(-0.5, 0.7))
     return lit(copy.point(tones.round().astype(int).tolist() * 3), random)
-
-
-def pivot(picture: Image.Image) -> tuple[float, float]:
-    """The point near the middle about which the picture is most alike after half a turn.
-
-    A dial's rim and marks outweigh its needle, so a region need not be drawn exactly around it.
-    Opposite points have opposite slopes, so the slopes' convolution with themselves dips there.
-    """
-    size = np.maximum(np.round(np.multiply(picture.size, _PIVOT_SIDE / max(picture.size))), 4)
-    width, height = size.astype(int).tolist()
-    grey = resize(picture.convert("L"), (width, height)).filter(ImageFilter.GaussianBlur(0.7))
-    slopes = np.array(np.gradient(np.log(np.asarray(grey, np.float64) + 12)))
-    steepness = np.hypot(*slopes)
-    slopes /= steepness + np.median(steepness) + steepness.mean() + 1e-9
-    shape = 2 * height, 2 * width
-    sums = np.fft.irfft2(np.square(np.fft.rfft2(slopes, shape)).sum(axis=0), shape)
-    top, left = round(0.7 * height), round(0.7 * width)
-    near = sums[top : shape[0] - top, left : shape[1] - left]
-    y, x = np.unravel_index(near.argmin(), near.shape)
-    return (
-        float(left + x + 1) / shape[1] * picture.width,
-        float(top + y + 1) / shape[0] * picture.height,
-    )
-
-
-def _padded(picture: Image.Image) -> tuple[int, Image.Image]:
-    margin = max(picture.size) // 2 + 1
-    values = np.pad(np.asarray(picture), ((margin, margin), (margin, margin), (0, 0)), "edge")
-    return margin, Image.fromarray(values)
 
 
 MOVEMENTS: Mapping[str, Callable[[Image.Image, RandomState], Image.Image]] = {

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from models.features.dials import DIAL_LAYOUTS
 from models.features.dinov2 import DINOV2, DINOV2_112
 from models.features.edges import EDGES
 from models.features.extractor import Formula, Network
@@ -13,7 +14,9 @@ from models.features.mobilenet import MOBILENET, MOBILENET_PLACES, PLACES_BLOCK
 from models.features.pixels import PIXELS
 from models.features.resnet import RESNET
 
-FORMULAS: Mapping[str, Formula] = {formula.name: formula for formula in (PIXELS, EDGES, *LAYOUTS)}
+FORMULAS: Mapping[str, Formula] = {
+    formula.name: formula for formula in (PIXELS, EDGES, *LAYOUTS, *DIAL_LAYOUTS)
+}
 NETWORKS: Mapping[str, Network] = {
     network.name: network for network in (MOBILENET, MOBILENET_PLACES, DINOV2_112, RESNET, DINOV2)
 }
@@ -50,6 +53,14 @@ NUMBER_FEATURES: Mapping[str, tuple[str, ...]] = {
     "auto": (*_PLACES, "mobilenet16_grid"),
     "accurate": (*_PLACES, "mobilenet16_grid", "mobilenet32_grid"),
     "edges": _PLACES,
+}
+# For a needle. The last two serve where no pivot can be found. A network adds little, and each
+# turned copy would cost its pass.
+_DIALS = (*(formula.name for formula in DIAL_LAYOUTS), "hues", "edges")
+NEEDLE_FEATURES: Mapping[str, tuple[str, ...]] = {
+    "auto": _DIALS,
+    "accurate": (*_DIALS, "mobilenet16_grid"),
+    "edges": _DIALS,
 }
 # What a task of format 1 goes on choosing from, until it is retrained.
 FORMAT_1_FEATURES: Mapping[str, tuple[str, ...]] = {

@@ -87,7 +87,9 @@ class Extractors:
         Refuses with `not_ready` if a block is not available.
         """
         blocks = tuple(blocks)
-        found = {block: FORMULAS[block].compute(picture) for block in blocks if block in FORMULAS}
+        formulas = [FORMULAS[block] for block in blocks if block in FORMULAS]
+        views = {view: view(picture) if view else picture for view in {f.view for f in formulas}}
+        found = {formula.name: formula.compute(views[formula.view]) for formula in formulas}
         for runner, wanted in self._by_runner(blocks).items():
             found |= runner.run(picture, wanted)
         return {block: found[block] for block in blocks}

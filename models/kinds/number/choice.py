@@ -15,10 +15,14 @@ from models.kinds.number.rows import Rows
 
 # From a bump as wide as the scale, which draws a line between examples, to one for a wheel.
 _BUMPS = (0.5, 1.0, 2.0, 3.0, 5.0, 8.0, 12.0)
+# In a narrower one, the dial's face, which turns with the copies, outweighs the needle.
+_NEEDLE_BUMPS = (1.0, 2.0, 3.0)
 # As multiples of the rows' variance.
 _RIDGES, USUAL_RIDGE = (0.003, 0.02, 0.15), 0.02
 # A block with a smaller part of the mix is not worth its time.
 _LEAST_PART = 0.05
+# Blurred, a hand or a cat can look like any level. This much of a sharp block shows it as novel.
+_LEAST_SHARP = 0.05
 # Copies guard against what the examples do not show yet, so they may cost this much on those.
 _HARMLESS = 1.3
 # An error of this share of the period is about as bad as any larger one.
@@ -68,7 +72,8 @@ class Sample:
             # Bounded, so that one wrong label does not decide.
             return float(np.average(np.tanh(errors / _GROSS).mean(axis=0), weights=shares)) + 0.01
 
-        return min(Trial(loss(harmonics), harmonics) for harmonics in _BUMPS)
+        bumps = _NEEDLE_BUMPS if self.rows.offsets.any() else _BUMPS
+        return min(Trial(loss(harmonics), harmonics) for harmonics in bumps)
 
     @property
     def _on_scale(self) -> Floats:
@@ -106,6 +111,9 @@ def choose_mix(sample: Sample) -> dict[str, float]:
         parts = {name: (best / loss) ** steepness for name, loss in losses.items()}
         least = _LEAST_PART * sum(parts.values())
         parts = {n: part / spread(sample.kernels[n]) for n, part in parts.items() if part > least}
+        blurred = sum(part for name, part in parts.items() if "washes" in name)
+        if "edges" in sample.kernels and blurred > (1 - _LEAST_SHARP) * sum(parts.values()):
+            parts["edges"] = parts.get("edges", 0) + _LEAST_SHARP * blurred
         return {name: parts[name] / sum(parts.values()) for name in sorted(parts)}
 
     return min(map(mix, (2, 5, 12)), key=sample.loss)

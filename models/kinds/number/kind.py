@@ -13,7 +13,7 @@ from models.choice.loss import kernel_of, spread
 from models.errors import LabelError, ModelError
 from models.examples import Examples
 from models.features.movements import FAMILIES, TURNS
-from models.features.registry import NUMBER_FEATURES, version_of
+from models.features.registry import NEEDLE_FEATURES, NUMBER_FEATURES, version_of
 from models.inputs import Inputs
 from models.kinds.kind import Model
 from models.kinds.number.axis import Axis
@@ -30,8 +30,8 @@ from models.settings import FORMAT, Calibration, Format, NumberSettings, Setting
 
 # Choosing costs the cube of its sample with the copies, and calibrating is linear in its own.
 _CHOICE_SAMPLE, _CALIBRATION_SAMPLE = 120, 1000
-# As a share of the period, for a single example. It falls with the square of their number.
-_LUCK = 0.12
+# As a share of the period. It falls steeply with the number of different values.
+_LUCK = 0.3
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class NumberKind:
             )
 
     def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
-        return NUMBER_FEATURES.get(recipe.supported.features, NUMBER_FEATURES["auto"])
+        offered = NEEDLE_FEATURES if self.scale.degrees else NUMBER_FEATURES
+        return offered.get(recipe.supported.features, offered["auto"])
 
     def label(self, given: str) -> str:
         label, low, high = spelled(parse(given, self.unit)), self.scale.min, self.scale.max
@@ -140,15 +141,17 @@ def _calibrated(
     height = float(np.median(peaks.heights))
     errors = abs(model.axis.differences(peaks.values, values_of(examples)[judged]))
     tolerance = usual_tolerance(errors / doubts(peaks, remote, height), groups[judged])
-    # A few errors can all be small by luck.
-    luck = _LUCK / len(np.unique(groups)) ** 2 + 1 / 2000
+    apart = model.axis.period / 20
+    # A few errors can all be small by luck, the more so if the values are close together.
+    places = 1 + np.sum(np.diff(np.sort(values_of(examples))).clip(0, apart) / apart)
+    luck = _LUCK / places**2.5 + 1 / 2000
     tolerance = float(np.hypot(tolerance, luck * model.axis.period))
     # A row that shares nothing with the examples has its whole length left to explain.
     h = model.activations(examples.read(judged[:8], model.settings.mix))
     foreign = float(np.square(h[:, :-1]).sum(axis=1).mean()) / model.settings.ridge
     own = float(np.quantile(leverage, 0.95))
     # Unrelated photographs begin at half of that, or far lower among blurs, which are all alike.
-    foreign *= 0.5 - 0.38 * model.settings.mix.get("washes", 0)
+    foreign *= 0.5 - 0.38 * sum(s for name, s in model.settings.mix.items() if "washes" in name)
     limit = max(1.1 * own, (own + foreign) / 2, 1e-9)
     usual = float(np.median(leverage)) / limit
     number = model.chosen.model_copy(update={"tolerance": tolerance, "usual_height": height})

@@ -7,7 +7,13 @@ from PIL import Image, ImageDraw, ImageOps
 from models.features.edges import edges, filters
 from models.features.extractor import unit_length
 from models.features.pixels import pixels
-from models.features.registry import FEATURES, FORMAT_1_FEATURES, NUMBER_FEATURES, WIDTHS
+from models.features.registry import (
+    FEATURES,
+    FORMAT_1_FEATURES,
+    NEEDLE_FEATURES,
+    NUMBER_FEATURES,
+    WIDTHS,
+)
 
 
 def stroke(line, ink=200, paper=40):
@@ -48,5 +54,10 @@ def test_no_signal_gives_zeros(value):
 
 
 def test_recipes_offer_every_block_and_no_other():
-    offered = *FEATURES.values(), *NUMBER_FEATURES.values(), *FORMAT_1_FEATURES.values()
+    offered = (
+        *FEATURES.values(),
+        *NUMBER_FEATURES.values(),
+        *NEEDLE_FEATURES.values(),
+        *FORMAT_1_FEATURES.values(),
+    )
     assert {block for blocks in offered for block in blocks} == set(WIDTHS)

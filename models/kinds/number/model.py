@@ -36,6 +36,8 @@ _WIDEST_GAP = 1 / 3
 _FEW_TURNED = 5
 # Novelty is also 1 where the peak has only this share of its usual height.
 _LOWEST_PEAK = 0.3
+# At this many times their leverage, the examples' errors say little of a picture's.
+_UNUSUAL = 8
 
 
 class HeldOutNumbers(NamedTuple):
@@ -125,8 +127,11 @@ class NumberModel:
         if found is not None and found > 1:
             verdict = "unknown"
         elif found is not None and found <= HIGH_NOVELTY and confidence >= COVERAGE:
-            is_usual = leverage <= (calibration.usual_novelty or 0) * limit
-            verdict = "sure" if self._is_taught(value, tolerance, is_usual) else "unsure"
+            usual = (calibration.usual_novelty or 0) * limit
+            if leverage <= _UNUSUAL * usual and self._is_taught(
+                value, tolerance, leverage <= usual
+            ):
+                verdict = "sure"
         label, digits = self.rounded(value), self._decimals + 2
         return Answer(
             label=label,

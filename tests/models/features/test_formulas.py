@@ -14,6 +14,8 @@ from models.features.registry import (
     NUMBER_FEATURES,
     WIDTHS,
 )
+from models.kinds.flaw.kind import FlawKind
+from models.recipe import Recipe
 
 
 def stroke(line, ink=200, paper=40):
@@ -59,5 +61,6 @@ def test_recipes_offer_every_block_and_no_other():
         *NUMBER_FEATURES.values(),
         *NEEDLE_FEATURES.values(),
         *FORMAT_1_FEATURES.values(),
+        FlawKind().blocks(Recipe()),
     )
     assert {block for blocks in offered for block in blocks} == set(WIDTHS)

@@ -21,7 +21,7 @@ from device.commands.serve import serve, token
 from device.commands.sources import source, sources
 from device.commands.tasks import forget, retrain, set_, tasks
 from device.commands.telemetry import telemetry
-from device.commands.watches import accept, watch, watches
+from device.commands.watches import accept, capture, set_value, watch, watches
 from models.errors import ElmcamError
 
 
@@ -49,6 +49,8 @@ device.add_command(pause)
 device.add_command(resume)
 device.add_command(rename_watch)
 device.add_command(accept)
+device.add_command(capture)
+device.add_command(set_value)
 device.add_command(forget)
 device.add_command(rename_label)
 device.add_command(changes)

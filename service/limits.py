@@ -5,6 +5,9 @@ from service import pictures
 MAX_TASKS = 100
 MAX_LABELS = 256
 MAX_WATCHES = 256
+# Of one watch: for a count, and for a meter.
+MAX_PARTS = 256
+MAX_DIGITS = 12
 # The changes of one task that can be undone, and for how long.
 MAX_CHANGES = 200
 UNDO_SECONDS = 86_400

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from models.kinds.kind import Answer
+from models.kinds.kind import Answer, own_field
 from models.recipe import Recipe
 from models.settings import Settings
+from models.trust.verdict import Verdict
 from service.crop import Crop
 from service.errors import RefusedError
 from service.options import TaskOptions
@@ -56,11 +57,28 @@ class Reason(BaseModel):
     push: float
 
 
+class PartAnswer(BaseModel):
+    """A part of a watch as it was defined, and what its task says of it."""
+
+    region: Region
+    task: str | None = Field(description="Null for the watch's own")
+    geared: bool | None = own_field("As it was defined")
+    region_now: ShownRegion = Field(description="Where the region has gone, without its turn")
+    state: str = Field(description="What the reading takes it for: a label, or `unknown`")
+    label: str | None = None
+    confidence: float | None = None
+    verdict: Verdict | None = None
+    novelty: float | None = None
+    value: float | None = own_field("A number task's answer")
+    tolerance: float | None = own_field("Of that value")
+
+
 class Prediction(Answer):
     task: str
     id: str | None = Field(None, description="The request's, or else the picture's hash")
     revision: int
     explanation: list[Reason] | None = Field(None, description="With `explain`")
+    parts: list[PartAnswer] | None = own_field("For the trigger of a watch that has parts")
 
     def place_flaw(self, place: Place | None, *, explained: bool) -> None:
         """Move a flaw's boxes from the region into the frame, and keep the heat only if wanted."""
@@ -81,6 +99,10 @@ class Receipt(BaseModel):
     examples: int
     revision: int
     predicted: str | None = Field(None, description="The guess before learning")
+
+
+class CaptureReceipt(Receipt):
+    parts: list[Receipt] | None = own_field("For a whole reading: each part's receipt")
 
 
 class Fault(BaseModel):

@@ -1,4 +1,4 @@
-"""`device watches` and `device watch`."""
+"""`device watches`, `device watch`, and what can be done to one."""
 
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -55,6 +55,35 @@ def accept(client: "Client", watch: str, as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("watch")
+@click.argument("label")
+@click.option("--part", type=click.IntRange(0), help="Teach one part alone, counted from 0.")
+@json_option
+@with_client
+def capture(client: "Client", watch: str, label: str, part: int | None, as_json: bool) -> None:
+    """Teach what a WATCH sees now: a LABEL, a number, or a meter's whole reading."""
+    path, fields = f"/v1/watches/{quote(watch, safe='')}/capture", {"label": label, "part": part}
+    receipt = client.undoable().call("POST", path, json=fields)
+    if as_json:
+        print_json(receipt)
+        return
+    for each in receipt.get("parts", [receipt]):
+        click.echo(f"{each['task']}: {shown(each['label'])}, {each['status']}.")
+
+
+@click.command("set-value")
+@click.argument("watch")
+@click.argument("value")
+@json_option
+@with_client
+def set_value(client: "Client", watch: str, value: str, as_json: bool) -> None:
+    """Set the VALUE of a WATCH on a rising meter, as when the meter has been replaced."""
+    path = f"/v1/watches/{quote(watch, safe='')}/value"
+    status = client.call("POST", path, json={"value": value})
+    print_json(status) if as_json else click.echo(f"{watch} is now at {status['state']}.")
+
+
+@click.command()
 @click.argument("name")
 @pairs_argument
 @click.option("--delete", is_flag=True, help="Delete it. The examples that it has taught stay.")
@@ -91,7 +120,20 @@ def watch(client: "Client", name: str, pairs: tuple[str, ...], delete: bool, as_
     if as_json:
         print_json(status)
         return
-    print_pairs({key: status.get(key) for key in keys})
+    parts = status.get("parts") or []
+    print_pairs({key: status.get(key) for key in keys} | {"parts": len(parts) or None})
+    if parts:
+        rows = (
+            [
+                number,
+                ",".join(f"{side:g}" for side in part["region"]),
+                part["task"] or status["task"],
+                part["state"],
+                part["verdict"] or "",
+            ]
+            for number, part in enumerate(parts)
+        )
+        print_table(["part", "region", "task", "answer", "verdict"], rows)
     for remark in filter(None, _remarks(status)):
         note(shown(remark))
 
@@ -103,6 +145,9 @@ def _keys(client: "Client") -> list[str]:
 
 
 def _changed(definition: dict[str, Any], changes: dict[str, object]) -> dict[str, Any]:
+    # Each kind of reading has keys of its own.
+    if changes.get("reading.kind") not in (None, (definition.get("reading") or {}).get("kind")):
+        definition = definition | {"reading": None}
     # A watch has either a region or parts, so the one that is given replaces the other.
     for given, replaced in ("parts", ["region"]), ("region", ["parts", "reading"]):
         if changes.get(given):
@@ -123,6 +168,8 @@ def _changed(definition: dict[str, Any], changes: dict[str, object]) -> dict[str
 
 def _row(status: dict[str, Any]) -> list[object]:
     state, since, prediction = status["state"], status["since"], status["prediction"]
+    if status.get("value") is not None and (unit := (status["reading"] or {}).get("unit")):
+        state = f"{state} {unit}"
     away = "paused" if status["paused"] else "offline"
     return [
         status["watch"],

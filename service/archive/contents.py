@@ -100,9 +100,7 @@ def checked_contents(archive: Zip, found: Contents, options: ImportOptions) -> C
     found.notes += _passed_over(archive, used, exported=any(i.entry for i in found.tasks))
     found.tasks = [replace(i, task=chosen[i.task]) for i in found.tasks if i.task in chosen]
     found.watches = [
-        watch.model_copy(update={"task": chosen[watch.task]})
-        for watch in found.watches
-        if watch.task in chosen
+        watch.with_tasks_renamed(chosen) for watch in found.watches if watch.tasks & chosen.keys()
     ]
     return found
 

@@ -29,7 +29,7 @@ def export(view: View, tasks: Collection[str], now: float) -> Iterator[bytes]:
         yield from writer.pictures()
         yield from writer.lists(now)
         entries.append(writer.entry)
-    watches = [watch for watch in stored_watches(view) if watch.task in folders]
+    watches = [watch for watch in stored_watches(view) if watch.tasks & folders.keys()]
     alignments = {}
     for source, alignment in stored_alignments(view, watches).items():
         alignments[source] = f"{source}.alignment.json"

@@ -1,6 +1,7 @@
 """What an archive says about its pictures. Every later release must read every earlier format."""
 
-from typing import Annotated, Any, Final, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator
 
@@ -102,6 +103,31 @@ class WatchEntry(Request, extra="allow"):
 
     watch: Name
     task: Name
+
+    @property
+    def tasks(self) -> set[str]:
+        """Its own, and those of its parts."""
+        return {self.task, *(part["task"] for part in self._parts if _names_task(part))}
+
+    def with_tasks_renamed(self, names: Mapping[str, str]) -> Self:
+        changes: dict[str, object] = {"task": names.get(self.task, self.task)}
+        if self._parts:
+            changes["parts"] = [
+                part | {"task": names.get(part["task"], part["task"])}
+                if _names_task(part)
+                else part
+                for part in self._parts
+            ]
+        return self.model_copy(update=changes)
+
+    @property
+    def _parts(self) -> list[Any]:
+        parts = (self.model_extra or {}).get("parts")
+        return parts if isinstance(parts, list) else []
+
+
+def _names_task(part: object) -> bool:
+    return isinstance(part, dict) and isinstance(part.get("task"), str)
 
 
 class Manifest(Request):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 from service import payloads
 from service.archive.contents import Contents
@@ -12,7 +13,9 @@ from service.cameras.alignment import SavedAlignment
 from service.errors import RefusedError
 from service.store import watch_rows
 from service.store.view import View
+from service.watches.dead_band import as_number
 from service.watches.definition import Definition
+from service.watches.status import SavedState
 from service.watches.watches import Watches
 
 _MOST_ALIGNMENT_BYTES = 2**21
@@ -20,7 +23,7 @@ _MOST_ALIGNMENT_BYTES = 2**21
 
 def stored_watches(view: View) -> list[WatchEntry]:
     rows = watch_rows.read(view)
-    return [WatchEntry(watch=name, **json.loads(definition)) for name, definition, _ in rows]
+    return [_entry(name, json.loads(asked), json.loads(saved)) for name, asked, saved in rows]
 
 
 def stored_alignments(view: View, watches: list[WatchEntry]) -> dict[str, str]:
@@ -55,11 +58,15 @@ def restore_watch(
     """Set it up, unless its name is taken."""
     outcome = WatchOutcome(watch=entry.watch, status="refused")
     try:
-        definition = payloads.validated(Definition, entry.model_dump(exclude={"watch"}))
+        given = entry.model_dump(exclude={"watch"})
+        saved = payloads.validated(SavedState, {"last_known": given.pop("last_known", None)})
+        definition = payloads.validated(Definition, given)
+        if not (definition.rising and saved.last_known and as_number(saved.last_known.state)):
+            saved = SavedState()
         if present := watches.find(entry.watch):
             outcome.status = "duplicate" if present.definition == definition else "kept"
         else:
-            watches.restore(entry.watch, definition, alignments.get(definition.source))
+            watches.restore(entry.watch, definition, alignments.get(definition.source), saved=saved)
             outcome.status = "added"
         if outcome.status != "kept" and not watches.cameras.find(definition.source):
             status.notes.append(
@@ -70,6 +77,14 @@ def restore_watch(
             raise
         status.add_problem(f"watch {entry.watch}", error)
     status.watches.append(outcome)
+
+
+def _entry(name: str, definition: dict[str, Any], saved: dict[str, Any]) -> WatchEntry:
+    """A rising meter takes its value along, so that it does not fall in its new place either."""
+    reading = definition.get("reading")
+    rises = isinstance(reading, dict) and reading.get("rising")
+    kept = {"last_known": saved.get("last_known")} if rises else {}
+    return WatchEntry(watch=name, **definition, **kept)
 
 
 def _source(watch: WatchEntry) -> str:

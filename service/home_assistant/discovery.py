@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from models.kinds.flaw.limit import FLAWED, GOOD
-from service.home_assistant.entities import Entities, Messages
+from service.home_assistant.entities import Abilities, Entities, Messages
+from service.home_assistant.quantities import Quantity
 from service.machine import Clock
 from service.mqtt.client.device import DeviceClient
 from service.mqtt.client.messages import Message
@@ -27,10 +28,7 @@ _MOST_MESSAGES_A_SECOND = 500
 class _Announced:
     """What Home Assistant has been told of a watch."""
 
-    labels: frozenset[str] = frozenset()
-    triggered: bool | None = None
-    aligned: bool = False
-    flaws: bool = False
+    able: Abilities | None = None
     # Each state that it may have → when that stops being so.
     options: dict[str, float] = field(default_factory=dict)
     state: Messages = field(default_factory=dict)
@@ -90,47 +88,45 @@ class Discovery:
                     self._send(self._entities.state(name, ()) | gone.others, {})
                 return
             announced = self._announced.setdefault(name, _Announced())
-            task = self._tasks.find(watch.definition.task)
-            flaws = bool(task and task.record.options.kind == "flaw")
-            labels = frozenset(task.counts if task else ()) | ({GOOD} if flaws else set())
-            triggered = watch.definition.interval is None
-            offered = labels, triggered, bool(watch.definition.aligned_regions), flaws
-            if offered != (
-                announced.labels,
-                announced.triggered,
-                announced.aligned,
-                announced.flaws,
-            ):
-                announced.labels, announced.triggered, announced.aligned, announced.flaws = offered
+            if (able := self._abilities(watch)) != announced.able:
+                if able.quantity != (announced.able and announced.able.quantity):
+                    announced.state = {}
+                announced.able = able
                 self._outdated.add(name)
-            self._update_state(watch, announced)
+            self._update_state(watch, announced, able)
 
-    def _update_state(self, watch: Watch, announced: _Announced) -> None:
+    def _abilities(self, watch: Watch) -> Abilities:
+        definition, task = watch.definition, self._tasks.find(watch.definition.task)
+        quantity = Quantity.of(definition, task)
+        flaws = bool(task and task.record.options.kind == "flaw" and not quantity)
+        return Abilities(
+            frozenset(task.counts if task and not quantity else ()) | ({GOOD} if flaws else set()),
+            triggered=definition.interval is None,
+            aligned=bool(definition.aligned_regions),
+            flaws=flaws,
+            quantity=quantity,
+        )
+
+    def _update_state(self, watch: Watch, announced: _Announced, able: Abilities) -> None:
         now = self._clock.monotonic()
         lingering = {
             state: min(end, now + LINGER_SECONDS)
             for state, end in announced.options.items()
             if end > now
         }
-        answers = {GOOD, FLAWED} if announced.flaws else announced.labels
-        possible = (answers | {watch.held.state or UNKNOWN}) - {UNKNOWN}
+        answers = {GOOD, FLAWED} if able.flaws else able.labels
+        possible = set() if able.quantity else (answers | {watch.held.state or UNKNOWN}) - {UNKNOWN}
         before, announced.options = announced.options, lingering | dict.fromkeys(possible, math.inf)
         if announced.options.keys() != before.keys() or not announced.state:
             old, announced.state = (
                 announced.state,
-                self._entities.state(watch.name, announced.options),
+                self._entities.state(watch.name, announced.options, able.quantity),
             )
             self._send(old, announced.state)
 
     def _update_others(self, name: str) -> int:
         announced = self._announced[name]
-        new = self._entities.others(
-            name,
-            sorted(announced.labels),
-            triggered=bool(announced.triggered),
-            aligned=announced.aligned,
-            flaws=announced.flaws,
-        )
+        new = self._entities.others(name, announced.able or Abilities())
         old, announced.others = announced.others, new
         return self._send(old, new)
 

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from models.kinds.flaw.limit import FLAWED, GOOD
+from service.home_assistant.quantities import Quantity
 from service.watches.status import UNKNOWN
 
 # Topic → payload. One message an entity, so that each can be removed alone, in any release.
@@ -20,6 +21,7 @@ _STATE = (
     f"{{{{ 'None' if value in ('', '{UNKNOWN}') else '{_NONE_LABEL}' if value == 'None' "
     "else value }}"
 )
+_NUMBER = "{{ value if value | float(none) is number else 'None' }}"
 # Deleting a watch sends empty payloads, which are not JSON.
 _GIVEN = "{% set given = value_json if value_json is mapping else {} %}"
 # Each change of a value or an attribute is a row in the database. So numbers move in steps, and
@@ -31,6 +33,8 @@ _ATTRIBUTES = _GIVEN + (
     f"'last_known': given.get('last_known') if given.get('state') == '{UNKNOWN}' else none}} "
     "| tojson }}"
 )
+_PARTS = "'parts': (given.get('parts') or []) | map(attribute='state') | list"
+_COUNT_ATTRIBUTES = _ATTRIBUTES.replace("{{ {", f"{{{{ {{{_PARTS}, ")
 _CONFIDENCE = _GIVEN + (
     "{{ 5 * (20 * given.confidence) | round | int if given.get('confidence') is number "
     "else 'None' }}"
@@ -48,7 +52,21 @@ _THROTTLING = _GIVEN + (
 _STRAIN = _GIVEN + (
     "{{ {'under_voltage': given.get('under_voltage'), 'strain': given.get('strain')} | tojson }}"
 )
+_TYPED: dict[str, Any] = {"entity_category": "config", "max": 64}
 _VERSION = version("elmcam")
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What decides a watch's entities, beside its state."""
+
+    # That a button can teach.
+    labels: frozenset[str] = frozenset()
+    triggered: bool = False
+    aligned: bool = False
+    flaws: bool = False
+    # If its state is a number.
+    quantity: Quantity | None = None
 
 
 @dataclass(frozen=True)
@@ -91,7 +109,9 @@ class Entities:
             **self._message("binary_sensor", "throttling", shared | throttling),
         }
 
-    def state(self, watch: str, states: Iterable[str]) -> Messages:
+    def state(
+        self, watch: str, states: Iterable[str], quantity: Quantity | None = None
+    ) -> Messages:
         topics = f"{self.root}/watches/{watch}"
         fields: dict[str, Any] = {
             "state_topic": f"{topics}/state",
@@ -100,14 +120,17 @@ class Entities:
             "json_attributes_template": _ATTRIBUTES,
             "icon": "mdi:eye",
         }
+        if quantity:
+            del fields["icon"]
+            fields |= {"value_template": _NUMBER} | quantity.fields()
+            if quantity.is_count:
+                fields["json_attributes_template"] = _COUNT_ATTRIBUTES
         # An empty list of options is refused.
-        if options := sorted({_NONE_LABEL if state == "None" else state for state in states}):
+        elif options := sorted({_NONE_LABEL if state == "None" else state for state in states}):
             fields |= {"device_class": "enum", "options": options}
         return self._of_watch(watch, "sensor", "state", "", fields)
 
-    def others(
-        self, watch: str, labels: Iterable[str], *, triggered: bool, aligned: bool, flaws: bool
-    ) -> Messages:
+    def others(self, watch: str, able: Abilities) -> Messages:
         """All of a watch's entities but its state."""
         topics = f"{self.root}/watches/{watch}"
         confidence = {
@@ -127,7 +150,7 @@ class Entities:
             "icon": "mdi:pause",
         }
         messages |= self._of_watch(watch, "switch", "paused", "paused", pause)
-        if flaws:
+        if able.flaws:
             problem = {
                 "state_topic": f"{topics}/state",
                 "value_template": _PROBLEM,
@@ -139,10 +162,10 @@ class Entities:
         if self.pictures:
             picture = {"image_topic": f"{topics}/image", "content_type": "image/jpeg"}
             messages |= self._of_watch(watch, "image", "picture", "picture", picture)
-        if triggered:
+        if able.triggered:
             look = {"command_topic": f"{topics}/trigger", "payload_press": "{}", "icon": "mdi:eye"}
             messages |= self._of_watch(watch, "button", "look", "look now", look)
-        if aligned:
+        if able.aligned:
             accept = {
                 "command_topic": f"{topics}/accept",
                 "payload_press": "{}",
@@ -150,7 +173,13 @@ class Entities:
                 "icon": "mdi:crop-free",
             }
             messages |= self._of_watch(watch, "button", "accept", "accept new view", accept)
-        for label in labels:
+        if able.quantity and not able.quantity.is_count:
+            typed = {"command_topic": f"{topics}/capture", "icon": "mdi:school"} | _TYPED
+            messages |= self._of_watch(watch, "text", "teach", "teach", typed)
+        if able.quantity and able.quantity.rising:
+            typed = {"command_topic": f"{topics}/set", "icon": "mdi:counter"} | _TYPED
+            messages |= self._of_watch(watch, "text", "set", "set value", typed)
+        for label in sorted(able.labels):
             teach = {
                 "command_topic": f"{topics}/capture",
                 "payload_press": json.dumps({"label": label}),

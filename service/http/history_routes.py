@@ -17,7 +17,7 @@ from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.http.watch_routes import WATCH, SizeQuery, jpeg_response, sent_fields
 from service.machine import Clock
-from service.messages import Receipt
+from service.messages import CaptureReceipt, Receipt
 from service.payloads import Request
 from service.store.history_rows import Selection
 from service.watches.commands import LabelFields
@@ -97,11 +97,13 @@ def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
         asked, name = query(ImageQuery), watches.get(watch).name
         return jpeg_response(history.picture(name, _event_id(id), asked.size, marked=asked.marked))
 
-    @api.route("POST", EVENT, query=LabelFields, body=LabelFields, reply=Receipt, queue="teach")
+    @api.route(
+        "POST", EVENT, query=LabelFields, body=LabelFields, reply=CaptureReceipt, queue="teach"
+    )
     def teach_event(watch: str, id: str) -> Receipt:
         """Teach an event's picture, or correct the label that it was taught with."""
-        label = sent_fields(LabelFields).checked_label()
-        return history.teach(watches.get(watch).name, _event_id(id), label)
+        fields = sent_fields(LabelFields)
+        return watches.get(watch).teach_event(_event_id(id), fields.checked_label(), fields.part)
 
 
 def _event_id(given: str) -> int:

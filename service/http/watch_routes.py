@@ -1,21 +1,33 @@
 """Routes about watches."""
 
+from collections.abc import Set
+from typing import Any
+
 import flask
 from pydantic import BaseModel, Field
 
-from service import payloads
+from service import limits, payloads
 from service.http.api import Api, query
 from service.http.task_routes import Deleted
-from service.messages import Prediction, Receipt
+from service.messages import CaptureReceipt, PartAnswer, Prediction, Receipt
 from service.payloads import Request
-from service.watches.commands import CaptureFields, NameFields, TriggerFields, read_fields
+from service.watches.commands import (
+    CaptureFields,
+    NameFields,
+    TriggerFields,
+    ValueFields,
+    read_fields,
+)
 from service.watches.definition import Definition
+from service.watches.readings.definition import Part
 from service.watches.status import WatchStatus
 from service.watches.watches import Watches
 
 WATCH = "/v1/watches/{watch}"
 # So that what GET gives can be changed and PUT back.
 _REPORTED = WatchStatus.model_fields.keys() - Definition.model_fields.keys()
+_REPORTED_OF_PARTS = PartAnswer.model_fields.keys() - Part.model_fields.keys()
+_MOST_JSON_PARTS = limits.MAX_JSON_PARTS + 32 * limits.MAX_PARTS
 
 
 class SizeQuery(Request):
@@ -40,8 +52,10 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
     @api.route("PUT", WATCH, body=Definition, reply=WatchStatus)
     def put_watch(watch: str) -> WatchStatus:
         """Create a watch, or replace its definition whole."""
-        given = payloads.json_object(flask.request.get_data())
-        given = {key: value for key, value in given.items() if key not in _REPORTED}
+        given = payloads.json_object(flask.request.get_data(), parts=_MOST_JSON_PARTS)
+        given = _without(given, _REPORTED)
+        if isinstance(given.get("parts"), list):
+            given["parts"] = [_without(part, _REPORTED_OF_PARTS) for part in given["parts"]]
         return watches.put(watch, payloads.validated(Definition, given)).status()
 
     @api.route("DELETE", WATCH, reply=Deleted)
@@ -87,18 +101,28 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
         f"{WATCH}/capture",
         query=CaptureFields,
         body=CaptureFields,
-        reply=Receipt,
+        reply=CaptureReceipt,
         queue="teach",
     )
     def capture(watch: str) -> Receipt:
         """Teach the current frame's region, or that of a recent trigger or a shown frame."""
         fields = sent_fields(CaptureFields)
-        return watches.get(watch).capture(fields.checked_label(), fields.id, fields.frame)
+        label = fields.checked_label()
+        return watches.get(watch).capture(label, fields.id, fields.frame, fields.part)
+
+    @api.route("POST", f"{WATCH}/value", query=ValueFields, body=ValueFields, reply=WatchStatus)
+    def set_value(watch: str) -> WatchStatus:
+        """Set the value of a meter that rises, even to a lower one."""
+        return watches.set_value(watch, sent_fields(ValueFields).value).status()
 
     @api.route("POST", f"{WATCH}/accept", reply=WatchStatus, queue="camera")
     def accept_view(watch: str) -> WatchStatus:
         """If the camera's view is lost, accept the new one, for all the watches of its source."""
         return watches.accept_view(watch).status()
+
+
+def _without(given: Any, keys: Set[str]) -> Any:
+    return {k: v for k, v in given.items() if k not in keys} if isinstance(given, dict) else given
 
 
 def jpeg_response(data: bytes) -> flask.Response:

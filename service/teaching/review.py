@@ -62,8 +62,9 @@ class ReviewQueue:
         The bound on writes may have kept those frames out, and a still scene is not offered again.
         """
         added = 0
-        for watch in watches:
-            if added < BURST and watch.definition.task == task and (event := watch.unsure_frame()):
+        asking = (watch for watch in watches if task in watch.definition.tasks)
+        for event in (event for watch in asking for event in watch.unsure_frames()):
+            if added < BURST and event.prediction.task == task:
                 queued = _queued(event)
                 seen = [old.sketch for old in [*self._dismissed, *self._taught] if old.task == task]
                 if not (sketch_distances(queued.sketch, seen) < ALIKE).any():

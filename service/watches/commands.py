@@ -20,7 +20,8 @@ class TriggerFields(Request):
 
 
 class LabelFields(Request):
-    label: str | None = None
+    label: str | None = Field(None, description="For a meter, its whole reading")
+    part: int | None = Field(None, ge=0, description="To teach one part alone, counted from 0")
 
     def checked_label(self) -> str:
         return names.checked_label(self.label)
@@ -29,6 +30,10 @@ class LabelFields(Request):
 class CaptureFields(TriggerFields, LabelFields):
     id: str | None = Field(None, description="A recent trigger's")
     frame: str | None = Field(None, description="The `Elmcam-Frame` of a picture of its source")
+
+
+class ValueFields(Request):
+    value: str = Field(max_length=64, description="What a rising meter's value is from now on")
 
 
 class PauseFields(Request):

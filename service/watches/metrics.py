@@ -18,6 +18,7 @@ class WatchMetrics(Collector):
             return GaugeMetricFamily(f"elmcam_watch_{name}", meaning, labels=["watch", *labels])
 
         state = gauge("state", "1 for the state that a watch is in", "state")
+        number = gauge("value", "The state, if it is a number")
         online = gauge("online", "1 while its source gives usable frames")
         drift = gauge("drift", "1 while the scene has long been unlike the examples")
         confidence = gauge("confidence", "Of the latest prediction")
@@ -27,8 +28,11 @@ class WatchMetrics(Collector):
         passes = CounterMetricFamily("elmcam_watch_passes", "Frames classified", labels=["watch"])
         for watch in self._watches:
             status = watch.status()
-            state.add_metric([watch.name, status.state], 1)
+            # Each number would be a series of its own.
+            if status.value is None:
+                state.add_metric([watch.name, status.state], 1)
             for family, value in (
+                (number, status.value),
                 (online, status.online),
                 (drift, status.drift),
                 (confidence, status.prediction.confidence if status.prediction else None),
@@ -39,4 +43,4 @@ class WatchMetrics(Collector):
             ):
                 if value is not None:
                     family.add_metric([watch.name], value)
-        yield from (state, online, drift, confidence, novelty, agreement, looks, passes)
+        yield from (state, number, online, drift, confidence, novelty, agreement, looks, passes)

@@ -19,6 +19,13 @@ from service.watches.status import UNKNOWN
 REFRESH = 600.0
 
 
+def answer_of(prediction: Prediction | None, refusal: RefusedError | None) -> str | None:
+    """A label or `unknown`; None while the task's model is being built."""
+    if prediction:
+        return UNKNOWN if prediction.verdict == "unknown" else prediction.label
+    return None if refusal is None or refusal.status >= 500 else UNKNOWN
+
+
 class CachedPredictor:
     """Keeps a picture's features, so that a task that has learned can be asked again cheaply."""
 
@@ -27,21 +34,17 @@ class CachedPredictor:
         # Why there is no prediction.
         self.refusal: RefusedError | None = None
         self._tasks = tasks
-        self._task = task
+        self.task = task
         self._blocks: dict[str, Floats] = {}
 
     @property
     def answer(self) -> str | None:
-        """A label or `unknown`; None while the task's model is being built."""
-        if prediction := self.prediction:
-            return UNKNOWN if prediction.verdict == "unknown" else prediction.label
-        passing = self.refusal is None or self.refusal.status >= 500
-        return None if passing else UNKNOWN
+        return answer_of(self.prediction, self.refusal)
 
     def ask(self, crop: Callable[[], Crop], place: Place | None = None) -> None:
         """`crop` is called only if features are lacking. `place` is where it lies in its frame."""
         try:
-            task = self._tasks.get(self._task)
+            task = self._tasks.get(self.task)
             if not task.loaded.is_set():
                 raise RefusedError("not_ready", f"Task {task.name} is being loaded.")
             self.prediction = task.predict_from(self._blocks, crop, place=place)

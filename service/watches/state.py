@@ -2,6 +2,7 @@
 
 from models.trust.verdict import HIGH_NOVELTY
 from service.cameras.source import Frame
+from service.watches.dead_band import DeadBand
 from service.watches.status import UNKNOWN, LastKnown, SavedState
 
 # Seconds of high novelty that are drift.
@@ -33,13 +34,19 @@ class HeldState:
         """Whether another answer is waiting out its hold."""
         return self._candidate is not None
 
-    def observe(self, answer: str, frame: Frame, hold: float) -> None:
-        """With any hold at all it takes two frames to agree, however far apart they are."""
-        if not self._candidate or self._candidate[0] != answer:
-            self._candidate = answer, frame
-        first = self._candidate[1]
-        if self.state in (None, answer) or frame.monotonic - first.monotonic >= hold:
+    def observe(self, answer: str, frame: Frame, hold: float, band: DeadBand | None = None) -> None:
+        """With any hold at all it takes two frames to agree, however far apart they are.
+
+        A number need not stand still meanwhile: `band` says what two of them agree on.
+        """
+        earlier, first = self._candidate or (answer, frame)
+        same = answer if answer == earlier else None
+        agreed = band.agreed(self.state, earlier, answer) if band else same
+        self._candidate = answer, (first := first if agreed else frame)
+        if self.state in (None, answer) or not hold:
             self.settle(answer, frame.time)
+        elif agreed and frame.monotonic - first.monotonic >= hold:
+            self.settle(agreed, frame.time)
 
     def settle(self, answer: str, time: float) -> None:
         if answer != self.state:

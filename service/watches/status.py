@@ -1,12 +1,15 @@
 """What the service says about its watches."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
 from service.cameras.alignment import View
 from service.cameras.shifts import Shift
-from service.messages import Prediction
+from service.messages import PartAnswer, Prediction
 from service.pictures import Region
 from service.watches.definition import Follow
+from service.watches.readings.definition import Reading
 
 UNKNOWN = "unknown"
 
@@ -14,6 +17,14 @@ UNKNOWN = "unknown"
 class LastKnown(BaseModel, frozen=True):
     state: str
     time: float = Field(description="When it was last seen, in seconds since 1970")
+
+
+class HeldBack(BaseModel, frozen=True):
+    """A reading that a rising meter cannot have."""
+
+    reason: Literal["fall", "jump", "doubt"]
+    value: float
+    message: str
 
 
 class Tally(BaseModel):
@@ -44,13 +55,18 @@ class WatchStatus(BaseModel):
     task: str
     source: str
     region: Region | None
+    parts: list[PartAnswer] | None = Field(description="Each with its latest answer")
+    reading: Reading | None
     interval: float | None
     hold: float
+    dead_band: float | None
     follow: Follow | None
     paused: bool
     align: bool
     when_unsure: str
     state: str = Field(description="A label, or `unknown`. It stays as it was while offline")
+    value: float | None = Field(description="The state, if it is a number")
+    held_back: HeldBack | None = Field(description="The latest reading, if it was held back")
     since: float | None = Field(description="When the state began, in seconds since 1970")
     online: bool
     live: bool = Field(description="Online, with no state left from before a restart or outage")

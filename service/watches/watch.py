@@ -1,5 +1,6 @@
-"""One watch. For each frame it asks about its region, holds the answer, and announces the state."""
+"""One watch. For each frame: ask about each region, combine, hold the answer, and announce."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,15 +13,21 @@ from service.cameras.feed import Availability
 from service.cameras.source import Frame
 from service.crop import Crop
 from service.errors import RefusedError
+from service.machine import Clock
 from service.messages import Lesson, Prediction, Receipt
 from service.pictures import within_frame
 from service.tasks.tasks import Tasks
-from service.watches.alignments import AlignedRegion, qualified, refusal_at
+from service.watches.alignments import refusal_at
 from service.watches.captures import Bursts, RecentTriggers
+from service.watches.dead_band import DeadBand, as_number
 from service.watches.definition import Definition
 from service.watches.events import UnsureFrame, WatchChanged, WatchEvent
-from service.watches.history.event import UNAVAILABLE, Details
+from service.watches.history.event import UNAVAILABLE, Details, EventPart
 from service.watches.history.history import History
+from service.watches.readings.digits import parse_steps
+from service.watches.readings.parts import WatchedParts
+from service.watches.readings.rising import RisingState
+from service.watches.readings.teaching import teach_parts
 from service.watches.regions import WatchedRegion
 from service.watches.state import DriftDetector, HeldState
 from service.watches.status import UNKNOWN, Agreement, SavedState, WatchStatus
@@ -29,6 +36,8 @@ from service.watches.status import UNKNOWN, Agreement, SavedState, WatchStatus
 MOST_DAMAGED = 3
 _SOONEST_SECOND_LOOK = 1.0
 _CHECKS_PER_LABEL = 100
+# A meter's every step would otherwise push its own curve, and what was held back, out of history.
+_METER_PICTURE_SECONDS = 600.0
 
 
 class Follower(Protocol):
@@ -61,7 +70,7 @@ class Watch:
     ) -> None:
         self.name = name
         self.definition = definition
-        self.held = HeldState(saved, confirmed=definition.interval is None)
+        self.held = self._holding(saved, confirmed=definition.interval is None)
         self.bursts = Bursts(name)
         # Why the board is being spared, if it is.
         self.strain: str | None = None
@@ -69,9 +78,13 @@ class Watch:
         self.outdated = False
         self.looks = 0
         self._camera, self._tasks, self._triggers, self._publish = camera, tasks, triggers, publish
-        self.region = AlignedRegion(definition.region, alignment if definition.align else None)
-        self._region = WatchedRegion(tasks, definition.task, self.region)
+        self.parts = WatchedParts(
+            definition, tasks, alignment if definition.align else None, self._risen_to
+        )
+        # The only one; or one that stands for all, in what concerns the camera.
+        self.region = self.parts.each[0].region
         self._history = history
+        self._pictured_at = -math.inf
         self._drift = DriftDetector()
         self._checks = saved.checks
         self._follower: Follower | None = None
@@ -83,8 +96,8 @@ class Watch:
         self._lock = threading.Lock()
 
     def take_over(self, old: "Watch") -> None:
-        """Go on from a watch of the same task, source and region."""
-        self.held = HeldState(
+        """Go on from a watch of the same subject."""
+        self.held = self._holding(
             old.saved(), confirmed=old.held.confirmed or not self.definition.interval
         )
         self.held.current = old.held.current and bool(old.definition.interval)
@@ -135,28 +148,42 @@ class Watch:
     @property
     def passes(self) -> int:
         """The looks that took a network pass."""
-        return self._region.passes
+        return sum(part.passes for part in self.parts.each)
+
+    @property
+    def is_numeric(self) -> bool:
+        task = self._tasks.find(self.definition.task)
+        return bool(self.definition.reading or (task and not task.kind.discrete))
 
     def status(self) -> WatchStatus:
         """Never waits."""
-        held, availability, location = self.held, self.availability, self.region.locate()
+        held, availability, location = self.held, self.availability, self.parts.locate()
         # Another watch's frame may have lost the view, or found it, since this one's last.
         refusal = refusal_at(location)
-        if not (refusal or refusal_at(self._region.location)):
-            refusal = self._region.refusal
+        if not (refusal or refusal_at(self.parts.location)):
+            refusal = self.parts.refusal
         frame, follower = self._frame, self._follower
         # A trigger's answer stands until the next, and with no state there is no old one.
         timeless = not self.definition.interval or bool(refusal and held.state is None)
+        held_back = held.held_back if isinstance(held, RisingState) else None
+        prediction, definition = self.parts.prediction, self.definition
+        parts = [
+            answer.model_copy(update={"region_now": place and within_frame(place)})
+            for answer, place in zip(self.parts.answers, self.parts.places(), strict=False)
+        ]
+        remark = refusal or (held_back and held_back.message) or self.parts.remark
         return WatchStatus(
             watch=self.name,
-            **dict(self.definition),
+            **dict(definition) | {"parts": parts or None},
             state=held.shown,
+            value=as_number(held.shown) if self.is_numeric else None,
+            held_back=held_back,
             since=held.since if held.confirmed else None,
             online=availability.online,
             live=availability.online and (held.current or timeless),
-            problem=availability.problem or (str(refusal) if refusal else None),
+            problem=availability.problem or (str(remark) if remark else None),
             last_known=held.last_known,
-            prediction=self._region.prediction,
+            prediction=prediction and prediction.model_copy(update={"parts": None}),
             age=self.camera.age(frame) if frame else None,
             drift=self._drift.raised,
             shift=self.region.shift(),
@@ -174,28 +201,29 @@ class Watch:
 
     def seen_picture(self, size: int) -> bytes | None:
         """The region of the frame that it last looked at, as a JPEG. Never waits for the source."""
-        frame, prediction = self._frame, self._region.prediction
+        frame, prediction = self._frame, self.parts.prediction
         boxes = prediction.flaw.boxes if prediction and prediction.flaw else ()
-        return self.camera.jpeg(frame, self._region.location.place, size, boxes) if frame else None
+        return self.camera.jpeg(frame, self.parts.location.place, size, boxes) if frame else None
 
-    def unsure_frame(self) -> UnsureFrame | None:
-        """The frame that it last looked at, unless the task is sure of it."""
+    def unsure_frames(self, among: list[WatchedRegion] | None = None) -> list[UnsureFrame]:
+        """The frame that it last looked at, for each region that its task is not sure of."""
         with self._lock:
-            frame, prediction = self._frame, self._region.prediction
-            location = self._region.location
-        if not (frame and prediction) or prediction.verdict == "sure" or location.view != "known":
-            return None
-        crop = self.camera.crop(frame, location.place)
-        return UnsureFrame(self.name, frame, crop, prediction, self.bursts)
+            frame = self._frame
+            asked = [(part.prediction, part.location) for part in among or self.parts.each]
+        return [
+            UnsureFrame(self.name, frame, self.camera.crop(frame, at.place), answer, self.bursts)
+            for answer, at in asked
+            if frame and answer and answer.verdict != "sure" and at.view == "known"
+        ]
 
     def picture(self, size: int) -> bytes:
         """The region as it is now, to within a second."""
         frame = self.camera.current_frame(max_age=1)
-        return self.camera.jpeg(frame, self.region.find(self.camera, frame).place, size)
+        return self.camera.jpeg(frame, self.parts.find(self.camera, frame).place, size)
 
-    def crop(self, frame: Frame) -> Crop:
+    def crop(self, frame: Frame, part: int = 0) -> Crop:
         """The region, wherever it is in this frame. Refused if that is not known."""
-        location = self.region.find(self.camera, frame)
+        location = self.parts.each[part].region.find(self.camera, frame)
         if refusal := refusal_at(location):
             raise refusal
         return self.camera.crop(frame, location.place)
@@ -208,8 +236,7 @@ class Watch:
             frame = self.camera.feed.fresh()
             if self.definition.interval is None:
                 self._look(frame, afresh=True, triggered=True)
-            location = self.region.find(self.camera, frame)
-            crop = self.camera.crop(frame, location.place)
+            crop = self.camera.crop(frame, self.region.find(self.camera, frame).place)
         except RefusedError as error:
             self._record_trigger(None, trigger_id, None, str(error))
             raise
@@ -217,22 +244,23 @@ class Watch:
         # Before the task is asked, so that even its first example can be captured by id.
         self._triggers.add(self.name, trigger_id, frame)
         try:
-            if refusal := refusal_at(location):
-                raise refusal
-            prediction = self._tasks.get(self.definition.task).predict(crop)
+            prediction = self.parts.predict(self.camera, frame)
         except RefusedError as error:
             self._record_trigger(frame, trigger_id, None, str(error))
             raise
-        prediction = qualified(prediction, location)
         prediction.id = trigger_id
         self._record_trigger(frame, trigger_id, prediction)
         return prediction
 
     def capture(
-        self, label: str, trigger_id: str | None = None, frame_id: str | None = None
+        self,
+        label: str,
+        trigger_id: str | None = None,
+        frame_id: str | None = None,
+        part: int | None = None,
     ) -> Receipt:
         """Teach the present frame, a recent trigger's, or one that someone has been shown."""
-        camera, task = self.camera, self.definition.task
+        camera = self.camera
         if trigger_id and frame_id:
             raise RefusedError("bad_request", "Give `id` or `frame`, and not both.")
         if trigger_id:
@@ -240,22 +268,48 @@ class Watch:
         else:
             frame = camera.shown_frame(frame_id) if frame_id else camera.current_frame()
         self.region.vouch(camera, frame)
-        lesson = self.lesson(frame, label, "capture")
-        try:
-            receipt = self._tasks.teach(task, replace(lesson, id=trigger_id))
-        except RefusedError as error:
-            if error.code != "id_conflict":
-                raise
-            # A line's counter starts again, and several watches may share a part's number.
-            receipt = self._tasks.teach(task, lesson)
+        if self.definition.parts or part is not None:
+            receipt = self._teach_parts(frame, label, part)
+        else:
+            receipt = self._teach_region(frame, label, trigger_id)
+        meter, held = self.parts.meter, self.held
+        if meter and isinstance(held, RisingState) and part is None and not trigger_id:
+            with self._announcing():
+                held.set_as_shown(meter.typed(label), frame)
+                self._record_setting(frame, "The reading was typed.")
         # A frame from before an outage must not bring its state back.
         if self.definition.interval and not trigger_id and (self._frame or not frame_id):
             self._look(frame, afresh=True, taught=receipt.label)
         return receipt
 
-    def lesson(self, frame: Frame, label: str, origin: str) -> Lesson:
+    def teach_event(self, event_id: int, label: str, part: int | None) -> Receipt:
+        history = self._history
+        if not (parts := history.parts(self.name, event_id)):
+            if part:
+                raise RefusedError("bad_request", "This event has no parts. Leave out `part`.")
+            return history.teach(self.name, event_id, label)
+
+        def teach(number: int, share: str) -> Receipt:
+            return history.teach(self.name, event_id, share, parts[number])
+
+        names = [each.task for each in parts]
+        return teach_parts(self._tasks, names, self.parts.meter, label, part, teach)
+
+    def set_value(self, text: str, clock: Clock) -> None:
+        """Of a meter that rises, as when it has been replaced."""
+        reading, held = self.definition.rising, self.held
+        if not (reading and isinstance(held, RisingState)):
+            raise RefusedError(
+                "bad_request", f"Only a `rising` reading keeps a value, and {self.name} has none."
+            )
+        steps = parse_steps(text, reading)
+        with self._announcing():
+            held.set(steps, clock.time(), clock.monotonic())
+            self._record_setting(self._frame, "The value was set.")
+
+    def lesson(self, frame: Frame, label: str, origin: str, part: int = 0) -> Lesson:
         return Lesson(
-            crop=self.crop(frame),
+            crop=self.crop(frame, part),
             label=label,
             origin=f"{origin}:{self.name}",
             group=self.bursts.group(frame),
@@ -282,6 +336,48 @@ class Watch:
             with self._announcing():
                 self._ask_again()
 
+    def _teach_region(self, frame: Frame, label: str, trigger_id: str | None) -> Receipt:
+        task, lesson = self.definition.task, self.lesson(frame, label, "capture")
+        try:
+            return self._tasks.teach(task, replace(lesson, id=trigger_id))
+        except RefusedError as error:
+            if error.code != "id_conflict":
+                raise
+            # A line's counter starts again, and several watches may share a part's number.
+            return self._tasks.teach(task, lesson)
+
+    def _teach_parts(self, frame: Frame, label: str, part: int | None) -> Receipt:
+        def teach(number: int, share: str) -> Receipt:
+            return self._tasks.teach(names[number], self.lesson(frame, share, "capture", number))
+
+        names = [each.task for each in self.parts.each]
+        for number in range(len(names)) if part is None and self.parts.meter else ():
+            # Refused before any is taught, if one is out of view.
+            self.crop(frame, number)
+        return teach_parts(self._tasks, names, self.parts.meter, label, part, teach)
+
+    def _holding(self, saved: SavedState, *, confirmed: bool) -> HeldState:
+        if reading := self.definition.rising:
+            return RisingState(saved, reading, len(self.definition.questions))
+        return HeldState(saved, confirmed=confirmed)
+
+    def _risen_to(self) -> str | None:
+        known = self.held.last_known
+        return known.state if known and self.definition.rising else None
+
+    @property
+    def _band(self) -> DeadBand | None:
+        task = self._tasks.find(self.definition.task)
+        return DeadBand.of(self.definition, task, self.parts.prediction)
+
+    @property
+    def _answer(self) -> str | None:
+        """The latest; or the state, if the latest is a number within its dead band."""
+        answer, prediction, band = self.parts.answer, self.parts.prediction, self._band
+        if band and prediction and prediction.value is not None and answer != UNKNOWN:
+            return self.held.state if band.covers(self.held.state, prediction.value) else answer
+        return answer
+
     def _look(
         self,
         frame: Frame,
@@ -293,63 +389,86 @@ class Watch:
         """`taught` is the label that a person has just given this frame."""
         if self.definition.paused:
             return
-        region = self._region
-        with self._announcing(recorded=not triggered):
+        parts = self.parts
+        # A trigger is an event of its own, but a number's state need not be its answer.
+        with self._announcing(recorded=not triggered or self.is_numeric):
             self._ask_again()
             if frame is self._frame and not afresh:
                 return
             if self._frame and frame.monotonic < self._frame.monotonic:
-                if taught and region.answer == taught:
+                if taught and parts.answer == taught and not self.definition.rising:
                     self.held.settle(taught, self._frame.time)
                 return
             if afresh:
-                region.reset()
+                parts.reset()
             try:
-                changed = region.look(self.camera, frame)
+                changed = parts.look(self.camera, frame)
             except RefusedError as error:
                 self._note_damage(error)
                 return
-            self._frame, self._damaged = frame, 0
+            is_new, self._frame, self._damaged = frame is not self._frame, frame, 0
             self.looks += 1
-            self._hold(frame, taught)
-        if changed and not taught and (unsure := self.unsure_frame()):
+            self._drift.observe(parts.prediction.novelty if parts.prediction else None, frame)
+            if not isinstance(self.held, RisingState):
+                self._hold(frame, taught)
+            elif is_new and not taught:
+                self._hold_rising(self.held, frame)
+        for unsure in self.unsure_frames(changed) if changed and not taught else ():
             self._publish(unsure)
 
     def _hold(self, frame: Frame, taught: str | None) -> None:
-        prediction, answer = self._region.prediction, self._region.answer
-        self._drift.observe(prediction.novelty if prediction else None, frame)
-        if answer and answer != taught and self._is_withheld(answer):
+        prediction, answer, band = self.parts.prediction, self._answer, self._band
+        # A number is seldom given back to the digit.
+        is_taught = bool(taught) and (answer == taught or bool(band and answer != UNKNOWN))
+        if answer and not is_taught and self._is_withheld(answer):
             self.held.keep(frame.time)
         elif answer:
-            at_once = not (prediction and self.definition.interval) or answer == taught
-            self.held.observe(answer, frame, 0 if at_once else self.definition.hold)
+            at_once = not (prediction and self.definition.interval) or is_taught
+            self.held.observe(answer, frame, 0 if at_once else self.definition.hold, band)
         else:
             self.held.interrupt()
 
+    def _hold_rising(self, held: RisingState, frame: Frame) -> None:
+        """A frame that cannot be read leaves the value as it is, since that is still true."""
+        prediction, answer, before = self.parts.prediction, self.parts.answer, held.held_back
+        held.current = True
+        if not (prediction and answer) or self._is_withheld(answer):
+            return
+        held.read(prediction, frame, self.definition.hold if self.definition.interval else 0)
+        # One event, however long it lasts.
+        if (now := held.held_back) and now.reason != (before and before.reason):
+            name, task, read = self.name, self.definition.task, prediction.label
+            details = self._details(prediction, frame, value=now.value, reason=now.message)
+            self._history.record(name, task, "held", read, frame, details, is_state=False)
+
     def _is_withheld(self, answer: str) -> bool:
         """Whether the latest answer is too doubtful to change the state."""
-        definition, prediction = self.definition, self._region.prediction
+        definition, prediction = self.definition, self.parts.prediction
         if answer in (UNKNOWN, self.held.state) or not prediction:
             return False
         # In a few seconds the view is either known again, or lost.
-        if self._region.location.view == "doubtful" and definition.interval and definition.hold:
+        if self.parts.location.view == "doubtful" and definition.interval and definition.hold:
             return True
-        return definition.when_unsure == "keep" and prediction.verdict == "unsure"
+        # The parts of a count keep their own answers, or one of forty would hold up all.
+        is_count = definition.reading and definition.reading.kind == "count"
+        return definition.when_unsure == "keep" and prediction.verdict == "unsure" and not is_count
 
     def _ask_again(self) -> None:
         outdated, self.outdated = self.outdated, False
-        frame, region = self._frame, self._region
+        frame, parts = self._frame, self.parts
         if not (outdated and frame):
             return
-        before, earlier = region.answer, region.prediction
+        before, earlier = self._answer, parts.prediction
         withheld = before and self._is_withheld(before)
-        region.ask_again(self.camera, frame)
-        answer, later = region.answer, region.prediction
+        parts.ask_again(self.camera, frame)
+        answer, later = self._answer, parts.prediction
         self._drift.revise(earlier.novelty if earlier else 0, later.novelty if later else 0)
+        if self.definition.rising:
+            return
         if answer and self._is_withheld(answer):
             self.held.keep(frame.time)
         elif answer and before is None:
-            self.held.observe(answer, frame, self.definition.hold)
+            self.held.observe(answer, frame, self.definition.hold, self._band)
         # Nobody teaches `unknown`, so a passing shadow that now counts as such must still last.
         elif (
             answer
@@ -371,7 +490,7 @@ class Watch:
 
     def _drop_frame(self) -> None:
         self._frame = None
-        self._region.reset()
+        self.parts.reset()
         self.held.interrupt()
 
     @contextmanager
@@ -379,9 +498,10 @@ class Watch:
         """Hold the lock, and then record and announce the status if it has changed."""
 
         def facts() -> tuple[object, ...]:
-            region, held = self._region, self.held
-            seen = region.prediction, str(region.refusal), self._damaged >= MOST_DAMAGED
-            return *seen, region.location, held.state, held.shown, held.current, self._drift.raised
+            parts, held = self.parts, self.held
+            seen = parts.prediction, str(parts.refusal), self._damaged >= MOST_DAMAGED
+            state = held.state, held.shown, held.current, getattr(held, "held_back", None)
+            return *seen, *state, parts.location, self._drift.raised
 
         with self._lock:
             state, before, frame = self.held.state, facts(), self._frame
@@ -402,11 +522,32 @@ class Watch:
             details = self._details(None, frame, reason=availability.problem)
             self._history.note_gap(name, task, "outage", frame, details)
         elif availability.online and (self.held.current or not self.definition.interval):
-            prediction, refusal = self._region.prediction, self._region.refusal
-            details = self._details(
-                prediction if frame else None, frame, reason=refusal and str(refusal)
-            )
-            self._history.note_state(name, task, self.held.shown, frame, details)
+            self._record_state(frame)
+
+    def _record_state(self, frame: Frame | None) -> None:
+        state, refusal = self.held.shown, self.parts.refusal
+        if not self._history.is_news(self.name, state):
+            return
+        pictured = frame
+        if frame and self.definition.rising:
+            if frame.monotonic - self._pictured_at < _METER_PICTURE_SECONDS:
+                pictured = None
+            else:
+                self._pictured_at = frame.monotonic
+        details = self._details(
+            self.parts.prediction if frame else None,
+            pictured,
+            reason=refusal and str(refusal),
+            value=as_number(state) if self.is_numeric else None,
+        )
+        self._history.note_state(
+            self.name, self.definition.task, state, frame, details, with_picture=bool(pictured)
+        )
+
+    def _record_setting(self, frame: Frame | None, reason: str) -> None:
+        state = self.held.shown
+        details = self._details(None, frame, value=as_number(state), reason=reason)
+        self._history.record(self.name, self.definition.task, "set", state, frame, details)
 
     def _record_trigger(
         self,
@@ -423,13 +564,20 @@ class Watch:
             state if frame else UNAVAILABLE,
             frame,
             self._details(answer, frame, trigger=trigger_id, reason=reason),
-            is_state=bool(frame) and not self.definition.interval,
+            is_state=bool(frame) and not (self.definition.interval or self.is_numeric),
         )
 
     def _details(self, prediction: Prediction | None, frame: Frame | None, **more: Any) -> Details:
         """What an event keeps of a prediction: the fields that `Details` has too."""
-        answer = prediction.model_dump(include=set(Details.model_fields)) if prediction else {}
-        return Details(**answer, **more, region=self.region.locate(frame).place)
+        shared = Details.model_fields.keys() - {"parts"}
+        answer = prediction.model_dump(include=shared) if prediction else {}
+        if frame and self.definition.parts:
+            answers = (prediction and prediction.parts) or self.parts.answers
+            answer["parts"] = [
+                EventPart(task=part.task, place=part.region.locate(frame).place, state=said.state)
+                for part, said in zip(self.parts.each, answers, strict=True)
+            ]
+        return Details(**answer | more, region=self.parts.locate(frame).place)
 
     def _arrange_second_look(self) -> None:
         """Under a long interval, a new answer is checked after `hold`, not an interval later."""

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -55,6 +56,9 @@ class Watches:
         self._store, self._tasks, self._follow, self._jobs = store, tasks, follow, jobs
         self._triggers = RecentTriggers()
         self._saves = RateLimiter(clock, burst=20, period=300)
+        # A meter's value is saved more readily, so that no lower one is published after a crash.
+        self._meter_saves = RateLimiter(clock, burst=1000, period=60)
+        self._clock = clock
         self._strain: str | None = None
         self._lock = threading.RLock()
         self._closed = False
@@ -195,6 +199,13 @@ class Watches:
                 watch.look_again()
         return self.get(name)
 
+    def set_value(self, name: str, text: str) -> Watch:
+        """It is on the disk when this returns."""
+        watch = self.get(name)
+        watch.set_value(text, self._clock)
+        self._save_states()
+        return watch
+
     def set_strain(self, strain: str | None) -> None:
         """Say why the board should be spared, if it should. Watches then look less often."""
         if strain != self._strain:
@@ -215,7 +226,7 @@ class Watches:
         self._jobs.close()
         self.history.close()
         with suppress(RefusedError):
-            self._save_states()
+            self._save_states(final=True)
             self._alignments.save()
 
     def _make(self, name: str, definition: Definition, saved: SavedState) -> Watch:
@@ -253,7 +264,7 @@ class Watches:
     def _share_places(self) -> None:
         for camera in self.cameras:
             watches = (watch for watch in self if watch.definition.source == camera.name)
-            camera.regions = frozenset(watch.region.locate().place for watch in watches)
+            camera.regions = frozenset(place for watch in watches for place in watch.parts.places())
 
     def _note_movement(self, source: str) -> None:
         """A watch's lock may be held. Those that are not looking have news too."""
@@ -284,13 +295,15 @@ class Watches:
 
     def _note_task(self, event: TaskEvent) -> None:
         for watch in self._watches.values():
-            if watch.definition.task == event.task:
+            if event.task in watch.definition.tasks:
                 watch.outdated = True
                 self._jobs.put(self._refresh, lane="refresh", key="all")
 
     def _note_watch(self, event: WatchEvent) -> None:
         if isinstance(event, WatchChanged) and event.worth_saving:
-            self._jobs.put(self._save_sparingly, lane="disk", key="states")
+            is_meter = bool((watch := self.find(event.watch)) and watch.definition.rising)
+            save = partial(self._save_sparingly, self._meter_saves if is_meter else self._saves)
+            self._jobs.put(save, lane="disk", key=("states", is_meter))
 
     def _refresh(self) -> None:
         began = time.thread_time()
@@ -299,18 +312,21 @@ class Watches:
         # While a folder is being taught, this would otherwise take a whole core.
         time.sleep(min(2 * (time.thread_time() - began), 1.0))
 
-    def _save_sparingly(self) -> None:
+    def _save_sparingly(self, saves: RateLimiter) -> None:
         # Past the rate, states are saved with a later change, or at the stop.
-        if self._saves.take():
-            self._save_states(last=not self._saves.ready)
+        if saves.take():
+            self._save_states()
 
-    def _save_states(self, *, last: bool = False) -> None:
-        """`last` says that the next changes will not be saved."""
+    def _save_states(self, *, final: bool = False) -> None:
         with self._lock:
             states = {watch.name: watch.saved() for watch in self}
-            # A trigger's state is shown again after a crash, so one that may be old is left out.
-            for watch in (w for w in self if last and not w.definition.interval):
-                states[watch.name].state = None
+            # A trigger's state and a meter's are shown again after a crash. So they are left out
+            # if their next change will not be saved.
+            for watch in self:
+                rising, interval = watch.definition.rising, watch.definition.interval
+                saves = self._meter_saves if rising else self._saves
+                if (rising or not interval) and not (final or saves.ready):
+                    states[watch.name].state = None
             if changed := {k: v for k, v in states.items() if v != self._saved[k]}:
                 with self._store.writing() as transaction:
                     for name, saved in changed.items():

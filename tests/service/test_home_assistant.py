@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from service.home_assistant import discovery
-from service.home_assistant.entities import Entities
+from service.home_assistant.entities import Abilities, Entities
+from service.home_assistant.quantities import Quantity
 from service.mqtt.topics import watch_states
 from tests.support.boards import FakeBoard
 from tests.support.clock import FakeClock
@@ -235,7 +236,8 @@ def test_templates_take_empty_payloads_and_hide_what_wanders():
     messages = (
         entities.board()
         | entities.state("a", [])
-        | entities.others("a", [], triggered=False, aligned=False, flaws=True)
+        | entities.others("a", Abilities(flaws=True))
+        | entities.state("b", [], Quantity(is_count=True))
     )
     for entity in map(json.loads, messages.values()):
         assert render(entity["value_template"], b"") == "None"

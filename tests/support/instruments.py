@@ -5,6 +5,7 @@ import io
 from PIL import Image, ImageDraw
 
 from device.demo.gauge import SCALE, gauge
+from device.demo.meter import counter
 
 GAUGE = SCALE
 TANK = {"min": 0, "max": 100, "unit": "%"}
@@ -39,3 +40,24 @@ def number_task(service, name, scale, draw=None, values=()):
     for value in values:
         service.teach(name, draw(value), str(value), id=f"at{value}")
     return service.settled(name)
+
+
+WHEEL = {"min": 0, "max": 10, "wraps": True}
+
+
+def meter(steps, wheels=4):
+    return _png(counter(steps, wheels))
+
+
+def row_of(count):
+    """Parts that fill a frame, from left to right."""
+    return [{"region": [n / count, 0, (n + 1) / count, 1]} for n in range(count)]
+
+
+def side_by_side(pictures):
+    images = [Image.open(io.BytesIO(picture)) for picture in pictures]
+    width, height = images[0].size
+    frame = Image.new("RGB", (len(images) * width, height))
+    for number, image in enumerate(images):
+        frame.paste(image, (number * width, 0))
+    return _png(frame)

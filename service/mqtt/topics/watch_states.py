@@ -101,6 +101,9 @@ class WatchStates:
             status = watch.status()
             live_state = status.state if status.live else None
             is_news = live_state not in (None, published.live_state)
+            # A number may change with every look.
+            if status.value is not None and published.live_state is not None:
+                is_news &= self._clock.monotonic() - published.picture_at >= ATTRIBUTES_SECONDS
             published.live_state = live_state
             if (is_news and self._pictures) or self._picture_is_due(watch, published):
                 published.picture_at, published.picture_looks = self._clock.monotonic(), watch.looks
@@ -161,7 +164,10 @@ class WatchStates:
 
 def _attributes(status: WatchStatus) -> dict[str, Any]:
     prediction, agreement = status.prediction, status.agreement
-    return status.model_dump(include={*_URGENT, "since", "last_known", "shift"}) | {
+    parts = [part.model_dump(include={"state", "label", "verdict"}) for part in status.parts or ()]
+    shown = {*_URGENT, "since", "last_known", "shift", "value", "held_back"}
+    return status.model_dump(include=shown) | {
+        "parts": parts or None,
         "label": prediction and prediction.label,
         "confidence": prediction and round(prediction.confidence, 2),
         "verdict": prediction and prediction.verdict,

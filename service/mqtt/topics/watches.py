@@ -3,7 +3,7 @@
 from typing import Any
 
 from service import payloads
-from service.messages import Prediction, Receipt
+from service.messages import CaptureReceipt, Prediction, Receipt
 from service.mqtt.topics.commands import Command, Commands
 from service.payloads import Fields
 from service.watches.commands import (
@@ -11,6 +11,7 @@ from service.watches.commands import (
     NameFields,
     PauseFields,
     TriggerFields,
+    ValueFields,
     read_fields,
 )
 from service.watches.status import WatchStatus
@@ -24,11 +25,17 @@ def add_watch_commands(commands: Commands, watches: Watches) -> None:
 
     def capture(command: Command) -> Receipt:
         fields = _fields(command, CaptureFields, bare="label")
-        receipt = watches.get(command.name).capture(fields.checked_label(), fields.id, fields.frame)
+        label = fields.checked_label()
+        receipt = watches.get(command.name).capture(label, fields.id, fields.frame, fields.part)
         # Whoever keeps count of a task's changes listens there.
-        topic = f"{commands.client.root}/tasks/{receipt.task}/receipt"
-        commands.client.clean.publish(topic, receipt.model_dump_json())
+        for each in (receipt.parts or []) if isinstance(receipt, CaptureReceipt) else [receipt]:
+            topic = f"{commands.client.root}/tasks/{each.task}/receipt"
+            commands.client.clean.publish(topic, each.model_dump_json())
         return receipt
+
+    def set_value(command: Command) -> WatchStatus:
+        value = _fields(command, ValueFields, bare="value").value
+        return watches.set_value(command.name, value).status()
 
     def pause(command: Command) -> WatchStatus:
         paused = _fields(command, PauseFields, bare="paused").paused
@@ -45,6 +52,7 @@ def add_watch_commands(commands: Commands, watches: Watches) -> None:
     commands.serve("watches/+/pause", pause, reply="status", persistent=False)
     commands.serve("watches/+/rename", rename, reply="status", persistent=False)
     commands.serve("watches/+/accept", accept, reply="status", persistent=False)
+    commands.serve("watches/+/set", set_value, reply="status", persistent=False)
     commands.serve("watches/+/trigger", trigger, reply="prediction", persistent=False)
     commands.serve("watches/+/capture", capture, reply="receipt", persistent=False)
 

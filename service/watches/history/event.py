@@ -9,9 +9,17 @@ from models.trust.verdict import Verdict
 from service.messages import ShownRegion
 from service.pictures import Place
 
-Cause = Literal["change", "trigger", "outage", "pause", "return"]
+Cause = Literal["change", "trigger", "outage", "pause", "return", "held", "set"]
 # The state of an event with no frame to go by. It is Home Assistant's word, and no label can be it.
 UNAVAILABLE = "unavailable"
+
+
+class EventPart(BaseModel, frozen=True):
+    """Where a part was in the event's frame, and what it was taken for."""
+
+    task: str
+    place: Place | None
+    state: str
 
 
 class Details(BaseModel, frozen=True):
@@ -21,7 +29,8 @@ class Details(BaseModel, frozen=True):
     confidence: float | None = None
     value: float | None = Field(None, description="The answer, if it is a number")
     flaw: Flaw | None = own_field("A flaw task's score and boxes")
-    reason: str | None = Field(None, description="Why there was an outage, or no answer")
+    parts: list[EventPart] | None = own_field("Of a reading that has its picture")
+    reason: str | None = Field(None, description="For an outage, no answer, or holding back")
     trigger: str | None = Field(None, description="A trigger's id")
     region: Place | None = None
     skipped: int = Field(0, description="Events just before it that came too fast to be kept")

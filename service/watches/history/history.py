@@ -28,7 +28,7 @@ from service.store.view import View
 from service.tasks.tasks import Tasks
 from service.watches.captures import LONGEST_BURST
 from service.watches.history.allowance import Allowance, Bounds
-from service.watches.history.event import UNAVAILABLE, Cause, Details, Event
+from service.watches.history.event import UNAVAILABLE, Cause, Details, Event, EventPart
 
 MAX_WAITING_EVENTS = 2000
 MAX_WAITING_BYTES = 16 * MEGABYTE
@@ -79,14 +79,24 @@ class History:
     # Recording. None of it waits for the disk.
 
     def note_state(
-        self, watch: str, task: str, state: str, frame: Frame | None, details: Details
+        self,
+        watch: str,
+        task: str,
+        state: str,
+        frame: Frame | None,
+        details: Details,
+        *,
+        with_picture: bool = True,
     ) -> None:
         """Record the state that a live watch is in, if that is news."""
         _, last = self._states.get(watch, (None, None))
         # A watch that waits for its first trigger has seen nothing yet.
         if state != last and (frame or last == UNAVAILABLE):
             cause: Cause = "return" if last == UNAVAILABLE else "change"
-            self.record(watch, task, cause, state, frame, details)
+            self.record(watch, task, cause, state, frame if with_picture else None, details)
+
+    def is_news(self, watch: str, state: str) -> bool:
+        return self.enabled and state != self._states.get(watch, (None, None))[1]
 
     def note_gap(
         self, watch: str, task: str, cause: Cause, frame: Frame | None, details: Details
@@ -235,10 +245,14 @@ class History:
         flaw = _details(row).flaw
         return thumbnail(crop.data, crop.region, size, flaw.boxes if flaw and marked else ())
 
-    def teach(self, watch: str, event_id: int, label: str) -> Receipt:
-        """Teach an event's picture, or correct the label that it was taught with."""
+    def teach(
+        self, watch: str, event_id: int, label: str, part: EventPart | None = None
+    ) -> Receipt:
+        """Teach an event's picture or a part of it, or correct the label that it was given."""
         row, crop = self.find(watch, event_id)
-        task = self._tasks.find(row.task)
+        name = part.task if part else row.task
+        crop = Crop(crop.data, part.place, digest=crop.digest) if part else crop
+        task = self._tasks.find(name)
         known = task.find_crop(crop) if task else None
         lesson = Lesson(
             crop=crop,
@@ -248,7 +262,10 @@ class History:
             group=f"{watch}:{int(row.time // LONGEST_BURST)}",
             time=row.time,
         )
-        return self._tasks.teach(row.task, lesson)
+        return self._tasks.teach(name, lesson)
+
+    def parts(self, watch: str, event_id: int) -> list[EventPart]:
+        return _details(self.find(watch, event_id)[0]).parts or []
 
     # Erasing and renaming
 

@@ -27,6 +27,7 @@ COMMANDS = (
     "numbers",
     "onnx",
     "parking",
+    "readings",
     "sources",
     "speed",
     "steady",

@@ -34,6 +34,7 @@ from service.http.deepstack_routes import add_deepstack_routes
 from service.http.example_routes import add_example_routes
 from service.http.history_routes import add_history_routes
 from service.http.page_routes import add_page_routes
+from service.http.pool_routes import add_pool_routes
 from service.http.review_routes import add_review_routes
 from service.http.server import HttpServer, listen
 from service.http.sessions import Sessions
@@ -49,10 +50,13 @@ from service.mqtt.client.broker import Broker
 from service.mqtt.client.device import DeviceClient, is_online
 from service.mqtt.topics.changes import add_change_commands
 from service.mqtt.topics.commands import Commands
+from service.mqtt.topics.devices import Devices
+from service.mqtt.topics.pools import pool_links
 from service.mqtt.topics.tasks import TaskStatuses, add_task_commands
 from service.mqtt.topics.telemetry import TelemetryTopic
 from service.mqtt.topics.watch_states import WatchStates
 from service.mqtt.topics.watches import add_watch_commands
+from service.pool.pools import Pools
 from service.store.store import Store
 from service.tasks.tasks import Tasks
 from service.teaching.budget import StorageBudget
@@ -101,6 +105,7 @@ class Appliance:
             self.labels = Labels(self.tasks, self.watches)
             self.changes = Changes(self.store, self.tasks, self.watches, self.review, clock)
             self.chores.append(self.changes.expire)
+            self._open_pools()
             if self.mqtt:
                 self._open_mqtt(self.mqtt)
             self.watches.cameras.start()
@@ -160,9 +165,8 @@ class Appliance:
             threads=threads,
         )
         self._parts.callback(extractors.close)
-        tasks = Tasks(
-            self.store, FeatureCache(extractors, self.store), self.clock, self.monitor.strain
-        )
+        self.features = FeatureCache(extractors, self.store)
+        tasks = Tasks(self.store, self.features, self.clock, self.monitor.strain)
 
         def start_up() -> None:
             tasks.warm_up()
@@ -209,6 +213,16 @@ class Appliance:
         self.metrics.registry.register(WatchMetrics(watches))
         return watches
 
+    def _open_pools(self) -> None:
+        links = self._parts.enter_context(pool_links(self.mqtt)) if self.mqtt else None
+        self.pools = Pools(self.name, links, self.tasks, self.store, self.features)
+        self._parts.callback(self.pools.close)
+        page = lasting_url((self.settings.http_address[0], self.port))
+        self.devices = Devices(self.name, page, self.mqtt, self.health, self.pools, self.store)
+        self._parts.callback(self.devices.close)
+        self.chores += [self.pools.tend, self.devices.publish]
+        self.health.watch("pools", lambda: self.pools.alive)
+
     def _open_mqtt(self, client: DeviceClient) -> None:
         settings, clock, tasks, watches = self.settings, self.clock, self.tasks, self.watches
         folder, prefix = settings.state / "deliveries", settings.home_assistant_prefix
@@ -244,6 +258,7 @@ class Appliance:
         add_history_routes(api, self.watches, self.clock)
         add_review_routes(api, self.review, self.watches)
         add_change_routes(api, self.changes, self.labels)
+        add_pool_routes(api, self.pools, self.devices)
         add_deepstack_routes(api, self.tasks)
         imports = Imports(self.tasks, self.watches, self.store.folder, self.clock)
         self._parts.callback(imports.close)

@@ -30,13 +30,17 @@ _STRICTER_LIMIT = 0.87
 
 
 def to_copy(examples: Examples, alteration: str) -> Indices:
-    """The examples that get this copy, spread over the labels.
+    """The examples that get this copy."""
+    return copy_order(examples, alteration)[: max(MOST_COPIED, len(examples.counts))]
 
-    Each is picked by its own key, so that one more example changes at most one of the picks.
+
+def copy_order(examples: Examples, alteration: str) -> Indices:
+    """The examples in an order whose every beginning spreads over the labels.
+
+    Each is placed by its own key, so that one more example changes at most one of the picks.
     """
     order = np.argsort([zlib.crc32(f"{key}{alteration}".encode()) for key in examples.keys])
-    order = order[np.argsort(ranks(examples.codes[order]), kind="stable")]
-    return order[: max(MOST_COPIED, len(examples.counts))]
+    return order[np.argsort(ranks(examples.codes[order]), kind="stable")]
 
 
 class Correction:

@@ -25,6 +25,8 @@ class Examples:
     keys: Sequence[str]
     # As `read`, for the examples' copies under an alteration.
     read_copies: Callable[[Indices, str, Collection[str]], Blocks]
+    # Those of some examples whose copies can be read. For the others, their own features stand in.
+    with_copies: Callable[[Indices, str], Indices] = lambda some, _: some
 
     @cached_property
     def counts(self) -> Counter[str]:

@@ -25,6 +25,7 @@ STATUSES = {
     "no_example": 404,
     "no_label": 404,
     "no_change": 404,
+    "no_device": 404,
     "no_source": 404,
     "no_watch": 404,
     "no_trigger": 404,

@@ -7,11 +7,13 @@ another device has too.
 import logging
 import threading
 from collections.abc import Callable, Iterable
+from importlib.metadata import version
 
 from pydantic import BaseModel, Field
 
 log = logging.getLogger(__name__)
 
+VERSION = version("elmcam")
 NAME_CLASH = (
     "Another device on the broker has the same name; give one of them another `name` in its "
     "settings file, and restart it."
@@ -20,6 +22,7 @@ NAME_CLASH = (
 
 class HealthStatus(BaseModel):
     healthy: bool
+    version: str = VERSION
     mqtt: bool = Field(description="Whether the broker is connected and the topics subscribed")
     storage: str = Field(description="`ok`; or `full` or `damaged`, when teaching is refused")
     faults: list[str] = Field(description="The parts that have stopped working")

@@ -13,6 +13,11 @@ MAX_CHANGES = 200
 UNDO_SECONDS = 86_400
 # That the API has added.
 MAX_SOURCES = 64
+# A pool: its devices, the examples that a task takes from them, and those that one shares.
+MAX_POOL_DEVICES = 500
+MAX_POOL_EXAMPLES = 50_000
+MAX_SHARED_EXAMPLES = 16_000
+MAX_POOL_MESSAGE_BYTES = 1_000_000
 # Room for the largest picture in base64.
 MAX_MESSAGE_BYTES = pictures.MAX_BYTES * 3 // 2
 TOO_LARGE = f"A message can have {MAX_MESSAGE_BYTES >> 20} MiB. Send a smaller picture."

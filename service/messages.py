@@ -55,6 +55,7 @@ class Reason(BaseModel):
     id: str
     label: str
     push: float
+    device: str | None = own_field("Its owner, if that is another device of the pool")
 
 
 class PartAnswer(BaseModel):

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
+from service.health import VERSION
 from service.store.store import Store
 from service.tasks.tasks import Tasks
 
@@ -38,5 +39,6 @@ class Metrics(Collector):
             revision.add_metric([task.name], task.record.revision)
             failed.add_metric([task.name], task.error is not None)
         yield from (examples, revision, failed)
+        yield InfoMetricFamily("elmcam_build", "The release", {"version": VERSION})
         size = self._store.size()
         yield GaugeMetricFamily("elmcam_store_bytes", "The size of the database", value=size)

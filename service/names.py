@@ -71,6 +71,10 @@ def checked_title(given: str | None) -> str | None:
 
 
 def checked_id(example_id: str) -> str:
+    if shared := re.fullmatch(f"({ID})@({NAME})", example_id):
+        raise RefusedError(
+            "bad_id", f"Example {shared[1]} belongs to the device {shared[2]}. Look for it there."
+        )
     if not re.fullmatch(ID, example_id):
         raise RefusedError(
             "bad_id",

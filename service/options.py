@@ -1,12 +1,14 @@
 """What an owner sets on a task, beside its recipe and sensitivity."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import count
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from models.kinds.kind import Kind
+from models.kinds.number.kind import NumberKind
 from models.kinds.number.scale import Scale
 from models.kinds.registry import KINDS, KindName
 from service import limits, names
@@ -29,6 +31,10 @@ class TaskOptions(BaseModel):
     )
     colours: dict[str, Annotated[int, Field(ge=0, le=limits.MAX_LABELS)]] = Field(
         {}, max_length=limits.MAX_LABELS, description="Label → its place in the page's palette"
+    )
+    pool: str | None = Field(None, description="The pool that it learns with, on other devices")
+    shut_out: tuple[str, ...] = Field(
+        (), max_length=limits.MAX_POOL_DEVICES, description="Devices that it does not learn from"
     )
 
     @model_validator(mode="before")
@@ -57,6 +63,21 @@ class TaskOptions(BaseModel):
     def _check_added_labels(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
         return tuple({k.casefold(): k for k in map(names.checked_label, labels)}.values())
 
+    @field_validator("pool")
+    @classmethod
+    def _check_pool(cls, pool: str | None) -> str | None:
+        return names.checked_name(pool, "pool") if pool else None
+
+    @field_validator("shut_out", mode="before")
+    @classmethod
+    def _split_shut_out(cls, given: object) -> object:
+        return given.replace(",", " ").split() if isinstance(given, str) else given
+
+    @field_validator("shut_out")
+    @classmethod
+    def _check_shut_out(cls, devices: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted({names.checked_name(device, "device") for device in devices}))
+
     @field_validator("colours")
     @classmethod
     def _check_colours(cls, colours: dict[str, int]) -> dict[str, int]:
@@ -78,7 +99,8 @@ class TaskOptions(BaseModel):
         return self.model_copy(update={"added_labels": added, "colours": colours})
 
     def answer_kind(self) -> Kind:
-        return KINDS[self.kind](self.scale or Scale())
+        kind = KINDS[self.kind](self.scale or Scale())
+        return replace(kind, pooled=True) if self.pool and isinstance(kind, NumberKind) else kind
 
     def given(self) -> dict[str, Any]:
         """The options that a request names."""

@@ -37,6 +37,8 @@ class Formula:
     compute: Callable[[Image.Image], Floats]
     # What of the picture it is given. Formulas with the same view share one.
     view: Callable[[Image.Image], Image.Image] | None = None
+    # Whether its values are a small picture themselves. Those never leave the device.
+    is_picture: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,8 +75,8 @@ def slopes(picture: Image.Image) -> Floats:
 
 
 LAYOUTS = (
-    Formula(name="shades", version=1, width=3 * _SIDE**2, compute=shades),
-    Formula(name="hues", version=1, width=2 * _SIDE**2, compute=hues),
-    Formula(name="washes", version=1, width=3 * _COARSE_SIDE**2, compute=washes),
+    Formula(name="shades", version=1, width=3 * _SIDE**2, compute=shades, is_picture=True),
+    Formula(name="hues", version=1, width=2 * _SIDE**2, compute=hues, is_picture=True),
+    Formula(name="washes", version=1, width=3 * _COARSE_SIDE**2, compute=washes, is_picture=True),
     Formula(name="slopes", version=1, width=_DIRECTIONS * _CELLS**2, compute=slopes),
 )

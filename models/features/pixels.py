@@ -14,4 +14,4 @@ def pixels(picture: Image.Image) -> Floats:
     return np.asarray(resize(picture, (SIDE, SIDE)), np.float32).ravel() / np.float32(255)
 
 
-PIXELS = Formula(name="pixels", version=1, width=SIDE * SIDE * 3, compute=pixels)
+PIXELS = Formula(name="pixels", version=1, width=SIDE * SIDE * 3, compute=pixels, is_picture=True)

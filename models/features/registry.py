@@ -62,6 +62,7 @@ NEEDLE_FEATURES: Mapping[str, tuple[str, ...]] = {
     "accurate": (*_DIALS, "mobilenet16_grid"),
     "edges": _DIALS,
 }
+PICTURE_BLOCKS = frozenset(name for name, formula in FORMULAS.items() if formula.is_picture)
 # What a task of format 1 goes on choosing from, until it is retrained.
 FORMAT_1_FEATURES: Mapping[str, tuple[str, ...]] = {
     **FEATURES,

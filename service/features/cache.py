@@ -37,8 +37,10 @@ class FeatureCache:
         # More decodes at once than cores would gain no time, and each can take much memory.
         self._cores = threading.BoundedSemaphore(os.cpu_count() or 1)
 
-    def versions(self, names: Collection[str]) -> dict[str, str]:
-        return {name: self.extractors.version(name) for name in names}
+    def versions(self, names: Collection[str], alteration: str | None = None) -> dict[str, str]:
+        """By the names that these blocks are stored under, in their order."""
+        row, recipe = (f"/{alteration}", f"/{alterations.VERSION}") if alteration else ("", "")
+        return {name + row: self.extractors.version(name) + recipe for name in names}
 
     def of_crop(self, crop: Crop, names: Collection[str]) -> dict[str, Floats]:
         with self._lock:
@@ -63,9 +65,8 @@ class FeatureCache:
 
         With an alteration they are those of the examples' copies, and go when the examples do.
         """
-        rows = {name: f"{name}/{alteration}" if alteration else name for name in names}
-        recipe = f"/{alterations.VERSION}" if alteration else ""
-        versions = {rows[name]: version + recipe for name, version in self.versions(names).items()}
+        versions = self.versions(names, alteration)
+        rows = dict(zip(names, versions, strict=True))
         blocks = {name: np.empty((len(examples), WIDTHS[name]), np.float32) for name in names}
         lacking = {place: list(names) for place in range(len(examples))}
 
@@ -83,6 +84,15 @@ class FeatureCache:
             with self._store.reading() as now:
                 for place in list(lacking):
                     fill(place, self._cached(now, examples[place], versions))
+
+        for place in [place for place in lacking if examples[place].device]:
+            if not alteration:
+                raise ElmcamError(f"The features of {examples[place].full_id} are fetched again.")
+            # Only its owner can make the copy. Until that comes, the example stands in.
+            for name, block in self.of_examples(
+                view, [examples[place]], lacking.pop(place)
+            ).items():
+                blocks[name][place] = block
 
         made: dict[str, dict[str, Floats]] = {}
         crops = ((p, Crop(view.picture(examples[p].picture), examples[p].region)) for p in lacking)

@@ -1,6 +1,7 @@
 """Routes about whole tasks."""
 
 import io
+from dataclasses import replace
 from typing import Any, Union
 
 import flask
@@ -13,7 +14,7 @@ from service.memory import return_freed_memory
 from service.messages import Prediction, Receipt, TaskStatus
 from service.options import TaskOptions
 from service.payloads import RetrainFields
-from service.tasks.suitability import check_recipe, suits
+from service.tasks.suitability import check_pool, check_recipe, suits
 from service.tasks.tasks import Tasks
 
 TASK = "/v1/tasks/{task}"
@@ -32,7 +33,12 @@ class TaskList(BaseModel):
 
 _REPORTS = {
     kind: create_model(
-        f"{kind.title()}TaskReport", __base__=report, task=str, kind=str, revision=int
+        f"{kind.title()}TaskReport",
+        __base__=report,
+        task=str,
+        kind=str,
+        revision=int,
+        devices=(dict[str, int], Field({}, description="Another device → its examples here")),
     )
     for kind, report in REPORTS.items()
 }
@@ -73,8 +79,11 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
         given = fields.given()
         found = tasks.create(task, fields.recipe or Recipe(), options=TaskOptions(**given))
         recipe, old = fields.recipe or found.record.recipe, found.record
-        check_recipe(old.options.model_copy(update=given).answer_kind(), recipe)
-        if recipe != old.recipe and not suits(old.kind, recipe):
+        new = replace(old, recipe=recipe, options=old.options.model_copy(update=given))
+        check_recipe(new.kind, recipe)
+        check_pool(new, [other.record for other in tasks])
+        leaves = old.options.pool and not new.options.pool
+        if recipe != old.recipe and (leaves or not suits(old.kind, recipe)):
             found.configure(**given)
         if recipe != old.recipe:
             found.retrain(recipe).result()

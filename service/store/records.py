@@ -66,3 +66,34 @@ class Example:
     # Its place in the order of arrival, which the store gives.
     number: int = 0
     confirmed: bool = False
+
+    @property
+    def key(self) -> str:
+        """What names its picture and region, on every device."""
+        return self.crop
+
+    @property
+    def device(self) -> str | None:
+        """Its owner, if that is another."""
+        return None
+
+    @property
+    def full_id(self) -> str:
+        return f"{self.id}@{self.device}" if self.device else self.id
+
+
+@dataclass(frozen=True, slots=True)
+class PeerExample(Example):
+    """Another device's, with no picture or sketch. `origin` is the owner, and `number` negative."""
+
+    owners_crop: str = ""
+    # False if the task has the same example already.
+    counts: bool = True
+
+    @property
+    def key(self) -> str:
+        return self.owners_crop
+
+    @property
+    def device(self) -> str:
+        return self.origin

@@ -212,6 +212,9 @@ def _repair(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salv
     history_rows.repair(change)
     # With some of its steps lost or garbled, a change could not be undone exactly.
     change.sql("DELETE FROM changes")
+    # Other devices' examples are fetched again, which is safer than to trust these rows.
+    change.sql("DELETE FROM pool_examples")
+    change.sql("DELETE FROM pool_owners WHERE typeof(serial) != 'integer'")
     _drop_orphans(change)
     lost: dict[str, list[str]] = {}
     for task, name in sorted(known - set(change.sql(ids)), key=str):

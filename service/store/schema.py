@@ -159,6 +159,37 @@ MIGRATIONS = (
         DELETE FROM change_pictures WHERE digest = old.picture
             AND NOT EXISTS (SELECT 1 FROM change_steps WHERE picture = old.picture);
     END;
+
+    -- Other devices' examples. Their features are in `blocks`, under the crop `pool:NUMBER`.
+    CREATE TABLE pool_examples (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        owner TEXT NOT NULL,
+        -- What the owner's index calls it.
+        digest TEXT NOT NULL,
+        id TEXT NOT NULL,
+        -- Its crop, at the owner.
+        key TEXT NOT NULL,
+        label TEXT NOT NULL,
+        "group" TEXT NOT NULL,
+        -- 0 if the task has the same example already.
+        counts INTEGER NOT NULL,
+        UNIQUE (task, owner, digest)
+    );
+    CREATE INDEX pool_examples_by_id ON pool_examples (task, id, key);
+
+    CREATE TRIGGER drop_features_of_pool_example AFTER DELETE ON pool_examples BEGIN
+        DELETE FROM blocks WHERE crop = 'pool:' || old.number;
+    END;
+
+    -- The latest index that was heard of each owner, so that no older one is believed.
+    CREATE TABLE pool_owners (
+        pool TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        serial INTEGER NOT NULL,
+        dropped INTEGER NOT NULL,
+        PRIMARY KEY (pool, owner)
+    );
     """,
 )
 

@@ -15,11 +15,15 @@ from models.features.registry import stored_type
 from models.recipe import STORED, Recipe
 from models.settings import Settings
 from service.options import TaskOptions
-from service.store.records import Example, TaskRecord
+from service.store.records import Example, PeerExample, TaskRecord
 
 _EXAMPLES = (
     'SELECT id, label, picture, region, crop, "group", origin, time, sketch, number, confirmed'
     " FROM examples"
+)
+_PEERS = (
+    "SELECT id, label, '', NULL, 'pool:' || number, \"group\", owner, 0.0, x'', -number, 0, key,"
+    " counts FROM pool_examples"
 )
 
 
@@ -66,6 +70,14 @@ class View:
         rows = self.sql("SELECT label, count(*) FROM examples WHERE task = ? GROUP BY label", task)
         return Counter(dict(rows))
 
+    def learned_counts(self, task: str) -> Counter[str]:
+        """With the examples of the pool's other devices."""
+        statement = "SELECT label, count(*) FROM pool_examples WHERE task = ? AND counts GROUP BY 1"
+        return self.label_counts(task) + Counter(dict(self.sql(statement, task)))
+
+    def peer_examples(self, task: str) -> list[PeerExample]:
+        return [PeerExample(*row) for row in self.sql(f"{_PEERS} WHERE task = ?", task)]
+
     def example(self, task: str, example_id: str) -> Example | None:
         row = self.sql(f"{_EXAMPLES} WHERE task = ? AND id = ?", task, example_id).fetchone()
         return _example(row) if row else None
@@ -85,9 +97,14 @@ class View:
         return {example_id for (example_id,) in rows}
 
     def labels_by_number(self, task: str) -> dict[int, str]:
-        return dict(self.sql("SELECT number, label FROM examples WHERE task = ?", task))
+        """Of all that the task learns. Other devices' examples have negative numbers."""
+        own = "SELECT number, label FROM examples WHERE task = ?"
+        others = "SELECT -number, label FROM pool_examples WHERE task = ? AND counts"
+        return dict(self.sql(f"{own} UNION ALL {others}", task, task))
 
     def example_numbered(self, number: int) -> Example:
+        if number < 0:
+            return PeerExample(*self.sql(f"{_PEERS} WHERE number = ?", -number).fetchone())
         return _example(self.sql(f"{_EXAMPLES} WHERE number = ?", number).fetchone())
 
     def search(
@@ -133,6 +150,10 @@ class View:
             for name, version, checksum, data in rows
             if version == versions[name] and zlib.crc32(data) == checksum
         }
+
+    def has_copy(self, crop: str, alteration: str) -> bool:
+        statement = "SELECT 1 FROM blocks WHERE crop = ? AND name GLOB '*/' || ? LIMIT 1"
+        return bool(self.sql(statement, crop, alteration).fetchall())
 
     def overruled(self, task: str) -> Iterator[tuple[str, str]]:
         """The ids and labels that a replayed message must not bring back."""

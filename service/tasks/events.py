@@ -16,6 +16,10 @@ class ExamplesChanged(TaskEvent):
     """An example was taught, relabelled or forgotten."""
 
 
+class PeersChanged(ExamplesChanged):
+    """The example was another device's."""
+
+
 class RefitEnded(TaskEvent):
     """Another model may be answering, or the status may say why not."""
 

@@ -34,6 +34,31 @@ def check_recipe(kind: Kind, recipe: Recipe) -> None:
         kind.check(recipe.supported)
 
 
+def check_pool(record: TaskRecord, tasks: Iterable[TaskRecord]) -> None:
+    """`tasks` are all those of this device."""
+    if not (pool := record.options.pool):
+        return
+    if record.options.kind == "flaw":
+        raise RefusedError(
+            "bad_request",
+            "A flaw task cannot be in a pool: its features map the picture so finely that they "
+            "would give it away. Use `device export` and `device import` instead.",
+        )
+    if record.recipe.supported.uses_pixels:
+        raise RefusedError(
+            "bad_recipe",
+            f"A task in a pool cannot have `{record.recipe.features}` features, as its pictures' "
+            "pixels would be shared. Use `auto`, `accurate` or `edges`.",
+        )
+    for other in tasks:
+        if other.options.pool == pool and other.name != record.name:
+            raise RefusedError(
+                "name_taken",
+                f"Task {other.name} is in the pool {pool} already, and a device can have one task "
+                "in each. Name another pool.",
+            )
+
+
 def suits(kind: Kind, recipe: Recipe) -> bool:
     with suppress(RefusedError):
         check_recipe(kind, recipe)
@@ -52,7 +77,7 @@ def adopted_labels(task: str, kind: Kind, labels: Collection[str]) -> dict[str, 
 def offer(record: TaskRecord, labels: Collection[str]) -> str | None:
     """With one label a task can only say how novel a picture is, which misses most flaws."""
     known = {*labels, *record.options.added_labels}
-    if record.options.kind != "label" or not labels or len(known) > 1:
+    if record.options.kind != "label" or record.options.pool or not labels or len(known) > 1:
         return None
     if not suits(FlawKind(), record.recipe):
         return None

@@ -8,11 +8,12 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -32,17 +33,26 @@ from service.machine import Clock
 from service.memory import return_freed_memory
 from service.messages import Lesson, ModelStatus, Prediction, Receipt, Status, TaskStatus
 from service.pictures import Place
+from service.store import pool_rows
 from service.store.records import Example, TaskRecord
 from service.store.store import Store
 from service.store.transaction import Transaction
 from service.tasks.candidates import WEIGHTS_TIMEOUT, candidates, features_to_store, upgrade
-from service.tasks.events import ExamplesChanged, RefitEnded, TaskDeleted, TaskEvent, TaskSaved
+from service.tasks.events import (
+    ExamplesChanged,
+    PeersChanged,
+    RefitEnded,
+    TaskDeleted,
+    TaskEvent,
+    TaskSaved,
+)
 from service.tasks.footprint import check_memory
 from service.tasks.onnx import check_exportable, task_file
 from service.tasks.snapshot import Snapshot
 from service.tasks.suitability import (
     adopted_labels,
     check_labels,
+    check_pool,
     check_recipe,
     checked_spelling,
     offer,
@@ -60,6 +70,8 @@ _MOST_ROUNDING, _ROUNDING_CHECK_EVERY = 1e-5, 32
 _QUICK, _SLOW = (0.2, 2.0), (1.0, 30.0)
 _QUIET_REFITS = 2
 _ONNX_PATIENCE = 30.0
+# More changes than this at once from other devices are learned by a refit.
+_MOST_RECEIVED = 32
 # A board with a weak supply never recovers, and its tasks must still be refitted some time.
 _LONGEST_UNDER_STRAIN = 600.0
 # A refit may have failed for want of memory or space, so it is tried again, ever more rarely.
@@ -86,6 +98,8 @@ class _LiveModel:
     revision: int
     # Set when it no longer matches the store, and must be rebuilt.
     stale: bool = False
+    # Set when it has missed changes to other devices' examples.
+    lags: bool = False
     # Held for one update or one answer.
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -130,6 +144,9 @@ class Task:
         self._due_since: float | None = None
         self._changed_at = self._refit_seconds = 0.0
         self._batches = 0
+        # What the status says of its pool.
+        self.pool_notes: list[str] = []
+        self._pool_resets, self._changing_features = 0, False
         if counts:
             stored = _Choices(record.settings, record.chosen_at) if record.settings else None
             loading = self._submit(lambda: self._refit(choices=stored))
@@ -198,8 +215,8 @@ class Task:
             if examples.labels and record.settings:
                 recipe, arrays = record.recipe.supported, now.view.fitted(self.name)
                 model = record.kind.restore(recipe, record.settings, arrays, examples)
-            ids = [example.id for example in now.view.examples(self.name)]
-            report = dict(record.kind.report(model, examples, ids, record.sensitivity))
+            make = partial(record.kind.report, model, examples, sensitivity=record.sensitivity)
+            report = now.report(make)
         about = {"task": self.name, "kind": record.options.kind, "revision": record.revision}
         self._report = kept = record, report | about
         return kept[1]
@@ -230,7 +247,7 @@ class Task:
 
     def status(self) -> TaskStatus:
         refitting, record, counts, error = self.refitting, self.record, self.counts, self.error
-        notes = self._features.extractors.notes(record.wanted)
+        notes = self._features.extractors.notes(record.wanted) + self.pool_notes
         if record.recipe.unsupported:
             notes.append(
                 f"This release has no {record.recipe.unsupported}, so the default recipe stands "
@@ -381,6 +398,10 @@ class Task:
             if old == new:
                 return
             joins, moved = self.find_label(new) == new, self.counts[old]
+            respells = old.casefold() == new.casefold()
+            with self._store.looking_up() as view:
+                # Other devices' examples keep the old label, so ours are taken out of it.
+                joins |= view.label_counts(self.name)[old] < moved and not respells
             record = self.record.with_label_renamed(old, new, joins=joins, taught=moved > 0)
             with self._store.writing() as transaction:
                 transaction.save_task(record)
@@ -388,8 +409,10 @@ class Task:
                     transaction.relabel_example(self.name, example, new)
                 if not joins:
                     transaction.rename_label(self.name, old, new)
-            self.record = record
-            self.counts = self.counts - Counter({old: moved}) + Counter({new: moved})
+                if respells:
+                    pool_rows.respell(transaction, self.name, old, new)
+                counts = transaction.learned_counts(self.name)
+            self.record, self.counts = record, counts
             self._publish(ExamplesChanged(self.name))
             if not moved:
                 return
@@ -434,7 +457,10 @@ class Task:
 
         Under another kind or scale, the model is fitted anew before this returns.
         """
-        answering = {key: options.pop(key) for key in options.keys() & {"kind", "scale"}}
+        self._check_pool(
+            replace(self.record, options=self.record.options.model_copy(update=options))
+        )
+        answering = {key: options.pop(key) for key in options.keys() & {"kind", "scale", "pool"}}
         if self.record.options.model_copy(update=answering).answer_kind() == self.kind:
             options |= answering
         else:
@@ -442,6 +468,10 @@ class Task:
             context = copy_context()
             self._submit(lambda: context.run(self._change_kind, answering)).result()
         with self._changing():
+            old = self.record.options
+            new = old.model_copy(update=options)
+            if (new.pool, new.shut_out) != (old.pool, old.shut_out):
+                self._part_from_peers(new.shut_out if new.pool == old.pool else None)
             record = replace(
                 self.record,
                 sensitivity=self.record.sensitivity if sensitivity is None else sensitivity,
@@ -450,6 +480,7 @@ class Task:
             if record == self.record:
                 return
             with self._store.writing() as transaction:
+                check_pool(record, transaction.tasks())
                 transaction.save_task(record)
             self.record = record
             self._publish(TaskSaved(self.name))
@@ -541,12 +572,90 @@ class Task:
         self._publish(ExamplesChanged(self.name))
         return guess
 
+    # Other devices' examples
+
+    @property
+    def pool_token(self) -> Hashable:
+        """It changes whenever what was fetched for the task may no longer suit. None: wait."""
+        record = self.record
+        options = record.options
+        terms = self._pool_resets, options.pool, options.shut_out, options.scale, record.wanted
+        return None if self._changing_features else terms
+
+    def receive(self, token: Hashable, write: Callable[[Transaction], bool]) -> bool:
+        """Commit and learn what `write` changes, unless the token is out of date.
+
+        `write` says whether it changed any example.
+        """
+        with self._changing():
+            if current := token == self.pool_token:
+                self._change_peers(write)
+            return current
+
+    def note_pool(self, notes: list[str]) -> None:
+        if notes != self.pool_notes:
+            self.pool_notes = notes
+            self._publish(TaskEvent(self.name))
+
+    def _change_peers(self, write: Callable[[Transaction], bool]) -> None:
+        with self._snapshot() as before:
+            with self._store.writing() as transaction:
+                if not write(transaction):
+                    return
+                counts = transaction.learned_counts(self.name)
+                options = self.record.options.with_colours(counts)
+                record = replace(self.record, revision=self.record.revision + 1, options=options)
+                transaction.save_task(record)
+            self.record, self.counts = record, counts
+            if (live := self._live) and counts and live.model.recipe.learns_at_once:
+                self._learn_peers(live, before)
+        self._schedule_refit()
+        self._publish(PeersChanged(self.name))
+
+    def _learn_peers(self, live: _LiveModel, before: Snapshot) -> None:
+        try:
+            with self._snapshot() as now:
+                # A model that has missed an example must not be made to forget it.
+                if not live.lags and now.catch_up(
+                    live.model, before, lock=live.lock, most=_MOST_RECEIVED
+                ):
+                    live.revision = now.revision
+                    live.stale |= live.model.stale
+                    return
+        except Exception as error:
+            log.warning("Task %s will be refitted for its pool's changes: %r", self.name, error)
+        live.stale = live.lags = True
+
+    def _part_from_peers(self, owners: Collection[str] | None = None) -> None:
+        """With the lock held. The pool fetches again whatever still suits."""
+        if self.record.options.pool:
+            self._pool_resets += 1
+            self._change_peers(lambda change: pool_rows.delete_owners(change, self.name, owners))
+
+    @contextmanager
+    def _choosing_from(self, wanted: tuple[str, ...]) -> Iterator[None]:
+        """Only their owners can give other devices' examples new features."""
+        self._changing_features = wanted != self.record.wanted
+        try:
+            if self._changing_features:
+                with self._lock:
+                    self._part_from_peers()
+            yield
+        finally:
+            self._changing_features = False
+
+    def _check_pool(self, record: TaskRecord) -> None:
+        if record.options.pool:
+            with self._store.looking_up() as view:
+                check_pool(record, view.tasks())
+
     # Refits
 
     def retrain(self, recipe: Recipe | None = None, format: Format = FORMAT) -> Future[Receipt]:
         """Choose the settings anew, for this recipe if one is given."""
         if recipe and recipe != self.record.recipe:
             check_recipe(self.kind, recipe)
+            self._check_pool(replace(self.record, recipe=recipe))
             check_memory(recipe, self.counts.total())
         # So that a new recipe belongs to the change that its request is recording.
         context = copy_context()
@@ -635,15 +744,19 @@ class Task:
 
     def _change_kind(self, options: dict[str, Any]) -> None:
         with self._changing():
+            changed = self.record.options.model_copy(update=options)
+            check_recipe(changed.answer_kind(), self.record.recipe)
+            with self._store.looking_up() as view:
+                own = view.label_counts(self.name)
+            renamed = adopted_labels(self.name, changed.answer_kind(), own)
+            self._part_from_peers()
             old = self.record
             record = replace(
                 old,
-                options=old.options.model_copy(update=options),
+                options=changed,
                 settings=None,
                 revision=old.revision + bool(self.counts),
             )
-            check_recipe(record.kind, record.recipe)
-            renamed = adopted_labels(self.name, record.kind, self.counts)
             with self._store.writing() as transaction:
                 for example in transaction.examples(self.name):
                     if (label := renamed[example.label]) != example.label:
@@ -677,7 +790,7 @@ class Task:
         """Under `choices` if they still hold, and else under new settings."""
         recipe, earlier = recipe or self.record.recipe, self.record.settings
         format = format or (choices.settings if choices else self.record).format
-        with self._reporting_failure():
+        with self._reporting_failure(), self._choosing_from(self.kind.blocks(recipe, format)):
             if choices and not self._can_restore(recipe, choices.settings):
                 choices = earlier = None
             choosing = self.counts and not choices

@@ -28,7 +28,7 @@ from service.store.store import Store
 from service.tasks.candidates import candidates, features_to_store
 from service.tasks.events import TaskEvent, TaskSaved
 from service.tasks.footprint import check_memory
-from service.tasks.suitability import check_recipe
+from service.tasks.suitability import check_pool, check_recipe
 from service.tasks.task import Task
 
 # What a task is, if teaching creates it.
@@ -54,7 +54,7 @@ class Tasks:
         )
         self._lock = threading.Lock()
         with store.reading() as view:
-            stored = [(record, view.label_counts(record.name)) for record in view.tasks()]
+            stored = [(record, view.learned_counts(record.name)) for record in view.tasks()]
         # Smallest first, so that most tasks answer soon.
         stored.sort(key=lambda entry: entry[1].total())
         self._tasks = {record.name: self._open(record, counts) for record, counts in stored}
@@ -118,6 +118,7 @@ class Tasks:
             )
             check_recipe(record.kind, recipe)
             with self._store.writing() as transaction:
+                check_pool(record, transaction.tasks())
                 transaction.save_task(record)
             task = self._open(record, Counter())
             self._tasks = self._tasks | {name: task}

@@ -9,7 +9,7 @@ from models.arrays import Floats, Indices
 from models.choice.groups import LARGEST_GROUP, Folds, folds
 from models.examples import Examples
 from models.hidden.registry import INPUT_WEIGHTS
-from models.kinds.kind import KindReport
+from models.kinds.kind import KindReport, own_field
 from models.kinds.label.calibration import FEWEST_OF_ONE_LABEL, probabilities
 from models.kinds.label.model import LabelModel
 
@@ -25,6 +25,7 @@ class Suspect(BaseModel):
     """An example that the others disagree with."""
 
     id: str
+    device: str | None = own_field("Its owner, if that is another device of the pool")
     label: str
     predicted: str = Field(description="The likeliest other label")
     confidence: float = Field(description="The held-out probability of `predicted`")

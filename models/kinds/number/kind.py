@@ -13,7 +13,7 @@ from models.choice.loss import kernel_of, spread
 from models.errors import LabelError, ModelError
 from models.examples import Examples
 from models.features.movements import FAMILIES, TURNS
-from models.features.registry import NEEDLE_FEATURES, NUMBER_FEATURES, version_of
+from models.features.registry import NEEDLE_FEATURES, NUMBER_FEATURES, PICTURE_BLOCKS, version_of
 from models.inputs import Inputs
 from models.kinds.kind import Model
 from models.kinds.number.axis import Axis
@@ -41,6 +41,8 @@ class NumberKind:
     scale: Scale
     # Apart from the scale, since it changes no model.
     unit: str | None = field(default=None, compare=False)
+    # Whether its features are shared with other devices.
+    pooled: bool = False
     discrete = False
 
     @classmethod
@@ -56,7 +58,8 @@ class NumberKind:
 
     def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
         offered = NEEDLE_FEATURES if self.scale.degrees else NUMBER_FEATURES
-        return offered.get(recipe.supported.features, offered["auto"])
+        blocks = offered.get(recipe.supported.features, offered["auto"])
+        return tuple(name for name in blocks if not (self.pooled and name in PICTURE_BLOCKS))
 
     def label(self, given: str) -> str:
         label, low, high = spelled(parse(given, self.unit)), self.scale.min, self.scale.max
@@ -81,6 +84,7 @@ class NumberKind:
         moved = tuple(chain(*FAMILIES)) if testable else ()
         copies = tuple(TURNS) if self.scale.degrees else moved
         rows = Rows.of(examples, copies, self.scale, axis)
+        copies = copies if rows.are_copies.any() else ()
         rows = rows[np.isin(rows.owners, order[:_CHOICE_SAMPLE])]
         blocks = rows.read(examples, candidates)
         kernels = {name: kernel_of(block) for name, block in blocks.items()}

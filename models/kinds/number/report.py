@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from models.arrays import Floats
 from models.examples import Examples
-from models.kinds.kind import KindReport
+from models.kinds.kind import KindReport, own_field
 from models.kinds.number.model import FEWEST_TO_JUDGE, NEAR, NumberModel
 from models.kinds.number.rows import folds_of, values_of
 from models.kinds.number.text import spelled
@@ -31,6 +31,7 @@ class SuspectValue(BaseModel):
     """An example that the others disagree with."""
 
     id: str
+    device: str | None = own_field("Its owner, if that is another device of the pool")
     label: str
     predicted: str
     error: float

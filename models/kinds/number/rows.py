@@ -31,7 +31,7 @@ class Rows:
         """The examples come first, in their order."""
         picks = [np.arange(len(examples.labels))]
         picks += [
-            to_copy(examples, name)[: _MOST_TURNED if name in TURNS else _MOST_MOVED]
+            examples.with_copies(to_copy(examples, name)[: most_copied(name)], name)
             for name in alterations
         ]
         names, counts = ["", *alterations], list(map(len, picks))
@@ -66,14 +66,22 @@ class Rows:
         return blocks
 
 
+def most_copied(alteration: str) -> int:
+    return _MOST_TURNED if alteration in TURNS else _MOST_MOVED
+
+
 def values_of(examples: Examples) -> Floats:
     return np.array(examples.labels, np.float64)
 
 
-def folds_of(examples: Examples, axis: Axis) -> Folds:
+def groups_of(examples: Examples, axis: Axis) -> Indices:
     """Frames of one burst differ a little in their values too, so near values count as one."""
     steps = np.round((values_of(examples) - axis.low) / axis.period * 50)
-    groups = examples.groups(np.unique(steps, return_inverse=True)[1])
+    return examples.groups(np.unique(steps, return_inverse=True)[1])
+
+
+def folds_of(examples: Examples, axis: Axis) -> Folds:
+    groups = groups_of(examples, axis)
     # With two groups, half of the examples would have to vouch for the other half.
     few = len(np.unique(groups)) < 3
     return folds(np.zeros_like(groups), np.zeros_like(groups) if few else groups)

@@ -263,7 +263,10 @@ class Connection:
 
     def _serve(self, attempt: _Attempt) -> None:
         self._send()
-        while not attempt.client.loop(timeout=1) and attempt.client.socket():
+        while not attempt.client.loop(timeout=1) and (sock := attempt.client.socket()):
+            if isinstance(sock, socket.socket) and hasattr(socket, "TCP_QUICKACK"):
+                # A broker without `set_tcp_nodelay` holds its next message back for this.
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
             if self._closing.is_set() and time.monotonic() > self._flush_until:
                 return
             with self._lock:

@@ -142,7 +142,9 @@ class Commands:
             return True
         if levels[0] != "elmcam" or len(levels) < 3:
             return False
-        owned = levels[2] in ("tasks", "watches", "status", "telemetry")
+        owned = levels[2] in ("tasks", "watches", "status", "telemetry", "about")
+        if levels[2] == "pools":
+            return True
         return owned and not (len(levels) == 5 and levels[4] in ("receipt", "prediction", "error"))
 
 

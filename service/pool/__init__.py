@@ -1,0 +1,1 @@
+"""What is shared with other devices, and what is learned from them."""

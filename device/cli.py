@@ -16,6 +16,7 @@ from device.commands.evaluate import evaluate
 from device.commands.history import history
 from device.commands.pausing import pause, rename_watch, resume
 from device.commands.pictures import predict, teach
+from device.commands.pools import devices, pool
 from device.commands.salvage import salvage
 from device.commands.serve import serve, token
 from device.commands.sources import source, sources
@@ -56,6 +57,8 @@ device.add_command(rename_label)
 device.add_command(changes)
 device.add_command(undo)
 device.add_command(retrain)
+device.add_command(pool)
+device.add_command(devices)
 device.add_command(export)
 device.add_command(import_)
 device.add_command(benchmark)

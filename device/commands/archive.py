@@ -81,6 +81,7 @@ def export(client: "Client", file: Path, tasks: tuple[str, ...], onnx: bool, as_
     "--region", metavar="L,T,R,B", help="For label folders.  [default: the task's region]"
 )
 @click.option("--relabel", is_flag=True, help="Where labels differ, take the archive's.")
+@click.option("--watches/--no-watches", default=True, help="Whether to add an export's watches.")
 @json_option
 @with_client
 def import_(client: "Client", paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:

@@ -102,6 +102,9 @@ def checked_contents(archive: Zip, found: Contents, options: ImportOptions) -> C
     found.watches = [
         watch.with_tasks_renamed(chosen) for watch in found.watches if watch.tasks & chosen.keys()
     ]
+    if found.watches and not options.watches:
+        found.notes.append(f"Watches left out: {_some([watch.watch for watch in found.watches])}.")
+        found.watches = []
     return found
 
 

@@ -66,7 +66,8 @@ class _TaskWriter:
             options=record.options,
             labels=counts,
             revision=record.revision,
-            settings=record.settings,
+            # What was chosen with other devices' examples does not hold without them.
+            settings=record.settings if counts == view.learned_counts(record.name) else None,
             chosen_at=record.chosen_at,
             examples=f"{folder}.examples.jsonl",
         )

@@ -29,6 +29,7 @@ _OF_ONE_PICTURE = {
     *("empty_picture", "bad_picture", "truncated_picture", "too_large", "missing_extra"),
     *("bad_archive", "bad_label", "id_conflict"),
 }
+_MOST_NAMED = 10
 
 
 class Merge:
@@ -55,11 +56,14 @@ class Merge:
         region = names.checked_region(options.region) if named else tasks.region_of(incoming.task)
         self._region = None if incoming.entry else region
         self._outcome = TaskOutcome(task=incoming.task)
+        self._brought_back: list[str] = []
         status.tasks.append(self._outcome)
 
     def run(self, check: Callable[[], object]) -> None:
         """`check` runs before each picture, and may raise to break off."""
-        entry = self._entry
+        entry, pool = self._entry, self._entry.options.pool
+        # Sharing is for this device's owner to ask for.
+        entry.options = entry.options.model_copy(update={"pool": None})
         task = self._task = self._tasks.create(
             self._incoming.task,
             entry.recipe,
@@ -69,6 +73,11 @@ class Merge:
             revision=max(0, entry.revision - sum(1 for _ in self._incoming.examples())),
         )
         record = task.record
+        if pool and pool != record.options.pool:
+            self._note(
+                f"was in the pool {pool}, but an import joins none. "
+                f"`device set {task.name} pool={pool}` joins it."
+            )
         if self._incoming.entry and (record.recipe, record.sensitivity) != (
             entry.recipe,
             entry.sensitivity,
@@ -88,6 +97,11 @@ class Merge:
                 check()
                 self._bring(lines, crops)
                 self._status.done += len(lines)
+            if count := self._outcome.brought_back:
+                self._note(
+                    f"had forgotten {count} of these examples, which the import has brought back: "
+                    f"{', '.join(self._brought_back)}{' and more' * (count > _MOST_NAMED)}."
+                )
             self._keep_overruled()
             self._status.state = "fitting"
             self._fit((record.settings or entry.settings or record).format)
@@ -134,7 +148,11 @@ class Merge:
                 time=line.time,
                 confirmed=bool(line.confirmed),
             )
+            forgotten = self._task.was_forgotten(example_id)
             self._task.teach(lesson)
+            outcome.brought_back += forgotten
+            if forgotten and outcome.brought_back <= _MOST_NAMED:
+                self._brought_back.append(example_id)
             renamed = line.id not in (None, example_id)
             outcome.renamed += renamed
             outcome.added += not renamed

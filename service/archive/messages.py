@@ -20,6 +20,7 @@ class ImportOptions(Request):
         None, description="For label folders; by default, the task's"
     )
     relabel: bool = Field(False, description="Where labels differ, take the archive's")
+    watches: bool = Field(True, description="Whether an export's watches are added too")
 
 
 class TaskOutcome(BaseModel):
@@ -29,6 +30,7 @@ class TaskOutcome(BaseModel):
     added: int = 0
     duplicate: int = 0
     renamed: int = Field(0, description="Added under a new id, as theirs has another picture")
+    brought_back: int = Field(0, description="Of those added, the ones that were forgotten here")
     relabelled: int = 0
     kept: int = Field(0, description="Known under another label, which they keep")
     refused: int = 0

@@ -78,7 +78,7 @@ class Pools:
         task = self._tasks.get(name)
         pool = task.record.options.pool
         with self._store.reading() as view:
-            own, held = view.label_counts(name).total(), pool_rows.counts_by_owner(view, name)
+            own, held = view.label_counts(name), pool_rows.counts_by_owner(view, name)
         status = PoolStatus(task=name, pool=pool, own=own, problems=self._problems(pool))
         if self._links and (receiver := self._receivers.get(pool or "")):
             status.connected = self._links.sending.connected and self._links.receiving.connected

@@ -18,7 +18,7 @@ class Peer(BaseModel):
 class PoolStatus(BaseModel):
     task: str
     pool: str | None
-    own: int = Field(description="This device's examples, which are the ones that it shares")
+    own: dict[str, int] = Field(description="Label → this device's examples, which it shares")
     connected: bool = False
     devices: list[Peer] = Field([], description="The other devices")
     problems: list[str] = Field([])

@@ -294,6 +294,10 @@ class Task:
         with self._store.looking_up() as view:
             return view.example(self.name, example_id)
 
+    def was_forgotten(self, example_id: str) -> bool:
+        with self._store.looking_up() as view:
+            return view.is_forgotten(self.name, example_id)
+
     def find_crop(self, crop: Crop) -> Example | None:
         """An example with this picture and region, under any id."""
         with self._store.looking_up() as view:
@@ -606,9 +610,9 @@ class Task:
                 options = self.record.options.with_colours(counts)
                 record = replace(self.record, revision=self.record.revision + 1, options=options)
                 transaction.save_task(record)
-            self.record, self.counts = record, counts
             if (live := self._live) and counts and live.model.recipe.learns_at_once:
                 self._learn_peers(live, before)
+        self.record, self.counts = record, counts
         self._schedule_refit()
         self._publish(PeersChanged(self.name))
 
@@ -643,6 +647,15 @@ class Task:
             yield
         finally:
             self._changing_features = False
+
+    def _wait_for_first_model(self) -> None:
+        """Other devices' examples come with no receipt that an asker could have waited for."""
+        deadline = time.monotonic() + _LOAD_TIMEOUT
+        # A small model is fitted under the lock.
+        with self._lock:
+            pass
+        while not self._live and self.refitting and time.monotonic() < deadline:
+            time.sleep(0.01)
 
     def _check_pool(self, record: TaskRecord) -> None:
         if record.options.pool:
@@ -887,6 +900,8 @@ class Task:
         """The live model, or a refusal that says why there is none."""
         self.loaded.wait(_LOAD_TIMEOUT)
         self.check_open()
+        if not self._live and self.counts and self.record.options.pool:
+            self._wait_for_first_model()
         if live := self._live:
             return live
         if not self.counts:

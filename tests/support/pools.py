@@ -3,6 +3,7 @@
 import numpy as np
 
 from service.pool import protocol
+from tests.support.mosquitto import Peer
 from tests.support.service import SMALL, Service
 from tests.support.waiting import wait_until
 
@@ -51,7 +52,10 @@ def say(peer, owner, index, items=None):
 
 
 def retained(broker, topics):
-    with broker.peer(topics, "end") as listener:
+    with Peer(broker.address, topics, "end") as listener:
         listener.publish("end")
         listener.wait_for("end")
-        return {m.topic: m.payload for m in listener.messages(topics) if m.retained}
+    # Or its sockets would pile up until the next collection.
+    listener.client.on_connect = listener.client.on_message = None
+    listener.client.on_disconnect = listener.client.on_subscribe = None
+    return {m.topic: m.payload for m in listener.messages(topics) if m.retained}

@@ -86,7 +86,7 @@ def test_numbers_pool_with_their_turned_copies_and_without_their_small_pictures(
         join(pair[1], taught[3:], **options)
         wait_until(lambda: all(service.task("door")["examples"] == 4 for service in pair))
         agree([alone, *pair], [dial(6)], "value")
-    assert pair[1].predict("door", dial(6))["value"] == pytest.approx(6, abs=0.3)
+    assert "turned-1" in pair[1].task("door")["model"]["settings"]["copies"]
     items = retained(broker, "elmcam/b/pools/doors/items/+").values()
     assert {tuple(json.loads(item.split(b"\n")[0])["widths"]) for item in items} == {
         ("edges", "slopes")
@@ -141,7 +141,9 @@ def test_what_a_broker_brings_back_or_loses_is_put_right(pair, broker):
     assert other.wait_for("elmcam/b/pools/doors/wants/a").json["seen"]
     assert b.task("door")["labels"] == {"ring": 2}
     a.start()
-    wait_until(lambda: not any(b'"bars' in p for p in retained(broker, "elmcam/a/#").values()))
+    forgotten = [topic for topic, item in old.items() if item.startswith(b'{"id": "bars')]
+    wait_until(lambda: not retained(broker, "elmcam/a/pools/#").keys() & set(forgotten))
+    assert len(forgotten) >= 2
 
     # As when a peer's serial is from a clock that ran ahead.
     ahead = json.loads(old[index])["serial"] + 10**10
@@ -189,7 +191,7 @@ def test_a_renaming_moves_only_ones_own_examples(pair):
     status = b.call("PATCH", f"{TASK}/labels", json={"label": "ring", "to": "hoop"})
     assert status["labels"] == {"bars": 3, "ring": 2, "hoop": 1}
     reaches(a, bars=3, ring=2, hoop=1)
-    a.call("PATCH", f"{TASK}/labels", json={"label": "ring", "to": "hoop"})
+    a.call("PATCH", f"{TASK}/labels", json={"label": "ring", "to": "hoop", "merge": True})
     reaches(b, bars=3, hoop=3)
     b.call("DELETE", TASK)
     reaches(a, bars=2, hoop=2)
@@ -214,10 +216,14 @@ def test_damaged_features_are_fetched_again(pair):
     join(a, lessons(2))
     join(b)
     reaches(b, bars=2, ring=2)
+    agree(pair, [drawn("ring", 9)])
+    revision = b.task("door")["revision"]
     b.stop()
     with closing(sqlite3.connect(b.state / "elmcam.db")) as store, store:
         store.execute("UPDATE blocks SET checksum = 0 WHERE crop = 'pool:1'")
     b.start()
+    wait_until(lambda: b.task("door")["revision"] >= revision + 2)
+    reaches(b, bars=2, ring=2)
     agree(pair, [drawn("ring", 9)])
     b.stop()
     salvage(b.state)

@@ -53,7 +53,7 @@ class Snapshot:
         def with_copies(indices: Indices, alteration: str) -> Indices:
             some = (stored[i] for i in indices)
             here = [not e.device or self.view.has_copy(e.crop, alteration) for e in some]
-            return indices[np.array(here, bool)]
+            return np.compress(here, indices)
 
         examples = replace(outline(stored), read=read, read_copies=read_copies)
         return replace(examples, groups=groups, with_copies=with_copies) if others else examples

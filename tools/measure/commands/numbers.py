@@ -40,7 +40,8 @@ class Case(NamedTuple):
 @measurement
 @click.option("--only", type=click.Choice(["dials", "wheels", "drawn", "times"]), multiple=True)
 @click.option("--draws", default=5, help="Seeded draws of the examples.")
-def numbers(run: Run, only: list[str], draws: int) -> None:
+@click.option("--pooled", is_flag=True, help="With the fewer features that a pool shares.")
+def numbers(run: Run, only: list[str], draws: int, pooled: bool) -> None:
     """Errors and tolerances of number tasks, and their times against a label task's."""
     cases = {"dials": _dials, "wheels": _wheels, "drawn": _drawn}
     with run.service() as service:
@@ -51,7 +52,7 @@ def numbers(run: Run, only: list[str], draws: int) -> None:
             for case in cases[name](run.data):
                 # Most owners would pick values far apart, where they can pick.
                 for spread in (False, True) if case.count <= 10 else (False,):
-                    _judge(run, service, case, draws, spread)
+                    _judge(run, service, case, draws, spread, pooled)
 
 
 def _listed(folder: Path, part: str, step: float = 1) -> list[Shown]:
@@ -92,11 +93,11 @@ def _picked(case: Case, seed: int, spread: bool) -> list[Shown]:
     return [ordered[i] for i in chance.permutation([chance.choice(share) for share in shares])]
 
 
-def _judge(run: Run, service: Service, case: Case, draws: int, spread: bool) -> None:
+def _judge(run: Run, service: Service, case: Case, draws: int, spread: bool, pooled: bool) -> None:
     span, tasks = case.scale["max"], [f"draw-{seed}" for seed in range(draws)]
     for seed, task in enumerate(tasks):
         fields = {"kind": "number", "scale": case.scale, "region": case.region}
-        service.call("PUT", f"/v1/tasks/{task}", fields)
+        service.call("PUT", f"/v1/tasks/{task}", fields | {"pool": task if pooled else None})
         for picture, value in _picked(case, seed, spread):
             service.teach(task, picture, f"{value:.3f}")
         service.settled(task)

@@ -5,7 +5,7 @@ import pytest
 
 from models.examples import Examples
 from models.features.mobilenet import PLACE_CHANNELS, PLACES, PLACES_BLOCK
-from models.kinds.flaw.gaussian import Distances, Sums, smoothed
+from models.kinds.flaw.gaussian import Distances, Gaussian, Sums, smoothed
 from models.kinds.flaw.kind import FlawKind
 from models.kinds.flaw.limit import choose_limits, score
 from models.recipe import Recipe
@@ -58,3 +58,15 @@ def test_known_bad_parts_far_off_let_the_limit_clear_a_good_one_just_over_it():
     good = GOOD[:-1] + distances(2.18)
     assert score(good[-1], choose_limits(good, []), 0.5) > 1
     assert score(good[-1], choose_limits(good, distances(*[4] * 10)), 0.5) < 1
+
+
+@pytest.mark.parametrize(("amid_surroundings", "weight"), [(False, 1), (True, 0.7)])
+def test_the_border_counts_less_around_a_part_but_not_on_a_surface(amid_surroundings, weight):
+    maps = [each.reshape(PLACES, PLACES, -1) / 8 for each in MAPS[:12]]
+    for each in maps:
+        each[3:-3, 3:-3] += 40 * amid_surroundings
+    good, marked = Gaussian(Sums.empty().plus(maps[1:])), maps[0]
+    marked[0, 8] += 400
+    marked[8, 8] += 400
+    places = good.distances(marked).places
+    assert places[0, 8] / places[8, 8] == pytest.approx(weight, abs=0.03)

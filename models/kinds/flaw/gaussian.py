@@ -24,6 +24,10 @@ _NOISE = 0.02
 _LONE_SHARE = 0.1
 # A part is judged by its worst places: this many of them.
 _WORST = round(PLACES**2 / 100)
+# Where the border is a part's surroundings, its two rings of places count this much less.
+_SURROUNDINGS = 0.3, 0.15
+# How far the border lies from the middle, over the places' spread: a surface, and a whole part.
+_SURFACE, _WHOLE_PART = 0.4, 0.8
 # What a neighbour counts for. The stride-8 values have been averaged once already.
 _NEIGHBOUR = np.where(np.arange(PLACE_CHANNELS) < FINE_CHANNELS, 0.25, 0.5)
 
@@ -32,7 +36,7 @@ def smoothed(block: Floats) -> Floats:
     """One picture's block as (places, places, channels), each place joined by its neighbours.
 
     Nothing stands in for the neighbours that the border lacks. That damps it, as it needs: the
-    network's padding and whatever lies around the part make it vary most.
+    network's padding makes it vary most.
     """
     values = np.pad(block.reshape(PLACES, PLACES, -1).astype(np.float64), ((1, 1), (1, 1), (0, 0)))
     values = values[1:-1] + _NEIGHBOUR * (values[:-2] + values[2:])
@@ -98,6 +102,7 @@ class Gaussian:
             of_whole = _LONE_SHARE * covariance
         self._whiten = _whitening(covariance, RIDGE)
         self._whiten_whole = _whitening(of_whole, _WHOLE_RIDGE)
+        self._weights = _place_weights(sums)
         whitened = (means @ self._whiten).reshape(sums.maps.shape).astype(np.float32)
         self._means = np.pad(whitened, ((1, 1), (1, 1), (0, 0)), "edge")
 
@@ -110,9 +115,21 @@ class Gaussian:
             gaps = whitened.reshape(part.shape) - means
             np.minimum(squares, np.einsum("ijk,ijk->ij", gaps, gaps), out=squares)
         # Never quite zero, since limits are set on their logarithms.
-        places = np.sqrt(squares + 1e-6)
+        places = np.sqrt(squares + 1e-6) * self._weights
         whole = np.linalg.norm((_whole(part) - self._whole_mean) @ self._whiten_whole) + 1e-3
         return Distances(places, float(np.sort(places, None)[-_WORST:].mean()), float(whole))
+
+
+def _place_weights(sums: Sums) -> Floats:
+    """Crumbs and the next part lie around a part, but a surface can be flawed up to the edge."""
+    means, steps = sums.maps / sums.count, np.minimum(np.arange(PLACES), np.arange(PLACES)[::-1])
+    ring = np.minimum.outer(steps, steps)
+    gap = np.linalg.norm(means[ring == 1].mean(axis=0) - means[ring >= PLACES / 4].mean(axis=0))
+    mean = means.mean(axis=(0, 1))
+    variance = np.trace(sums.products) / (sums.count * PLACES**2) - mean @ mean
+    share = np.interp(gap / np.sqrt(variance + _NOISE), (_SURFACE, _WHOLE_PART), (0, 1))
+    weights: Floats = 1 - share * np.select([ring == 0, ring == 1], _SURROUNDINGS)
+    return weights
 
 
 def _whole(part: Floats) -> Floats:

@@ -61,15 +61,15 @@ def _figures(service: Service, parts: FlawSet, draws: int) -> dict[str, float]:
             service.teach(task, picture, "good")
         service.settled(task)
 
-    def ask(shown: Sequence[bytes]) -> dict[str, list[Any]]:
+    def ask(shown: Sequence[bytes], **query: int) -> dict[str, list[Any]]:
         # A picture goes to all the tasks in turn, so that it passes the network once.
         rows = [
-            [service.call("POST", f"/v1/tasks/{task}/predict", one, explain=1) for task in taught]
+            [service.call("POST", f"/v1/tasks/{task}/predict", one, **query) for task in taught]
             for one in shown
         ]
         return dict(zip(taught, map(list, zip(*rows, strict=True)), strict=True))
 
-    good, flawed = ask(parts.good), ask(parts.flawed)
+    good, flawed = ask(parts.good), ask(parts.flawed, explain=1)
     blank = ask([jpeg(np.full((240, 320, 3), grey)) for grey in (0, 128, 255)])
     found = defaultdict(list)
     with patch_reader() as patches:

@@ -26,7 +26,7 @@ LEAD_OVER_BLANKS = 1.5
 _BLANK_WEIGHT = 0.3
 # Grey copies explain a little of any grey picture. So one that only the copies make familiar must
 # come this far inside the novelty limit.
-_STRICTER_LIMIT = 0.87
+_STRICTER_LIMIT = 0.85
 
 
 def to_copy(examples: Examples, alteration: str) -> Indices:

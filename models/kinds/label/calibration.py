@@ -94,12 +94,12 @@ def verdict(
 def _novelty_limit(leverage: Floats, scrambled: float, labels: int, mix: Collection[str]) -> float:
     """Just past the task's own pictures, and further where there is room.
 
-    Unrelated photographs begin at a little over a quarter of the scrambled leverage, or 0.69 with
+    Unrelated photographs begin at a little over a quarter of the scrambled leverage, or 0.72 with
     MobileNetV3, whose features share less of a mean. Going half way there forgives a fixed camera
     its changes of light. With one label novelty is the whole answer, so less is forgiven.
     """
     own = float(np.quantile(leverage, 0.95))
-    foreign = 0.28 if set(mix).isdisjoint(MOBILENET.blocks) else 0.69
+    foreign = 0.28 if set(mix).isdisjoint(MOBILENET.blocks) else 0.72
     lenient = (own + foreign * scrambled) / 2 if labels > 1 else 0.07 * scrambled
     return max(1.1 * own, lenient, 1e-9)
 

@@ -29,6 +29,7 @@ ENTITIES = {
     DOOR,
     "sensor.garage_confidence",
     "image.garage_picture",
+    "switch.garage_paused",
     "button.garage_teach_closed",
     "button.garage_teach_open",
     "sensor.elmcam_measured_temperature",

@@ -21,13 +21,14 @@ from service.messages import CaptureReceipt, Receipt
 from service.payloads import Request
 from service.store.history_rows import Selection
 from service.watches.commands import LabelFields
-from service.watches.history.event import Cause, Event
+from service.watches.history.event import Cause, Event, Point
 from service.watches.history.history import History
 from service.watches.watches import Watches
 
 HISTORY = f"{WATCH}/history"
 EVENT = HISTORY + "/{id}"
 _USUAL_PAGE, _LONGEST_PAGE = 100, 1000
+_POINTS = 1500
 _COLUMNS = (
     *("id", "time", "state", "verdict", "cause", "watch", "task"),
     *("confidence", "value", "reason", "trigger", "taught", "skipped", "score"),
@@ -41,6 +42,15 @@ class HistoryQuery(Request):
     limit: int | None = Field(None, ge=1, description="By default 100, or for CSV all")
     before: int | None = Field(None, ge=0, lt=2**62, description="Where the last page ended")
     format: Literal["json", "csv"] = "json"
+
+
+class CurveQuery(Request):
+    seconds: float = Field(86_400, ge=1, le=10**9, description="How far back it goes")
+
+
+class Curve(BaseModel):
+    points: list[Point]
+    time: float = Field(description="Now, by the clock that timed the events")
 
 
 class ImageQuery(SizeQuery):
@@ -84,6 +94,12 @@ def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
     def list_events(watch: str) -> EventPage | flask.Response:
         """List a watch's events, newest first."""
         return listing(watches.get(watch).name)
+
+    @api.route("GET", f"{HISTORY}/curve", query=CurveQuery, reply=Curve)
+    def get_curve(watch: str) -> Curve:
+        """Give a watch's number over time, thinned out for drawing."""
+        name, seconds, now = watches.get(watch).name, query(CurveQuery).seconds, clock.time()
+        return Curve(points=history.curve(name, now - seconds, seconds / _POINTS), time=now)
 
     @api.route("DELETE", HISTORY, reply=Deleted)
     def erase_history(watch: str) -> Deleted:

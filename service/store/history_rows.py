@@ -133,3 +133,22 @@ def repair(change: View) -> None:
     lost = "SELECT picture FROM history WHERE picture NOT IN (SELECT digest FROM history_pictures)"
     for (digest,) in change.sql(lost).fetchall():
         erase_picture(change, digest)
+
+
+def curve(
+    view: View, watch: str, since: float, step: float
+) -> list[tuple[float, str, float | None, float | None]]:
+    """For each `step` seconds that have a new state: the last one's time and state, and the lowest
+    and highest number among them. The state that was there at `since` comes first."""
+    return view.sql(
+        "WITH states AS NOT MATERIALIZED (SELECT id, time, CASE WHEN state GLOB '*[0-9]'"
+        "  THEN CAST(state AS REAL) END AS number FROM history"
+        "  WHERE watch = ?1 AND cause NOT IN ('trigger', 'held')),"
+        " spans AS (SELECT max(id) AS id, min(number) AS low, max(number) AS high FROM states"
+        "  WHERE id >= coalesce((SELECT max(id) FROM states WHERE time < ?2), 0)"
+        "  GROUP BY CAST(max(time - ?2, -?3) / ?3 + 1 AS INTEGER))"
+        " SELECT max(time, ?2), state, low, high FROM spans JOIN history USING (id) ORDER BY id",
+        watch,
+        since,
+        step,
+    ).fetchall()

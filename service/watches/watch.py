@@ -275,8 +275,10 @@ class Watch:
         meter, held = self.parts.meter, self.held
         if meter and isinstance(held, RisingState) and part is None and not trigger_id:
             with self._announcing():
+                before = held.state
                 held.set_as_shown(meter.typed(label), frame)
-                self._record_setting(frame, "The reading was typed.")
+                if held.state != before:
+                    self._record_setting(frame, "The reading was typed.")
         # A frame from before an outage must not bring its state back.
         if self.definition.interval and not trigger_id and (self._frame or not frame_id):
             self._look(frame, afresh=True, taught=receipt.label)

@@ -36,6 +36,15 @@ class Details(BaseModel, frozen=True):
     skipped: int = Field(0, description="Events just before it that came too fast to be kept")
 
 
+class Point(BaseModel):
+    """A short stretch of a number's curve."""
+
+    time: float
+    value: float | None = Field(description="From then on; null while there was none")
+    low: float | None = Field(description="Of the values since the point before")
+    high: float | None
+
+
 class Event(Details, frozen=True):
     id: int
     watch: str

@@ -27,8 +27,9 @@ from service.store.transaction import Transaction
 from service.store.view import View
 from service.tasks.tasks import Tasks
 from service.watches.captures import LONGEST_BURST
+from service.watches.dead_band import as_number
 from service.watches.history.allowance import Allowance, Bounds
-from service.watches.history.event import UNAVAILABLE, Cause, Details, Event, EventPart
+from service.watches.history.event import UNAVAILABLE, Cause, Details, Event, EventPart, Point
 
 MAX_WAITING_EVENTS = 2000
 MAX_WAITING_BYTES = 16 * MEGABYTE
@@ -223,6 +224,19 @@ class History:
         with self._store.reading() as view:
             rows = {row.id: row for row in waiting + history_rows.search(view, selection, limit)}
             return [_event(view, rows[each]) for each in sorted(rows, reverse=True)[:limit]]
+
+    def curve(self, watch: str, since: float, step: float) -> list[Point]:
+        """A number's states, oldest first, with at most one point for each `step` seconds."""
+        with self._store.reading() as view:
+            rows = history_rows.curve(view, watch, since, step)
+        for row in self._waiting[:]:
+            is_state = row.watch == watch and row.cause not in ("trigger", "held")
+            if is_state and (not rows or row.time > rows[-1][0]):
+                rows.append((row.time, row.state, as_number(row.state), as_number(row.state)))
+        return [
+            Point(time=time, value=as_number(state), low=low, high=high)
+            for time, state, low, high in rows
+        ]
 
     def find(self, watch: str, event_id: int) -> tuple[EventRow, Crop]:
         """An event that has a picture."""

@@ -82,10 +82,14 @@ class RisingState(HeldState):
         self._publish(int(steps), time, monotonic)
 
     def set_as_shown(self, shown: Decimal, frame: Frame) -> None:
-        """The owner has typed what the parts show. A trifle less does not lower the value."""
+        """The owner has typed what the parts show.
+
+        A trifle less does not lower the value, nor does a frame that later ones have overtaken.
+        """
         steps, value = self._unwrapped(int(shown)), self._value
-        if value is not None and 0 < value - steps <= _NOISE:
-            steps = value
+        is_overtaken = (self.since or 0) > frame.time
+        if value is not None and steps < value and (value - steps <= _NOISE or is_overtaken):
+            return
         self.set(Decimal(steps), frame.time, frame.monotonic)
 
     def interrupt(self) -> None:

@@ -4,6 +4,7 @@ import { button } from "../parts/controls.js";
 import { fill, h, redraw } from "../parts/dom.js";
 import { notice, nothingYet } from "../parts/marks.js";
 import { takeToken } from "../public/token.js";
+import { readingPlace } from "../readings/view.js";
 import { deviceView } from "../views/device.js";
 import { watchPlace } from "../views/history.js";
 import { homeView } from "../views/home.js";
@@ -29,6 +30,7 @@ let shown = { key: null, ending: new AbortController() };
 /** By the first step of an address. Each takes the other steps, and gives `{title, view}`. */
 const SECTIONS = {
   device: () => ({ title: "Device", view: deviceView }),
+  readings: readingPlace,
   tasks: taskPlace,
   watches: watchPlace,
 };

@@ -36,6 +36,8 @@ export const FIELD_NAMES = {
   follow: "Learn from another sensor",
   interval: "Look every",
   hold: "Hold",
+  dead_band: "Dead band",
+  max_per_hour: "Most per hour",
   when_unsure: "When unsure",
   align: "After a knock",
   topic: "MQTT topic",

@@ -60,7 +60,13 @@ export async function whenOnline(givenUp) {
 
 export const titleOf = (task) => state.tasks.get(task)?.title ?? task;
 
-export const watchesOf = (task) => state.watches.filter((watch) => watch.task === task);
+/** Those with one region. One that has parts is taught on a page of its own. */
+export const watchesOf = (task) => watchesAsking(task).filter(({ parts }) => !parts);
+
+export const watchesAsking = (task) =>
+  state.watches.filter((watch) =>
+    (watch.parts ?? [watch]).some((part) => (part.task ?? watch.task) === task),
+  );
 
 export const isFlawTask = (task) => state.tasks.get(task)?.kind === "flaw";
 

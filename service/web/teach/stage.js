@@ -8,6 +8,7 @@ import { fill, h, redraw, setText } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { nothingYet, waiting } from "../parts/marks.js";
 import { duration, FRESH_SECONDS, prose } from "../parts/wording.js";
+import { liveLink } from "../readings/links.js";
 import { editWatch } from "../watches/form.js";
 import { hasCamera } from "./camera.js";
 import { heatMap } from "./flaws.js";
@@ -17,9 +18,10 @@ import { MIDDLE, regionEditor } from "./region.js";
 const isPhone = () => matchMedia("(pointer: coarse)").matches;
 
 export function stage(live) {
-  const outlines = watchOutlines(({ task, watch }) => {
-    if (task === live.task) live.choose({ kind: "watch", name: watch });
-    else location.hash = `#/tasks/${task}/teach/${watch}`;
+  const outlines = watchOutlines((status) => {
+    const { task, watch, parts } = status;
+    if (task === live.task && !parts) live.choose({ kind: "watch", name: watch });
+    else location.hash = liveLink(status);
   });
   const editor = regionEditor({
     changed: (region) => live.setRegion(region),

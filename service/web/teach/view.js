@@ -1,6 +1,6 @@
 // The Teach tab: a live picture, the task's answer, and its labels.
 
-import { isFlawTask, isNumberTask, watchesOf } from "../app/state.js";
+import { isFlawTask, isNumberTask, watchesAsking } from "../app/state.js";
 import { isArchive } from "../files/archives.js";
 import { onDrop } from "../files/dropping.js";
 import { pickFiles, withPath } from "../files/picking.js";
@@ -47,7 +47,7 @@ export function teachView(task, signal, watch) {
         button("Add folders", addFolder, { drawing: "folder", look: ".quiet" }),
       ),
     ),
-    watchList(() => watchesOf(task), signal, { compact: true }),
+    watchList(() => watchesAsking(task), signal, { compact: true }),
   );
   onDrop(element, (files) => {
     const [{ path, file }] = files;

@@ -9,7 +9,9 @@ import { h, keyedList, redraw } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { nothingYet } from "../parts/marks.js";
 import { prose } from "../parts/wording.js";
+import { isNumeric, liveLink } from "../readings/links.js";
 import { pauseButton, renameWatch } from "../watches/actions.js";
+import { curve } from "../watches/curve.js";
 import { eventRow, historyLink, historyPath } from "../watches/event.js";
 import { timeline } from "../watches/timeline.js";
 
@@ -52,6 +54,9 @@ function historyView(watch, signal) {
   const [actions, strip, filters] = [h(".row"), h(".card.stack.tight.timeline"), h(".chips")];
   strip.hidden = true;
   const [list, foot] = [h("ol.events"), h("div")];
+  const { reading } = statusOf(watch);
+  const plot = isNumeric(statusOf(watch)) && curve(watch, () => statusOf(watch), signal);
+  const causes = reading?.rising ? [...FILTERS, ["held", "Held back"]] : FILTERS;
   let asked = { limit: PAGE };
   let page = null;
   let turn = 0;
@@ -102,7 +107,7 @@ function historyView(watch, signal) {
     if (!status) return;
     redraw(actions, [status.paused, status.task], () => [
       pauseButton(watch, status.paused),
-      h("a.button", { href: `#/tasks/${status.task}/teach/${watch}` }, icon("camera"), "Live"),
+      h("a.button", { href: liveLink(status) }, icon("camera"), "Live"),
       button("Rename", rename, { drawing: "edit" }),
       h("a.button", { href: `${historyPath(watch)}?format=csv` }, icon("download"), "CSV"),
     ]);
@@ -112,10 +117,10 @@ function historyView(watch, signal) {
     // The triggers of a watch that looks by itself leave its state alone.
     const isState = ({ state }) => !status.interval && state !== "unavailable";
     const states = events.filter((event) => event.cause !== "trigger" || isState(event));
-    strip.hidden = Boolean(cause || before) || !states.length;
+    strip.hidden = Boolean(plot || cause || before) || !states.length;
     if (!strip.hidden) redraw(strip, [states, page.time], () => timeline(states, page.time));
     redraw(filters, cause, () =>
-      FILTERS.map(([value, name]) =>
+      causes.map(([value, name]) =>
         button(name, () => load({ cause: value, limit: PAGE, before: null }), {
           look: ".chip",
           "aria-pressed": `${value === cause}`,
@@ -146,7 +151,7 @@ function historyView(watch, signal) {
   const about = h(
     "div",
     h("h2", "History"),
-    h("p.muted", "Tap the right label under a picture to teach it."),
+    h("p.muted", plot ? "Any picture can be taught." : "Tap the right label under a picture to teach it."),
   );
-  return h(".stack.history", h(".row.apart", about, actions), strip, filters, list, foot);
+  return h(".stack.history", h(".row.apart", about, actions), plot, strip, filters, list, foot);
 }

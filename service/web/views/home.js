@@ -13,6 +13,7 @@ import { fill, h, keyedList, redraw, setText } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { labelMark, thumbnail } from "../parts/marks.js";
 import { asName, counted } from "../parts/wording.js";
+import { NEW_READING } from "../readings/links.js";
 import { latestEvents } from "../watches/latest.js";
 import { watchList } from "../watches/list.js";
 import { kindChoice } from "./kinds.js";
@@ -82,7 +83,11 @@ function newTask(name, first) {
   const kind = kindChoice();
   return form(
     () => create(typed.value, kind.read()),
-    [kind.element, h(".row.joined", field(name, typed), submit)],
+    [
+      kind.element,
+      h(".row.joined", field(name, typed), submit),
+      h("p.small", h("a", { href: NEW_READING }, "Or read a meter, or count free spaces")),
+    ],
   );
 }
 

@@ -4,7 +4,7 @@ import { get, post, remove, taskPath } from "../app/api.js";
 import { change, changeEach, unlessGone } from "../app/changes.js";
 import { labelsOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
-import { follow, isNumberTask, watchesOf } from "../app/state.js";
+import { follow, isNumberTask, watchesAsking } from "../app/state.js";
 import { withUnit } from "../numbers/values.js";
 import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList, redraw, setText } from "../parts/dom.js";
@@ -61,12 +61,12 @@ export function reviewView(task, signal) {
   function draw() {
     if (!frames) return;
     show(frames);
-    const doubting = watchesOf(task)
+    const doubting = watchesAsking(task)
       .filter(isUnsure)
       .map(({ watch }) => watch);
     redraw(
       head,
-      [frames.length > 0, watchesOf(task).length > 0, !frames.length && doubting],
+      [frames.length > 0, watchesAsking(task).length > 0, !frames.length && doubting],
       ([any, watched]) => {
         const about = h(
           "div",

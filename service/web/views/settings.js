@@ -9,7 +9,7 @@ import {
   refresh,
   state,
   titleOf,
-  watchesOf,
+  watchesAsking,
 } from "../app/state.js";
 import { downloadLink, restoreButton } from "../files/archives.js";
 import { scaleRow } from "../numbers/scale.js";
@@ -160,7 +160,7 @@ function modelFile(task, signal) {
 
 function deletion(task) {
   async function erase() {
-    const [title, watches] = [titleOf(task), watchesOf(task).length];
+    const [title, watches] = [titleOf(task), watchesAsking(task).length];
     const also = watches
       ? ` It is used by ${watches === 1 ? "a watch" : `${watches} watches`}.`
       : "";

@@ -2,7 +2,7 @@
 
 import { post, put, taskPath } from "../app/api.js";
 import { change } from "../app/changes.js";
-import { follow, refresh, state, watchesOf } from "../app/state.js";
+import { follow, refresh, state, watchesAsking } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { confirmed } from "../parts/dialog.js";
 import { h, redraw } from "../parts/dom.js";
@@ -48,7 +48,7 @@ export function taskView(task, tab, detail, signal) {
     refitSince = now === "refitting" ? (refitSince ?? performance.now()) : null;
     const refitting = refitSince !== null && performance.now() - refitSince > LONG_REFIT_MS;
     document.body.classList.toggle("refitting", refitting);
-    const drifting = watchesOf(task)
+    const drifting = watchesAsking(task)
       .filter(({ drift }) => drift)
       .map(({ watch }) => watch);
     const failure = now === "failed" && error;

@@ -3,6 +3,7 @@
 import { post, watchPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { labelsOf } from "../app/labels.js";
+import { state as device } from "../app/state.js";
 import { button } from "../parts/controls.js";
 import { dialog } from "../parts/dialog.js";
 import { h, redraw } from "../parts/dom.js";
@@ -10,18 +11,25 @@ import { icon } from "../parts/icons.js";
 import { pickLabel } from "../parts/label-picker.js";
 import { labelMark, thumbnail, verdictBadge } from "../parts/marks.js";
 import { counted, number, prose, quoted } from "../parts/wording.js";
+import { isNumeric, liveLink, valueWords } from "../readings/links.js";
+import { askReading, teachParts } from "../readings/teaching.js";
 
 const LABELS_OFFERED = 4;
-const CAUSES = { change: "Changed", trigger: "Triggered", return: "Looking again" };
+const CAUSES = { change: "Changed", trigger: "Triggered", return: "Looking again", held: "Held back", set: "Set" };
 
 export const historyPath = (watch) => `${watchPath(watch)}/history`;
 export const historyLink = (watch) => `#/watches/${watch}/history`;
 const eventPath = ({ watch, id }) => `${historyPath(watch)}/${id}`;
 
-export function stateMark({ task, cause, state }) {
+const watchOf = ({ watch }) => device.watches.find((status) => status.watch === watch);
+
+export function stateMark(event) {
+  const [{ task, cause, state, value }, status] = [event, watchOf(event)];
   if (cause === "pause") return h("span.badge", icon("pause"), "Paused");
   if (state === "unavailable") return h("span.badge.bad", "Offline");
-  return state === "unknown" ? verdictBadge("unknown") : labelMark(task, state);
+  if (state === "unknown") return verdictBadge("unknown");
+  if (cause === "held") return h("span.badge.unsure", icon("warning"), state);
+  return labelMark(task, status && value != null ? valueWords(status, state) : state);
 }
 
 export const eventPicture = (event) =>
@@ -47,6 +55,12 @@ export function eventRow(first, onTaught) {
       post(eventPath(first), undefined, { label }, options),
     );
     onTaught(id, receipt?.label ?? label);
+  }
+
+  async function typeIt() {
+    if (!first.parts) return teach(await pickLabel(task, "Teach this picture as"));
+    const send = (label) => teachParts(task, eventPath(first), { label });
+    await askReading("Teach this picture", "All that its parts show.", "Teach", send);
   }
 
   function update(event) {
@@ -80,6 +94,10 @@ export function eventRow(first, onTaught) {
     const offered = all.length > LABELS_OFFERED ? likely.slice(0, LABELS_OFFERED - 1) : all;
     redraw(choices, [picture, offered, taught], () => {
       if (!picture) return null;
+      const status = watchOf(event);
+      if (status?.reading?.kind === "count")
+        return h("a.button.quiet", { href: liveLink(status) }, "Teach its parts live");
+      if (status && isNumeric(status)) return button(taught ? `Taught as ${taught}` : "Teach…", typeIt);
       const choice = (label) =>
         button(labelMark(task, label), () => teach(label), {
           "aria-label": `Teach as ${quoted(label)}`,

@@ -3,7 +3,7 @@
 import { get, put, Refusal, remove, watchPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { FIELD_NAMES } from "../app/messages.js";
-import { refresh, state } from "../app/state.js";
+import { isNumberTask, refresh, state } from "../app/state.js";
 import { button, field, form, select, textInput } from "../parts/controls.js";
 import { confirmed, dialog } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
@@ -51,6 +51,8 @@ export function editWatch({
   region,
   interval = USUAL_INTERVAL,
   hold = 2,
+  dead_band: deadBand = null,
+  parts = null,
   follow = null,
   align = true,
   when_unsure: whenUnsure = "guess",
@@ -74,12 +76,14 @@ export function editWatch({
       ? region[place]
       : Number((input.value / 100).toFixed(4));
   const [unsure, moved] = [select(WHEN_UNSURE, whenUnsure), select(WHEN_MOVED, `${align}`)];
+  const band = secondsInput(deadBand);
   const following = followFields(task, follow);
   const read = () => ({
     source: sources.value,
     region: sides.map(sideOf),
     interval: numberOf(every),
     hold: numberOf(steady),
+    dead_band: numberOf(band),
     follow: following.read(),
     when_unsure: unsure.value,
     align: moved.value === "true",
@@ -156,15 +160,20 @@ export function editWatch({
           field("Hold (s)", steady, "How long a new state must last."),
         ),
         h(".fields", field("When unsure", unsure), field("After a knock", moved)),
-        h(
-          "details",
-          h("summary", "Region, in percent"),
+        isNumberTask(task) &&
+          !parts &&
+          field("Dead band", band, "A smaller move changes nothing. If empty, 1 to 2% of the scale."),
+        !parts && [
           h(
-            ".fields.four",
-            sides.map((input, place) => field(SIDES[place], input)),
+            "details",
+            h("summary", "Region, in percent"),
+            h(
+              ".fields.four",
+              sides.map((input, place) => field(SIDES[place], input)),
+            ),
           ),
-        ),
-        following.element,
+          following.element,
+        ],
       ],
       [
         h("button.button.primary", "Save watch"),

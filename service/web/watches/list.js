@@ -9,6 +9,7 @@ import { icon } from "../parts/icons.js";
 import { labelMark } from "../parts/marks.js";
 import { toast } from "../parts/toast.js";
 import { counted, duration, moment, percent, prose, quoted } from "../parts/wording.js";
+import { liveLink, valueWords } from "../readings/links.js";
 import { pauseButton } from "./actions.js";
 import { historyLink } from "./event.js";
 import { changeWatch, editWatch } from "./form.js";
@@ -46,7 +47,7 @@ function card(status, picture) {
   );
   function update(latest) {
     status = latest;
-    link.href = `#/tasks/${status.task}/teach/${watch}`;
+    link.href = liveLink(status);
     element.classList.toggle("away", !status.online);
     const known = status.state === "unknown" && status.last_known;
     redraw(
@@ -54,6 +55,8 @@ function card(status, picture) {
       {
         ...status,
         prediction: null,
+        parts: null,
+        words: status.value === null ? status.state : valueWords(status, status.state),
         age: isLate(status) && duration(status.age),
         last_known: known,
         root: device.mqtt.root,
@@ -77,6 +80,7 @@ function describe({
   source,
   interval,
   state,
+  words,
   since,
   online,
   problem,
@@ -99,7 +103,7 @@ function describe({
       ".row.state",
       state === "unknown"
         ? h("span.badge.unknown", icon("unknown"), "Unknown")
-        : labelMark(task, state),
+        : labelMark(task, words),
       paused && h("span.badge", icon("pause"), "Paused"),
       !online && !paused && h("span.badge.bad", "Offline"),
       online && !live && h("span.badge", "Not confirmed yet"),

@@ -150,6 +150,8 @@ def test_a_number_moves_only_past_its_dead_band(service, show):
     first, *others, last = (show(tank(level))["value"] for level in (50, 53, 47, 55, 70))
     assert (first, last) == pytest.approx((50, 70), abs=2)
     assert others == [first] * 3
+    points = service.call("GET", f"{WATER}/history/curve")["points"]
+    assert (points[0]["low"], points[-1]["high"], points[-1]["value"]) == (first, last, last)
 
 
 @pytest.mark.parametrize(

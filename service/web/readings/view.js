@@ -1,0 +1,138 @@
+// The page of a watch that has parts: what each of them says, and the way to teach them.
+
+import { colourOf, labelsOf } from "../app/labels.js";
+import { poll } from "../app/poll.js";
+import { follow, refresh, state } from "../app/state.js";
+import { editCamera } from "../cameras/form.js";
+import { button, field, form } from "../parts/controls.js";
+import { h, redraw } from "../parts/dom.js";
+import { pickLabel } from "../parts/label-picker.js";
+import { labelMark, nothingYet, verdictBadge } from "../parts/marks.js";
+import { complain } from "../parts/toast.js";
+import { prose } from "../parts/wording.js";
+import { watchList } from "../watches/list.js";
+import { readingForm } from "./form.js";
+import { readingLink, valueWords } from "./links.js";
+import { boxes, livePicture } from "./picture.js";
+import { capture, readingInput, setValue } from "./teaching.js";
+
+const CHECK_SECONDS = 1.5;
+
+const statusOf = (watch) => state.watches.find((status) => status.watch === watch && status.parts);
+
+export function readingPlace(watch, step) {
+  const status = statusOf(watch);
+  if (status) {
+    const view = (signal) =>
+      step === "parts" ? readingForm(statusOf(watch), signal) : readingView(watch, signal);
+    return { title: watch, view };
+  }
+  if (watch) {
+    const back = h("a.button.primary", { href: "#/" }, "See all watches");
+    const why = "It may have been renamed or deleted.";
+    return {
+      title: "No such watch",
+      view: () => nothingYet("unknown", `There is no reading ${watch}`, why, back),
+    };
+  }
+  if (state.sources.length) return { title: "New reading", view: (end) => readingForm(null, end) };
+  const add = state.sourcesEditable && button("Add a camera", () => editCamera(), { look: ".primary" });
+  const why = "A meter or a count needs a camera that stays in its place.";
+  return { title: "No camera", view: () => nothingYet("source", "There is no camera", why, add) };
+}
+
+function readingView(watch, signal) {
+  let status = statusOf(watch);
+  let chosen = status.reading.label;
+  const isMeter = status.reading.kind === "digits";
+  const typed = readingInput({ onfocus: draw, onblur: draw, oninput: draw });
+  // What is typed must be what the picture shows, so that stands still meanwhile.
+  const isFrozen = () => document.activeElement === typed || typed.value !== "";
+  const outlines = boxes((part) => teachPart(part).catch(complain));
+  const picture = livePicture(status.source, outlines.element, signal, isFrozen);
+  const [said, choices, more] = [h(".answer"), h(".row.choices"), h(".row")];
+  const hint = h("p.small.muted");
+  const taskOf = (part) => part.task ?? status.task;
+
+  async function teachPart(part) {
+    const [frame, task] = [picture.frame(), taskOf(status.parts[part])];
+    const label = isMeter ? await pickLabel(task, `Teach part ${part} as`) : chosen;
+    if (label) await capture(status, { label, part, frame });
+  }
+
+  async function teachAll() {
+    try {
+      if (!(await capture(status, { label: typed.value, frame: picture.frame() }))) return;
+    } catch (error) {
+      if (error.code === "no_frame") letGo();
+      throw error;
+    }
+    letGo();
+  }
+
+  function letGo() {
+    typed.value = "";
+    typed.blur();
+    picture.wake();
+    draw();
+  }
+
+  function choose(label) {
+    chosen = label ?? chosen;
+    draw();
+  }
+
+  function draw() {
+    status = statusOf(watch) ?? status;
+    const { parts, task, prediction, reading, state: shown } = status;
+    outlines.show(
+      parts.map((part, place) => ({
+        region: part.region_now,
+        tag: part.state === "unknown" ? "?" : isMeter ? part.state : "",
+        words: `Part ${place}: ${part.state}`,
+        colour: part.state === "unknown" ? "var(--odd)" : colourOf(taskOf(part), part.state),
+        look: part.verdict ?? "unknown",
+      })),
+    );
+    const latest = prediction?.verdict === "unknown" ? null : prediction?.label;
+    const title = shown === "unknown" ? "Unknown" : valueWords(status, shown);
+    const text = !prediction
+      ? "Teach it, and its answer appears here."
+      : latest && latest !== shown && `The latest look gave ${latest}.`;
+    redraw(said, [title, prediction?.verdict, text], () => [
+      h(".row", h("h2.said", h("bdi", title)), prediction && verdictBadge(prediction.verdict)),
+      h("p.muted.small", prose(text || "")),
+    ]);
+    hint.textContent = !isMeter
+      ? "Choose a label, and tap the boxes that show it. A dashed one is in doubt."
+      : isFrozen()
+        ? "The picture stands still while you type."
+        : "Type all that the parts show. One more decimal says how far the last has turned.";
+    const labels = [...new Set([...labelsOf(task).map(({ label }) => label), chosen])];
+    redraw(choices, [labels, chosen], () => {
+      const choice = (label) =>
+        button(labelMark(task, label), () => choose(label), { "aria-pressed": `${label === chosen}` });
+      const other = async () => choose(await pickLabel(task, "Teach parts as"));
+      return !isMeter && [labels.map(choice), button("Other…", other, { look: ".quiet" })];
+    });
+    const tasks = [...new Set(parts.map(taskOf))];
+    redraw(more, [tasks, reading.rising], () => [
+      h("a.button", { href: `${readingLink(watch)}/parts` }, "Edit reading"),
+      reading.rising && button("Set value", () => setValue(status)),
+      tasks.map((each) => h("a.button.quiet", { href: `#/tasks/${each}/examples` }, `Task ${each}`)),
+    ]);
+  }
+
+  follow(draw, signal);
+  poll(refresh, CHECK_SECONDS, signal);
+  const typing = form(
+    teachAll,
+    h(".row.joined", field("Reading", typed), h("button.button.primary", "Teach")),
+  );
+  return h(
+    ".teach-view.reading-view",
+    picture.element,
+    h("section.card.stack", { "aria-label": "Reading" }, said, isMeter ? typing : choices, hint, more),
+    watchList(() => state.watches.filter((one) => one.watch === watch), signal, { compact: true }),
+  );
+}

@@ -105,24 +105,28 @@ class PictureGraph(Graph):
         return {output.name: Value(self, prefix + output.name) for output in part.output}
 
     def file(self, scores: Value, labels: int, metadata: Mapping[str, str]) -> bytes:
-        """This empties the graph as it goes, so that the weights are not held once more."""
-        model = helper.make_model(
-            helper.make_graph(
-                [*self._nodes, helper.make_node("Identity", [scores.name], ["scores"])],
-                "task",
-                [helper.make_tensor_value_info("image", TensorProto.UINT8, ["height", "width", 3])],
-                [helper.make_tensor_value_info("scores", TensorProto.FLOAT, [labels])],
-            ),
-            # A file that names onnxruntime's own operations is refused by other runtimes.
-            opset_imports=[
-                helper.make_opsetid(domain, OPSETS[domain])
-                for domain in sorted({node.domain for node in self._nodes})
-            ],
-            ir_version=IR_VERSION,
-            producer_name="elmcam",
+        graph = helper.make_graph(
+            [*self._nodes, helper.make_node("Identity", [scores.name], ["scores"])],
+            "task",
+            [helper.make_tensor_value_info("image", TensorProto.UINT8, ["height", "width", 3])],
+            [helper.make_tensor_value_info("scores", TensorProto.FLOAT, [labels])],
         )
+        model = onnx.ModelProto(ir_version=IR_VERSION, producer_name="elmcam")
+        # A file that names onnxruntime's own operations is refused by other runtimes.
+        for domain in sorted({node.domain for node in graph.node}):
+            model.opset_import.append(helper.make_opsetid(domain, OPSETS[domain]))
         helper.set_model_props(model, dict(metadata))
+        # Protobuf messages merge by being joined. Serialising the graph whole would hold its
+        # weights five times, and a constant at a time holds them twice.
+        pieces = [graph.SerializeToString()]
+        pieces += (onnx.GraphProto(initializer=[c]).SerializeToString() for c in self._constants)
         self._nodes.clear()
-        while self._constants:
-            model.graph.initializer.append(self._constants.pop())
-        return bytes(model.SerializeToString())
+        self._constants.clear()
+        head = _field_head(model.GRAPH_FIELD_NUMBER, sum(map(len, pieces)))
+        return b"".join([model.SerializeToString(), head, *pieces])
+
+
+def _field_head(number: int, size: int) -> bytes:
+    """What protobuf puts before a message of this size: its tag, and the size in sevens of bits."""
+    sevens = [size >> shift & 0x7F for shift in range(0, size.bit_length(), 7)]
+    return bytes([number << 3 | 2, *(seven | 0x80 for seven in sevens[:-1]), sevens[-1]])

@@ -7,8 +7,7 @@ import numpy as np
 
 from models.arrays import Floats
 from models.copies import LEAD_OVER_BLANKS, Copies
-from models.errors import ModelError
-from models.export.blocks import EXPORTABLE, Locate, blocks_of
+from models.export.blocks import Locate, blocks_of
 from models.export.graph import PictureGraph, Value
 from models.export.picture import Cut, Picture
 from models.hidden.convolution import Convolution
@@ -23,18 +22,9 @@ from models.readout.dual import Dual
 _ACTIVATIONS = {"relu": ("Relu", 1), "sigmoid": ("Tanh", 0.5), "tanh": ("Tanh", 1)}
 
 
-def onnx_file(
-    model: LabelModel, cut: Cut, locate: Locate, about: Mapping[str, object], max_bytes: int
-) -> bytes:
-    """`about` joins `labels` in the metadata, each as JSON. `max_bytes` is for the learner."""
+def onnx_file(model: LabelModel, cut: Cut, locate: Locate, about: Mapping[str, object]) -> bytes:
+    """`about` joins `labels` in the metadata, each as JSON."""
     mix, calibration, labels = model.inputs.mix, model.settings.calibration, model.learner.labels
-    if lacking := sorted(mix.keys() - EXPORTABLE):
-        raise ModelError(f"its block `{lacking[0]}` has no ONNX form. Retrain it with `edges`.")
-    if (size := _learner_bytes(model)) > max_bytes:
-        raise ModelError(
-            f"its learner would take {size >> 20} MiB, and the limit is {max_bytes >> 20}. "
-            "Retrain it with fewer hidden units."
-        )
     graph = PictureGraph()
     blocks = blocks_of(Picture.of(graph, cut), mix, locate)
     if model.recipe.uses_pixels:
@@ -57,7 +47,7 @@ def onnx_file(
     return graph.file(chances, len(labels), metadata)
 
 
-def _learner_bytes(model: LabelModel) -> int:
+def learner_bytes(model: LabelModel) -> int:
     """Of its large matrices, reckoned before any is made."""
     learner, extra = model.learner, 0
     if isinstance(learner, DeepElm):

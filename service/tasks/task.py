@@ -223,7 +223,7 @@ class Task:
 
     def onnx(self) -> bytes:
         """The task as one ONNX file. It is made aside like a refit, so predictions go on."""
-        check_exportable(self.record, self.counts)
+        check_exportable(self.record)
         # So that the file answers as the task will, once the latest changes have their refit.
         self._refits.wait_until_idle(_ONNX_PATIENCE)
         self._answering()

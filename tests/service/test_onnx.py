@@ -13,7 +13,7 @@ from models.export.blocks import EXPORTABLE, blocks_of
 from models.export.graph import PictureGraph
 from models.export.picture import Cut, Picture
 from models.features.registry import FEATURES, FORMAT_1_FEATURES, WIDTHS
-from service import limits
+from service import limits, memory
 from service.pictures import decoding
 from tests.support.pictures import SHAPES, drawn, encoded, lessons
 from tests.support.service import SMALL
@@ -146,5 +146,7 @@ def test_what_cannot_be_exported_says_why(service, monkeypatch):
     assert "one label" in reason("alone")
     assert service.refusal("GET", ROUTE) == (404, "no_task")
     service.create("shapes", {"features": "pixels", "hidden": 128}, lessons(1))
+    monkeypatch.setattr(memory, "free_for_us", lambda: 2**20)
+    assert "MiB of memory" in reason("shapes")
     monkeypatch.setattr(limits, "MAX_ONNX_LEARNER_BYTES", 2**20)
     assert "fewer hidden units" in reason("shapes")

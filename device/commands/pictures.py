@@ -49,7 +49,7 @@ def teach(
     A CSV has rows of a file and its value. A new task that is given numbers so answers with one.
     """
     listed = client.call("GET", "/v1/tasks")["tasks"]
-    status = next((each for each in listed if each["task"] == task), {})
+    status: dict[str, Any] = next((each for each in listed if each["task"] == task), {})
     known, numbers = list(status.get("labels", ())), status.get("kind") == "number"
     pictures, strays, values = [], [], []
     for path in paths:

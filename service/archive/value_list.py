@@ -9,8 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from pathlib import PurePosixPath, PureWindowsPath
 
-import charset_normalizer
-
 from models.errors import LabelError
 from models.kinds.number.text import parse
 from service import limits
@@ -103,12 +101,14 @@ def _rows(data: bytes, name: str) -> list[_Row]:
     if len(data) > limits.MAX_VALUE_LIST_BYTES:
         most = limits.MAX_VALUE_LIST_BYTES >> 20
         raise RefusedError("too_large", f"A list of values can have {most} MiB. Split {name}.")
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise _refusal(f"{name} is not text. Save it as CSV, in UTF-8.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        # Excel's plain CSV. A name that is misread so is reported as a missing file.
+        text = data.decode("cp1252", "replace")
 
     def split(separator: str) -> list[_Row]:
-        lines = io.StringIO(str(text).lstrip("\ufeff"), newline=None)
+        lines = io.StringIO(text, newline=None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         try:
             return [(reader.line_num, [c.strip() for c in row]) for row in reader if any(row)]

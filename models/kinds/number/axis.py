@@ -72,9 +72,8 @@ class Axis:
         return below, above
 
     def bump(self, distances: Floats, harmonics: float) -> Floats:
-        return self.targets(distances + self.low) @ (
-            _taper(harmonics) * np.repeat([1, 0], HARMONICS)
-        )
+        weights = _taper(harmonics) * np.repeat([1, 0], HARMONICS)
+        return np.asarray(self.targets(distances + self.low) @ weights)
 
     def peaks(self, scores: Floats, harmonics: float) -> Peaks:
         """`harmonics` is the deviation of their weights: the more, the narrower the bump."""

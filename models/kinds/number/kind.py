@@ -32,6 +32,8 @@ from models.settings import FORMAT, Calibration, Format, NumberSettings, Setting
 _CHOICE_SAMPLE, _CALIBRATION_SAMPLE = 120, 1000
 # As a share of the period. It falls steeply with the number of different values.
 _LUCK = 0.3
+# A picture of more than this many times the examples' usual leverage is always novel.
+_MOST_LENIENT = 25
 
 
 @dataclass(frozen=True)
@@ -155,8 +157,11 @@ def _calibrated(
     foreign = float(np.square(h[:, :-1]).sum(axis=1).mean()) / model.settings.ridge
     own = float(np.quantile(leverage, 0.95))
     # Unrelated photographs begin at half of that, or far lower among blurs, which are all alike.
-    foreign *= 0.5 - 0.38 * sum(s for name, s in model.settings.mix.items() if "washes" in name)
-    limit = max(1.1 * own, (own + foreign) / 2, 1e-9)
+    blurred = sum(share for name, share in model.settings.mix.items() if "washes" in name)
+    foreign *= 0.5 - 0.45 * blurred**2
+    limit = max(
+        1.1 * own, min((own + foreign) / 2, _MOST_LENIENT * float(np.median(leverage))), 1e-9
+    )
     usual = float(np.median(leverage)) / limit
     number = model.chosen.model_copy(update={"tolerance": tolerance, "usual_height": height})
     return model.settings.model_copy(

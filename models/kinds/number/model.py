@@ -118,20 +118,23 @@ class NumberModel:
             flatness = math.inf
         limit = calibration.novelty_limit or 0.0
         found = novelty(max(leverage, min(flatness, 10) * limit), calibration, sensitivity)
+        usual = (calibration.usual_novelty or 0) * limit
+        if usual and leverage > _UNUSUAL * usual:
+            tolerance = min(tolerance * (leverage / (_UNUSUAL * usual)) ** 2, self.span)
         # As if errors fell off exponentially, with nine in ten inside the tolerance.
         confidence = 1 - (1 - COVERAGE) ** (NEAR * self.span / tolerance)
         if self.chosen.tolerance is None:
-            confidence, tolerance = 0.0, max(tolerance, self.span / (1 + self.scale.wraps))
+            # One value, and no scale, says nothing of how far others lie.
+            unbounded = len(self._taught) == 1 and None in (self.scale.min, self.scale.max)
+            span = max(abs(value), 1) if unbounded else self.span / (1 + self.scale.wraps)
+            confidence, tolerance = 0.0, max(tolerance, span)
 
         verdict: Verdict = "unsure"
         if found is not None and found > 1:
             verdict = "unknown"
         elif found is not None and found <= HIGH_NOVELTY and confidence >= COVERAGE:
-            usual = (calibration.usual_novelty or 0) * limit
-            if leverage <= _UNUSUAL * usual and self._is_taught(
-                value, tolerance, leverage <= usual
-            ):
-                verdict = "sure"
+            is_taught = self._is_taught(value, tolerance, leverage <= usual)
+            verdict = "sure" if is_taught and leverage <= _UNUSUAL * usual else "unsure"
         label, digits = self.rounded(value), self._decimals + 2
         return Answer(
             label=label,
@@ -259,11 +262,11 @@ class NumberModel:
         if not (len(above) and len(below)):
             return False
         widest = _WIDEST_GAP * self.axis.period / (1 if self.scale.wraps else 2)
-        if above.min() + below.min() > widest:
+        if above.min() + below.min() > widest and abs(away).min() > tolerance:
             return False
         ends = (above, self.scale.max), (below, self.scale.min)
         return is_usual or all(
-            ((side > tolerance) & (side < widest + tolerance)).any()
+            ((side > tolerance) & (side < (widest if self.scale.wraps else np.inf))).any()
             or (not self.scale.wraps and end is not None and abs(end - value) <= 2 * tolerance)
             for side, end in ends
         )

@@ -20,7 +20,7 @@ def remoteness(below: Floats, above: Floats) -> Floats:
     """
     nearest, furthest = np.minimum(below, above), np.maximum(below, above)
     between = np.sqrt(1 + 100 * nearest * (1 - nearest / np.maximum(nearest + furthest, 1e-12)))
-    return np.where(np.isfinite(furthest), between, 1.5 + 150 * nearest)
+    return np.asarray(np.where(np.isfinite(furthest), between, 1.5 + 150 * nearest))
 
 
 def doubts(peaks: Peaks, remote: Floats, usual_height: float) -> Floats:
@@ -34,7 +34,7 @@ def tolerances(peaks: Peaks, remote: Floats, axis: Axis, chosen: NumberSettings)
         return np.full(len(peaks.values), widest)
     found = chosen.tolerance * doubts(peaks, remote, chosen.usual_height)
     found += np.where(peaks.rivals > _CLOSE_RIVAL, peaks.rival_distances, 0)
-    return np.minimum(found, widest)
+    return np.asarray(np.minimum(found, widest))
 
 
 def usual_tolerance(errors: Floats, groups: Indices) -> float:
@@ -45,4 +45,4 @@ def usual_tolerance(errors: Floats, groups: Indices) -> float:
         return counted
     # So few have no ninth decile to speak of, and Student's t gives one from their mean.
     modelled = scipy.special.stdtrit(count, (1 + COVERAGE) / 2) * np.sqrt(np.pi / 2) * errors.mean()
-    return float(min(counted, modelled) if count >= 9 else modelled)
+    return float((counted + modelled) / 2 if count >= 9 else modelled)

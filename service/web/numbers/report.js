@@ -20,7 +20,7 @@ export function errors(task, report) {
     h(
       ".stack.tight",
       h("h2", "Mean error on pictures that it had not seen"),
-      h("p.said", amount(mean)),
+      h("p.mean-error", amount(mean)),
       h(
         "p.muted",
         `That is ${number(100 * report.relative_error, 1)}% of the scale. Each of ${counted(examples, "example")} was read without itself and its group.`,

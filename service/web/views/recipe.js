@@ -4,7 +4,7 @@ import { get, post, taskPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { FIELD_NAMES } from "../app/messages.js";
 import { poll } from "../app/poll.js";
-import { follow, refresh, state, titleOf } from "../app/state.js";
+import { follow, isNumberTask, refresh, state, titleOf } from "../app/state.js";
 import { button, field, form, select } from "../parts/controls.js";
 import { h, redraw } from "../parts/dom.js";
 import { facts, waiting } from "../parts/marks.js";
@@ -70,6 +70,12 @@ const APPLIES = {
 };
 // The keys whose defaults or sense depend on another's value, and so are cleared when it changes.
 const DEPENDENT = { features: ["hidden", "epochs", "pixel_scale"], learner: ["hidden", "layers"] };
+// The choices that can learn a number.
+const FOR_NUMBERS = {
+  features: ["auto", "accurate", "edges"],
+  learner: ["elm"],
+  input_weights: ["random"],
+};
 
 let schema = null;
 
@@ -100,7 +106,8 @@ function recipeForm(task, recipe) {
   const { properties } = schema["Recipe-Input"] ?? schema.Recipe;
   // The schema is in alphabetical order, and the recipe has the features first.
   const fields = Object.keys(recipe).map((key) => {
-    const rules = properties[key];
+    const only = isNumberTask(task) && FOR_NUMBERS[key];
+    const rules = only ? { ...properties[key], enum: only } : properties[key];
     const make = key === "features" ? radios : rules.enum ? menu : numberField;
     return { key, rules, ...make(key, rules) };
   });

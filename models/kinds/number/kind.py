@@ -155,7 +155,8 @@ def _calibrated(
     # A row that shares nothing with the examples has its whole length left to explain.
     h = model.activations(examples.read(judged[:8], model.settings.mix))
     foreign = float(np.square(h[:, :-1]).sum(axis=1).mean()) / model.settings.ridge
-    own = float(np.quantile(leverage, 0.95))
+    # Among few examples, the two at the ends of the range would set the limit.
+    own = float(np.quantile(leverage, 0.95 if len(judged) > 40 else 0.75))
     # Unrelated photographs begin at half of that, or far lower among blurs, which are all alike.
     blurred = sum(share for name, share in model.settings.mix.items() if "washes" in name)
     foreign *= 0.5 - 0.45 * blurred**2

@@ -31,7 +31,7 @@ class Case(NamedTuple):
     scale: dict[str, Any]
     train: Sequence[Shown]
     test: Sequence[Shown]
-    count: int
+    examples: int
     # The target for the mean error, in percent of the scale.
     most: float | None
     region: str | None = None
@@ -51,7 +51,7 @@ def numbers(run: Run, only: list[str], draws: int, pooled: bool) -> None:
                 continue
             for case in cases[name](run.data):
                 # Most owners would pick values far apart, where they can pick.
-                for spread in (False, True) if case.count <= 10 else (False,):
+                for spread in (False, True) if case.examples <= 10 else (False,):
                     _judge(run, service, case, draws, spread, pooled)
 
 
@@ -88,8 +88,8 @@ def _picked(case: Case, seed: int, spread: bool) -> list[Shown]:
     """At random; or at random from each of equal shares of the pictures, sorted by value."""
     chance, ordered = np.random.default_rng(seed), sorted(case.train, key=lambda s: s.value)
     if not spread:
-        return [ordered[i] for i in chance.choice(len(ordered), case.count, replace=False)]
-    shares = np.array_split(np.arange(len(ordered)), case.count)
+        return [ordered[i] for i in chance.choice(len(ordered), case.examples, replace=False)]
+    shares = np.array_split(np.arange(len(ordered)), case.examples)
     return [ordered[i] for i in chance.permutation([chance.choice(share) for share in shares])]
 
 
@@ -112,7 +112,7 @@ def _judge(run: Run, service: Service, case: Case, draws: int, spread: bool, poo
     errors = abs(values - [shown.value for shown in case.test])
     if case.scale.get("wraps"):
         errors = np.minimum(errors, span - errors)
-    what = f"{case.name}, {case.count} {'spread' if spread else 'at random'}"
+    what = f"{case.name}, {case.examples} {'spread' if spread else 'at random'}"
     run.show(f"{what}: mean error", 100 * errors.mean() / span, "%", most=case.most)
     if case.most is None:
         run.show(f"{what}: within 0.2 of a digit", 100 * np.mean(errors <= 0.2), "%", least=90)

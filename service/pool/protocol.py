@@ -127,10 +127,6 @@ class Index(_Message):
     examples: dict[Annotated[str, Field(max_length=64)], Entries] = {}
     copies: Digests = Field("", max_length=1024 * DIGITS)
 
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.examples.values())) // (2 * DIGITS)
-
     def entries(self) -> Iterator[tuple[str, str, str]]:
         """Each example's digest, label and group."""
         for label, text in self.examples.items():

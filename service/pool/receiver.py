@@ -65,8 +65,8 @@ class _Owner:
     payload: bytes = b""
     unread: bool = False
     turns: RateLimiter = field(
-        default_factory=partial(
-            RateLimiter, SYSTEM_CLOCK, burst=INDEX_BURST, period=1 / INDEXES_PER_SECOND
+        default_factory=lambda: RateLimiter(
+            SYSTEM_CLOCK, burst=INDEX_BURST, period=1 / INDEXES_PER_SECOND
         )
     )
     state: State = "learning"

@@ -27,6 +27,7 @@ COMMANDS = (
     "numbers",
     "onnx",
     "parking",
+    "pools",
     "readings",
     "sources",
     "speed",

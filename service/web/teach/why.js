@@ -7,6 +7,7 @@ import { h } from "../parts/dom.js";
 import { bar, thumbnail, verdictBadge } from "../parts/marks.js";
 import { colourOf } from "../app/labels.js";
 import { number, percent, quoted } from "../parts/wording.js";
+import { elsewhere } from "../pools/pool.js";
 import { showExample } from "../views/example.js";
 
 export async function showWhy(live) {
@@ -19,17 +20,19 @@ export async function showWhy(live) {
     : `${percent(confidence)} for ${quoted(label)}.`;
   const reason =
     (close) =>
-    ({ id, label: taught, push }, place) =>
+    ({ id, label: taught, push, device }, place) =>
       h(
         "li.stack.tight",
-        h(
-          "button.picture-button",
-          { onclick: () => close(id) },
-          thumbnail(
-            examplePath(task, id),
-            `Example ${place + 1}, with ${percent(push / strongest)} of the strongest push`,
-          ),
-        ),
+        device
+          ? elsewhere({ id, device })
+          : h(
+              "button.picture-button",
+              { onclick: () => close(id) },
+              thumbnail(
+                examplePath(task, id),
+                `Example ${place + 1}, with ${percent(push / strongest)} of the strongest push`,
+              ),
+            ),
         bar(push / strongest, colourOf(task, label)),
         tolerance && h("p.small", withUnit(task, taught)),
       );

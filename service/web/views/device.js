@@ -10,6 +10,7 @@ import { button } from "../parts/controls.js";
 import { fill, h, redraw } from "../parts/dom.js";
 import { facts, waiting } from "../parts/marks.js";
 import { prose } from "../parts/wording.js";
+import { deviceList } from "../pools/devices.js";
 import { boardHealth } from "./board.js";
 
 const SECONDS = 3;
@@ -42,6 +43,7 @@ export function deviceView(signal) {
       ".columns.even",
       card("Service", service, session),
       cameraList(signal),
+      deviceList(signal),
       card(
         "Backup",
         h(

@@ -8,10 +8,11 @@ import { follow, state } from "../app/state.js";
 import { onDrop } from "../files/dropping.js";
 import { teachFiles } from "../files/teaching.js";
 import { button, iconButton } from "../parts/controls.js";
-import { h, redraw } from "../parts/dom.js";
+import { h, redraw, setText } from "../parts/dom.js";
 import { pickLabel } from "../parts/label-picker.js";
 import { labelMark, nothingYet } from "../parts/marks.js";
 import { counted, number } from "../parts/wording.js";
+import { poolPath } from "../pools/pool.js";
 import { exampleGrid } from "./example-grid.js";
 
 const PAGE = 48;
@@ -25,6 +26,8 @@ export function examplesView(task, signal) {
   let trail = [pagePath(PAGE)];
   let next = null;
   let loaded = null;
+  // In a pool, label → the examples that are this device's own, and so have pictures here.
+  let own = null;
 
   const [chips, selecting, pager, actions, empty] = [
     h(".chips", { role: "group", "aria-label": "Show" }),
@@ -33,19 +36,23 @@ export function examplesView(task, signal) {
     h(".actions"),
     h("div"),
   ];
+  const pooled = h("p.small.muted", { hidden: true });
   const grid = exampleGrid(task, selected, draw);
   const element = h(
     ".stack.gallery",
     h(".row.apart", chips, selecting),
+    pooled,
     grid.element,
     actions,
     empty,
     pager,
   );
+  const counts = () =>
+    labelsOf(task).map(({ label, count }) => ({ label, count: own ? own.get(label) : count }));
+  const all = () =>
+    own ? [...own.values()].reduce((sum, count) => sum + count, 0) : state.tasks.get(task)?.examples;
   const total = () =>
-    (filter === null
-      ? state.tasks.get(task)?.examples
-      : labelsOf(task).find(({ label }) => label === filter)?.count) ?? 0;
+    (filter === null ? all() : counts().find(({ label }) => label === filter)?.count) ?? 0;
 
   function pagePath(limit) {
     return `${taskPath(task)}/examples?${new URLSearchParams({ order: "newest", limit, label: filter ?? "" })}`;
@@ -55,6 +62,8 @@ export function examplesView(task, signal) {
     const [path, revision] = [trail.at(-1), state.tasks.get(task)?.revision];
     if (loaded === `${revision} ${path}`) return;
     const page = await get(path);
+    const pool = state.tasks.get(task)?.pool && (await get(poolPath(task)));
+    own = pool ? new Map(Object.entries(pool.own)) : null;
     if (path !== trail.at(-1)) return;
     const outlived = !page.examples.length || total() <= PAGE * (trail.length - 1);
     if (outlived && trail.length > 1) return turnTo(trail.slice(0, -1));
@@ -109,9 +118,9 @@ export function examplesView(task, signal) {
   }
 
   function draw() {
-    const labels = labelsOf(task).filter(({ count }) => count);
+    const labels = counts().filter(({ count }) => count);
     if (filter !== null && !total()) return showOnly(null);
-    const [count, everything] = [total(), state.tasks.get(task)?.examples];
+    const [count, everything] = [total(), all()];
     const chip = (label, name, count) =>
       h(
         "button.chip",
@@ -173,6 +182,9 @@ export function examplesView(task, signal) {
           h("a.button.primary", { href: `#/tasks/${task}/teach` }, "Teach some"),
         ),
     );
+    const others = own ? state.tasks.get(task)?.examples - everything : 0;
+    setText(pooled, `It also learns from ${counted(others, "example")} on other devices.`);
+    pooled.hidden = !others;
     grid.mark();
   }
 

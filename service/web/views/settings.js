@@ -18,6 +18,7 @@ import { confirmed } from "../parts/dialog.js";
 import { h, redraw, setText } from "../parts/dom.js";
 import { complain, toast } from "../parts/toast.js";
 import { counted } from "../parts/wording.js";
+import { poolCard } from "../pools/pool.js";
 import { regionWords } from "../teach/region.js";
 import { kindForm } from "./kinds.js";
 import { recipeCard } from "./recipe.js";
@@ -32,6 +33,7 @@ export function settingsView(task, signal) {
       ".stack",
       basics(task, signal),
       sensitivity(task, signal),
+      !isFlawTask(task) && poolCard(task, (keys) => set(task, keys), signal),
       backup(task),
       modelFile(task, signal),
       deletion(task),
@@ -164,7 +166,9 @@ function deletion(task) {
     const also = watches
       ? ` It is used by ${watches === 1 ? "a watch" : `${watches} watches`}.`
       : "";
-    const consequence = `This erases ${counted(state.tasks.get(task).examples, "example")}, and cannot be undone.${also}`;
+    const { examples, pool } = state.tasks.get(task);
+    const what = pool ? "its own examples, here and in its pool" : counted(examples, "example");
+    const consequence = `This erases ${what}, and cannot be undone.${also}`;
     if (!(await confirmed(`Delete ${title}?`, consequence, "Delete"))) return;
     await remove(taskPath(task));
     location.hash = "#/";

@@ -6,6 +6,7 @@ import { button, iconButton } from "../parts/controls.js";
 import { h, keyedList } from "../parts/dom.js";
 import { thumbnail } from "../parts/marks.js";
 import { number, percent, quoted } from "../parts/wording.js";
+import { elsewhere } from "../pools/pool.js";
 import { showExample } from "./example.js";
 
 const AT_A_TIME = 8;
@@ -44,25 +45,30 @@ export function suspectList(task) {
       suspects = suspects.filter((other) => other.id !== id);
       draw();
     };
+    const words = h(
+      "p.small",
+      "Labelled ",
+      h("strong", h("bdi", label)),
+      h("br"),
+      "Looks like ",
+      h("strong", h("bdi", predicted)),
+      suspect.score
+        ? `, score ${number(suspect.score, 2)}`
+        : confidence
+          ? `, ${percent(confidence)}`
+          : null,
+    );
+    if (suspect.device) {
+      const remedy = h("p.small.muted", `Only ${suspect.device} can change or forget it.`);
+      return h("li.card.tile", h(".stack.tight.words", elsewhere(suspect), words, remedy));
+    }
     const picture = thumbnail(examplePath(task, id), `Open this example of ${label}`, 384);
     return h(
       "li.card.tile",
       h(".shot", h("button.picture-button", { onclick: () => showExample(task, id) }, picture)),
       h(
         ".stack.tight.words",
-        h(
-          "p.small",
-          "Labelled ",
-          h("strong", h("bdi", label)),
-          h("br"),
-          "Looks like ",
-          h("strong", h("bdi", predicted)),
-          suspect.score
-            ? `, score ${number(suspect.score, 2)}`
-            : confidence
-              ? `, ${percent(confidence)}`
-              : null,
-        ),
+        words,
         button(
           `Change to ${quoted(predicted)}`,
           settling(() => relabel(task, [suspect], predicted)),

@@ -12,7 +12,7 @@ from device.cli import device
 from models.errors import ElmcamError
 from service import limits
 from tests.support.pictures import drawn, lessons
-from tests.support.service import SMALL, environment
+from tests.support.service import SMALL, Service, environment
 
 
 def run(service, *arguments, **options):
@@ -82,3 +82,23 @@ def test_help_loads_no_heavy_library():
     code = "import sys, device.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "PIL", "pydantic", "requests", "flask", "rich", "scipy"} & set(loaded)
+
+
+def test_an_import_can_leave_watches_out_and_says_what_it_brings_back(new, tmp_path):
+    (frames := tmp_path / "frames").mkdir()
+    (frames / "frame.jpg").write_bytes(drawn("ring"))
+    with Service(tmp_path / "old", sources={"yard": {"url": f"folder:{frames}"}}) as old:
+        old.create("t", SMALL, lessons(2))
+        old.call("PUT", "/v1/watches/gate", json={"task": "t", "source": "yard"})
+        run(old, "export", file := tmp_path / "backup.zip")
+    first = run(new, "import", file, "--no-watches")
+    assert "Watches left out: gate" in first.stderr
+    assert "forgotten" not in first.stderr
+    assert new.call("GET", "/v1/watches")["watches"] == []
+    new.call("DELETE", "/v1/tasks/t/examples/ring-1")
+    second = run(new, "import", file, "--json")
+    assert (
+        "forgotten 1 of these examples, which the import has brought back: ring-1" in second.stderr
+    )
+    assert json.loads(second.stdout)[0]["tasks"][0]["brought_back"] == 1
+    assert len(new.call("GET", "/v1/watches")["watches"]) == 1

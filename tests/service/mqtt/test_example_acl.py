@@ -4,12 +4,14 @@ import pytest
 
 from tests.support.mosquitto import Mosquitto
 from tests.support.pictures import drawn, lessons
+from tests.support.pools import TASK, device, join, messages, reaches, say
 from tests.support.service import ROOT, Service
 from tests.support.waiting import wait_until
 from tools.installer.lan_broker import GUEST
 
 ACL = Path(__file__).parents[3] / "docs" / "examples" / "mosquitto.acl"
 USERS = dict.fromkeys(["elmcam", "teacher", "viewer", "homeassistant", GUEST, "stranger"], "word")
+USERS["shed"] = "word"
 GARAGE = f"{ROOT}/tasks/garage"
 
 
@@ -63,6 +65,28 @@ def test_the_installers_login_reaches_the_service_as_a_camera_and_a_sensor(stage
     for topic in "cameras/garage/frame", "sensors/reed":
         guest.publish(topic, "1")
         service.wait_for(topic)
+
+
+def test_devices_pool_and_neither_can_speak_for_the_other(staged, tmp_path):
+    broker, cam = staged
+    with device(tmp_path, broker, "shed", mqtt_username="shed", mqtt_password="word") as shed:
+        join(cam, lessons(1))
+        join(shed, lessons(1, first=3))
+        for service in cam, shed:
+            reaches(service, bars=2, ring=2)
+        assert [d["name"] for d in cam.call("GET", "/v1/devices")["devices"]] == ["cam", "shed"]
+        heard = broker.peer("elmcam/+/pools/#")
+        for user in set(USERS) - {"elmcam"}:
+            for name in "cam", "invented":
+                say(broker.peer(user=user), name, *messages(["forged"], serial=2**60))
+        borrowed = f"{ROOT}/pools/doors/wants/shed"
+        viewer = broker.peer(f"{GARAGE}/prediction", user="viewer")
+        viewer.publish(f"{GARAGE}/predict", drawn("bars"), response_topic=borrowed)
+        viewer.wait_for(f"{GARAGE}/prediction")
+        cam.call("DELETE", TASK)
+        reaches(shed, bars=1, ring=1)
+        heard.wait_for(f"{ROOT}/pools/doors/index", lambda message: not message.json["terms"])
+        assert not [m for m in heard.messages() if b"forged" in m.payload or m.topic == borrowed]
 
 
 def test_nobody_can_do_more(staged):

@@ -36,7 +36,9 @@ class Broker:
 
     def start(self) -> Self:
         program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin") or "mosquitto"
-        self.process = subprocess.Popen([program, "-c", "config"], cwd=self.folder)
+        self.process = subprocess.Popen(
+            [program, "-c", "config"], cwd=self.folder, stderr=subprocess.DEVNULL
+        )
         wait_until(self._listens, "Mosquitto's start")
         return self
 

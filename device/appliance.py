@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from device.private_broker import PrivateBroker
 from device.settings import Settings
-from device.sign_in import lasting_url
+from device.sign_in import base_url, lasting_url
 from device.sources.editor import Editor
 from device.telemetry.sensors import Sensors
 from device.tokens import predict_token, serving_token
@@ -217,7 +217,8 @@ class Appliance:
         links = self._parts.enter_context(pool_links(self.mqtt)) if self.mqtt else None
         self.pools = Pools(self.name, links, self.tasks, self.store, self.features)
         self._parts.callback(self.pools.close)
-        page = lasting_url((self.settings.http_address[0], self.port))
+        address = self.settings.http_address[0], self.port
+        page = lasting_url(address) or base_url(address)
         self.devices = Devices(self.name, page, self.mqtt, self.health, self.pools, self.store)
         self._parts.callback(self.devices.close)
         self.chores += [self.pools.tend, self.devices.publish]

@@ -42,6 +42,10 @@ def _sentences(tallies: Sequence[Tally]) -> Iterator[str]:
             yield f"{verb} the watch {tally.key}."
         elif tally.subject == "added label":
             yield f"{tally.effect.capitalize()} the label “{tally.key}”."
+        elif (tally.subject, tally.key) == ("setting", "pool"):
+            yield f"Joined the pool {tally.now}." if tally.now else "Left the pool."
+        elif (tally.subject, tally.key) == ("setting", "shut_out"):
+            yield f"Shut out {', '.join(tally.now)}." if tally.now else "Let every device in."
         elif tally.subject == "setting":
             verb = {"added": "Set", "removed": "Cleared"}.get(tally.effect, "Changed")
             value = f" to {tally.now:g}" if isinstance(tally.now, float) else ""

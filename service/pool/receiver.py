@@ -42,7 +42,9 @@ _PATIENCE, _LONGEST_PAUSE = 2.0, 600.0
 INDEX_BURST, INDEXES_PER_SECOND = 100, 5
 MOST_INDEX_BYTES = 16 * 2**20
 # While many examples are fetched, the model is refitted only at each fourfold growth.
-_FIRST_STAGE, _GROWTH, _LONGEST_REFIT = 256, 4, 30.0
+_FIRST_STAGE, _GROWTH = 256, 4
+# Seconds for which refits may wait for items, and items for a refit.
+_LONGEST_STAGE, _LONGEST_REFIT = 120.0, 30.0
 
 
 @dataclass
@@ -104,7 +106,8 @@ class Receiver:
         self._asked: dict[tuple[str, str], tuple[float, Callable[[], None]]] = {}
         self._edits: list[Callable[[Transaction], object]] = []
         self._settled_at = self._repaired_at = -1
-        self._stage, self._stage_end, self._refit_until = ExitStack(), 0, 0.0
+        self._stage, self._stage_end = ExitStack(), 0
+        self._stage_until = self._refit_until = 0.0
         self._lack_of_room: str | None = None
         self._closed = False
         # Held for a step.
@@ -118,7 +121,10 @@ class Receiver:
     @property
     def problems(self) -> list[str]:
         found = [self._lack_of_room] if self._lack_of_room else []
-        return found + [f"{o.name}: {o.problem}" for o in list(self._owners.values()) if o.problem]
+        owners, shut_out = list(self._owners.values()), self.task.record.options.shut_out
+        return found + [
+            f"{o.name}: {o.problem}" for o in owners if o.problem and o.name not in shut_out
+        ]
 
     def peers(self, held: Counter[str]) -> list[Peer]:
         """`held` counts each one's examples here."""
@@ -155,6 +161,9 @@ class Receiver:
                 self._commit(settle)
                 if settle:
                     self._settle()
+            except RefusedError as error:
+                # Nothing of this step is in the store, so it is compared again.
+                self._token, self._lack_of_room = None, f"Its changes cannot be kept. {error}"
             except BaseException:
                 self._token = None
                 raise
@@ -214,7 +223,7 @@ class Receiver:
         try:
             index = protocol.parsed(Index, payload)
         except BadMessageError as error:
-            owner.problem = None if shut_out else str(error)
+            owner.problem = str(error)
             return
         if owner.heard and index.serial < owner.heard.serial + owner.heard.dropped:
             # A broker has brought it back. Or else the owner's clock is behind, and it must know.
@@ -281,11 +290,10 @@ class Receiver:
 
     def _ask(self) -> None:
         wanted = self._terms.blocks
-        if not self._link.connected or self._lack_of_room:
-            return
         waiting = [owner for owner in self._owners.values() if owner.wants]
-        if waiting and len(self._features.extractors.available(wanted)) < len(wanted):
-            return
+        has_weights = waiting and len(self._features.extractors.available(wanted)) == len(wanted)
+        if self._lack_of_room or not (has_weights and self._link.connected):
+            waiting = []
         now, asked = time.monotonic(), Counter(name for name, _ in self._asked)
         in_bulk = self._paces_bulk(waiting)
         for owner in waiting:
@@ -303,7 +311,7 @@ class Receiver:
         fresh = (want for owner in waiting for want in owner.wants.values() if not want.tries)
         many = len(list(islice(fresh, _WINDOW + 1))) > _WINDOW
         total, now = self.task.counts.total(), time.monotonic()
-        if self._stage_end and (not many or total >= self._stage_end):
+        if self._stage_end and (not many or total >= self._stage_end or now > self._stage_until):
             self._end_stage()
         if not many:
             self._refit_until = now + _LONGEST_REFIT
@@ -311,6 +319,7 @@ class Receiver:
             if self.task.refitting and now < self._refit_until:
                 return False
             self._stage_end = max(_FIRST_STAGE, _GROWTH * total)
+            self._stage_until = now + _LONGEST_STAGE
             self._stage.enter_context(self.task.batch())
         return True
 

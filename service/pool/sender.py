@@ -50,8 +50,8 @@ class Sender:
         self._store, self._features = store, features
         self._index = Index(serial=0)
         self._payload = b""
-        # Digest → the example's number and key, and the alteration.
-        self._items: dict[str, tuple[int, str, str]] = {}
+        # Digest → the example's id and key, and the alteration.
+        self._items: dict[str, tuple[str, str, str]] = {}
         # What takes long to work out is reused until `settle`: groups by number, and the copies.
         self._groups: dict[int, str] = {}
         self._copies: list[tuple[int, str]] = []
@@ -116,7 +116,8 @@ class Sender:
         self._compare()
         if self._needs_serial or now > self._sent_at + self._repeat:
             self._send_index()
-        self._send_items()
+        if task:
+            self._send_items(task)
 
     def _describe(self, task: Task | None, *, settle: bool) -> None:
         self._unsettled = not settle
@@ -134,14 +135,14 @@ class Sender:
             entries: dict[str, list[str]] = {}
             # The newest are sent first, as somebody may be waiting for them.
             for number, e in sorted(by_number.items(), reverse=True):
-                items[name := digest(e.id, e.key, "")] = number, e.key, ""
+                items[name := digest(e.id, e.key, "")] = e.id, e.key, ""
                 group = self._groups.get(number) or group_name(e)
                 entries.setdefault(e.label, []).append(name + group)
             index.examples = {label: "".join(parts) for label, parts in entries.items()}
             for number, alteration in self._copies:
                 if copy := by_number.get(number):
                     name = digest(copy.id, copy.key, alteration)
-                    items[name] = number, copy.key, alteration
+                    items[name] = copy.id, copy.key, alteration
                     index.copies += name
         self._needs_serial |= index != self._index
         self._index, self._items, self._to_compare = index, items, True
@@ -205,27 +206,27 @@ class Sender:
         self._sent_at = time.monotonic()
         self._link.publish(self._topic("index"), self._payload, retain=True)
 
-    def _send_items(self) -> None:
+    def _send_items(self, task: Task) -> None:
         with self._lock:
             recent = time.monotonic() - _PATIENCE
             self._in_flight = {name: at for name, at in self._in_flight.items() if at > recent}
         # A copy may take a network's pass, so a new change need wait for only one.
         while self._unsent and len(self._in_flight) < _WINDOW and not self._changed:
             digest = self._unsent.popleft()
-            if payload := self._item(digest):
+            if payload := self._item(task, digest):
                 with self._lock:
                     self._at_broker.add(digest)
                     self._in_flight[digest] = time.monotonic()
                 self._link.publish(self._topic(f"items/{digest}"), payload, retain=True)
 
-    def _item(self, digest: str) -> bytes | None:
+    def _item(self, task: Task, digest: str) -> bytes | None:
         assert self._index.terms
-        (number, key, alteration), names = self._items[digest], list(self._index.terms.blocks)
+        (example_id, key, alteration), names = self._items[digest], list(self._index.terms.blocks)
         try:
             with self._store.reading() as view:
-                if not view.sql("SELECT 1 FROM examples WHERE number = ?", number).fetchall():
+                example = view.example(task.name, example_id)
+                if not example or example.key != key:
                     return None
-                example = view.example_numbered(number)
                 blocks = self._features.of_examples(view, [example], names, alteration or None)
         except ElmcamError as error:
             # As when the weights have not come yet. Whoever misses it will ask again.

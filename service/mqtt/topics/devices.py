@@ -33,7 +33,7 @@ class About(BaseModel):
     address: str | None = Field(
         None,
         pattern=r"^https?://[A-Za-z0-9_.:\[\]-]{1,255}$",
-        description="Of its page; null if that is for its own machine only",
+        description="Of its page",
     )
     healthy: bool | None = Field(None, description="As in its /healthz, when it was last online")
     problems: list[Word] = Field([], max_length=32, description="Stopped parts, and `storage_*`")
@@ -58,7 +58,7 @@ class Devices:
     def __init__(
         self,
         name: str,
-        address: str | None,
+        address: str,
         client: DeviceClient | None,
         health: Health,
         pools: Pools,

@@ -35,6 +35,8 @@ export function deviceList(signal) {
   return h("section.card.stack", { "aria-label": "Devices" }, h("h2", "Devices"), body);
 }
 
+const isLocal = (address) => /^https?:\/\/(127\.|localhost\b|\[::1\])/.test(address);
+
 function row(device, drop) {
   const { name, online, version, address, problems, pools } = device;
   const badge = !online
@@ -47,7 +49,9 @@ function row(device, drop) {
     version ? `Version ${version}` : "An earlier version",
     pools.length > 0 && `Pools: ${pools.join(", ")}`,
   ];
-  const link = address && !device.this && h("a", { href: address, rel: "noreferrer" }, name);
+  // One that listens only on its own machine cannot be opened from another.
+  const reachable = address && (!isLocal(address) || isLocal(location.origin));
+  const link = reachable && !device.this && h("a", { href: address, rel: "noreferrer" }, name);
   return h(
     "li.row.apart",
     h(

@@ -2,15 +2,14 @@
 
 from playwright.sync_api import expect
 
+from tests.support.browser import photo
 from tests.support.pictures import drawn, lessons
 from tests.support.pools import device, join, reaches
 
 
 def test_a_pool_is_joined_judged_and_left(tmp_path, broker, visiting):
-    (frames := tmp_path / "frames").mkdir()
-    (frames / "frame.jpg").write_bytes(drawn("ring", 2))
     with (
-        device(tmp_path, broker, "hall", sources={"yard": {"url": f"folder:{frames}"}}) as hall,
+        device(tmp_path, broker, "hall") as hall,
         device(tmp_path, broker, "shed") as shed,
     ):
         join(hall, lessons(1, first=9), pool=None)
@@ -20,7 +19,7 @@ def test_a_pool_is_joined_judged_and_left(tmp_path, broker, visiting):
         page.get_by_label("Pool name").fill(" Doors")
         visit.button("Join pool").dblclick()
         expect(page.get_by_role("region", name="Pool")).to_contain_text("11 examples")
-        page.screenshot(path="/tmp/pools/1.png", full_page=True)  # SHOT
+        expect(page.get_by_text("Joined the pool doors.")).to_be_visible()
 
         visit.tab("Examples")
         expect(page.get_by_text("also learns from 11 examples")).to_be_visible()
@@ -30,18 +29,20 @@ def test_a_pool_is_joined_judged_and_left(tmp_path, broker, visiting):
         expect(page.locator(".suspects")).to_contain_text("Only shed can change")
         page.screenshot(path="/tmp/pools/3.png", full_page=True)  # SHOT
         visit.tab("Teach")
+        visit.choose_files("Try a photo", photo("a.jpg", drawn("ring", 2)))
         visit.button("Why?").click()
         expect(page.locator(".reasons")).to_contain_text("On shed")
         page.screenshot(path="/tmp/pools/4.png")  # SHOT
 
         visit.open("tasks/door/settings")
         visit.button("Shut out shed").click()
+        expect(page.get_by_text("Shut out shed.")).to_be_visible()
         reaches(hall, bars=1, ring=1)
         visit.button("Let in shed").click()
         reaches(hall, bars=6, ring=7)
         shed.stop()
         visit.open("device")
-        expect(visit.button("Drop shed")).to_be_visible()
+        expect(page.get_by_role("link", name="shed")).to_have_attribute("href", shed.url)
         page.screenshot(path="/tmp/pools/5.png", full_page=True)  # SHOT
         visit.button("Drop shed").click()
         page.get_by_role("dialog").get_by_role("button", name="Drop").click()

@@ -4,6 +4,7 @@ It asks for each item by subscribing to its topic, a few at a time. So no queue 
 overflows, and a peer can send nothing but its index unasked.
 """
 
+import math
 import re
 import threading
 import time
@@ -41,8 +42,8 @@ _PATIENCE, _LONGEST_PAUSE = 2.0, 600.0
 # An owner's indexes are read this often, after a burst. The latest one says all.
 INDEX_BURST, INDEXES_PER_SECOND = 100, 5
 MOST_INDEX_BYTES = 16 * 2**20
-# While many examples are fetched, the model is refitted only at each fourfold growth.
-_FIRST_STAGE, _GROWTH = 256, 4
+# While many examples are fetched, a task answers from a model of about this many.
+_FIRST_STAGE = 256
 # Seconds for which refits may wait for items, and items for a refit.
 _LONGEST_STAGE, _LONGEST_REFIT = 120.0, 30.0
 
@@ -106,7 +107,7 @@ class Receiver:
         self._asked: dict[tuple[str, str], tuple[float, Callable[[], None]]] = {}
         self._edits: list[Callable[[Transaction], object]] = []
         self._settled_at = self._repaired_at = -1
-        self._stage, self._stage_end = ExitStack(), 0
+        self._stage, self._stage_end = ExitStack(), 0.0
         self._stage_until = self._refit_until = 0.0
         self._lack_of_room: str | None = None
         self._closed = False
@@ -159,6 +160,8 @@ class Receiver:
                     self._give_up_waiting()
                 self._ask()
                 self._commit(settle)
+                if self._stage_end:
+                    self._end_stage_if_due()
                 if settle:
                     self._settle()
             except RefusedError as error:
@@ -293,9 +296,10 @@ class Receiver:
         waiting = [owner for owner in self._owners.values() if owner.wants]
         has_weights = waiting and len(self._features.extractors.available(wanted)) == len(wanted)
         if self._lack_of_room or not (has_weights and self._link.connected):
-            waiting = []
+            self._refit_until = time.monotonic() + _LONGEST_REFIT
+            return
         now, asked = time.monotonic(), Counter(name for name, _ in self._asked)
-        in_bulk = self._paces_bulk(waiting)
+        in_bulk = self._begins_stage()
         for owner in waiting:
             if in_bulk or len(owner.wants) <= _OWNERS_WINDOW // 4:
                 due = (d for d, want in owner.wants.items() if want.due <= now)
@@ -306,26 +310,39 @@ class Receiver:
                     end = self._link.subscribe(topic, self._hear_item, retained=True)
                     self._asked[owner.name, digest] = now, end
 
-    def _paces_bulk(self, waiting: list[_Owner]) -> bool:
+    def _begins_stage(self) -> bool:
         """Hold refits off while many items come, and items while one runs. True: go on asking."""
-        fresh = (want for owner in waiting for want in owner.wants.values() if not want.tries)
-        many = len(list(islice(fresh, _WINDOW + 1))) > _WINDOW
-        total, now = self.task.counts.total(), time.monotonic()
-        if self._stage_end and (not many or total >= self._stage_end or now > self._stage_until):
-            self._end_stage()
-        if not many:
+        now = time.monotonic()
+        if self._stage_end:
+            return True
+        if not self._has_untried(_WINDOW):
             self._refit_until = now + _LONGEST_REFIT
-        elif not self._stage_end:
-            if self.task.refitting and now < self._refit_until:
-                return False
-            self._stage_end = max(_FIRST_STAGE, _GROWTH * total)
-            self._stage_until = now + _LONGEST_STAGE
-            self._stage.enter_context(self.task.batch())
+            return True
+        if self.task.refitting and now < self._refit_until:
+            return False
+        self._stage_end = _FIRST_STAGE if self.task.counts.total() < _FIRST_STAGE else math.inf
+        self._stage_until = now + _LONGEST_STAGE
+        self._stage.enter_context(self.task.batch())
         return True
+
+    def _end_stage_if_due(self) -> None:
+        going_on = self._link.connected and not self._lack_of_room
+        going_on &= time.monotonic() < self._stage_until
+        if going_on and self.task.counts.total() < self._stage_end:
+            if not self._has_untried():
+                # So that one refit serves for the examples and their copies.
+                self._want_copies()
+            if self._has_untried():
+                return
+        self._end_stage()
 
     def _end_stage(self) -> None:
         self._stage_end, self._refit_until = 0, time.monotonic() + _LONGEST_REFIT
         self._stage.close()
+
+    def _has_untried(self, more_than: int = 0) -> bool:
+        wants = (want for owner in self._owners.values() for want in owner.wants.values())
+        return any(islice((want for want in wants if not want.tries), more_than, None))
 
     def _take_items(self) -> None:
         size = 0
@@ -436,11 +453,12 @@ class Receiver:
             miscounted = pool_rows.is_miscounted(view, task.name)
         if miscounted:
             task.receive(self._token, partial(pool_rows.recount, task=task.name))
-        if task.record.recipe.learns_copies and task.record.format > 1:
-            self._want_copies()
+        self._want_copies()
 
     def _want_copies(self) -> None:
         """Only those that a fit of the whole pool will read."""
+        if not (self.task.record.recipe.learns_copies and self.task.record.format > 1):
+            return
         with self._store.reading() as view:
             if not (others := view.peer_examples(self.task.name)):
                 return

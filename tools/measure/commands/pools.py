@@ -322,6 +322,9 @@ def _join(run: Run, total: int) -> float:
         show("their median time", 1000 * median(asked), "ms")
         show("their longest, after the first", 1000 * max(asked[1:], default=0), "ms")
         show("peak memory", device.peak_mb(), "MB", most=250)
+        device.teach("t", *stripes(0))
+        _quiet(device)
+        show("peak memory, after a lesson and its refit too", device.peak_mb(), "MB")
         show("an example's message", size, "B")
         show("an example on the disk", (sum(device.metric("store_bytes")) - empty) / total, "B")
         show(

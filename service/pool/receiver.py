@@ -45,7 +45,7 @@ MOST_INDEX_BYTES = 16 * 2**20
 # While many examples are fetched, a task answers from a model of about this many.
 _FIRST_STAGE = 256
 # Seconds for which refits may wait for items, and items for a refit.
-_LONGEST_STAGE, _LONGEST_REFIT = 120.0, 30.0
+_LONGEST_STAGE, _LONGEST_REFIT = 120.0, 60.0
 
 
 @dataclass

@@ -27,6 +27,7 @@ MEGABYTE = 2**20
 PAGE_BYTES = 4096
 # Teaching stops while this much is still free, for the rest of the system's sake.
 LEAST_FREE = 32 * MEGABYTE
+_LONGEST_LOG = 8 * MEGABYTE
 
 Condition = Literal["ok", "full", "damaged"]
 
@@ -61,7 +62,7 @@ def open_writer(path: Path) -> sqlite3.Connection:
         f"PRAGMA page_size = {PAGE_BYTES};"
         "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA busy_timeout = 0;"
-        f"PRAGMA journal_size_limit = {8 * MEGABYTE};"
+        f"PRAGMA journal_size_limit = {_LONGEST_LOG};"
     )
     return connection
 
@@ -144,7 +145,7 @@ class Store:
                 ) from error
             if transaction.erased:
                 self.erasures.publish(transaction)
-            if short or transaction.erased or self._log_holds_erased:
+            if short or transaction.erased or self._log_holds_erased or self._log_is_long():
                 self._wipe_log()
             with suppress(sqlite3.Error):
                 self._measure()
@@ -246,6 +247,12 @@ class Store:
     def _measure(self) -> None:
         statement = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         self._size: int = self._writer.execute(statement).fetchall()[0][0]
+
+    def _log_is_long(self) -> bool:
+        """SQLite never starts the log over if a reader is open at every commit, as in a pool."""
+        with suppress(OSError):
+            return Path(f"{self._path}-wal").stat().st_size > _LONGEST_LOG
+        return False
 
     def _wipe_log_if_due(self) -> None:
         # Whoever has the lock will do it instead.

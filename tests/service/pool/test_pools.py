@@ -8,9 +8,10 @@ import pytest
 
 from service.crop import Crop
 from service.store.salvage import salvage
+from service.store.store import Store
 from tests.support.instruments import dial
 from tests.support.pictures import drawn, lessons
-from tests.support.pools import TASK, device, join, peers, reaches, retained
+from tests.support.pools import TASK, device, join, messages, peers, reaches, retained, say
 from tests.support.service import SMALL
 from tests.support.waiting import wait_until
 
@@ -264,3 +265,26 @@ def test_what_cannot_pool_is_refused(tmp_path):
         assert refusal("door", **pixels) == "bad_recipe"
         assert "no broker" in a.call("GET", f"{TASK}/pool")["problems"][0]
         assert a.call("PUT", TASK, json=pixels | {"pool": None})["pool"] is None
+
+
+def test_the_stores_log_stays_short_though_each_change_has_a_reader_open(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        for number in range(20):
+            with store.reading(), store.writing() as transaction:
+                transaction.remember("large", str(number % 10) * 2**20)
+        assert (tmp_path / "elmcam.db-wal").stat().st_size < 10 * 2**20
+
+
+def test_many_examples_come_in_stages_and_the_device_answers_meanwhile(tmp_path, broker):
+    index, items = messages(["bars", "ring"] * 200)
+    say(peer := broker.peer(), "many", index, dict(list(items.items())[::2]))
+    with device(tmp_path, broker, "a") as a:
+        join(a)
+        reaches(a, bars=200)
+        assert a.predict("door", drawn("ring"))["label"] == "bars"
+        say(peer, "many", index | {"serial": 2}, items)
+        reaches(a, bars=200, ring=200)
+        assert a.settled("door")["model"]["settings"]["examples"] == 400
+        say(peer, "many", {"serial": 3})
+        reaches(a)
+        assert a.refusal("POST", f"{TASK}/predict", data=drawn("ring"))[1] == "no_examples"

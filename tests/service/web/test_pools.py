@@ -24,15 +24,12 @@ def test_a_pool_is_joined_judged_and_left(tmp_path, broker, visiting):
         visit.tab("Examples")
         expect(page.get_by_text("also learns from 11 examples")).to_be_visible()
         expect(visit.button("Select all 2")).to_be_visible()
-        page.screenshot(path="/tmp/pools/2.png", full_page=True)  # SHOT
         visit.tab("Report")
         expect(page.locator(".suspects")).to_contain_text("Only shed can change")
-        page.screenshot(path="/tmp/pools/3.png", full_page=True)  # SHOT
         visit.tab("Teach")
         visit.choose_files("Try a photo", photo("a.jpg", drawn("ring", 2)))
         visit.button("Why?").click()
         expect(page.locator(".reasons")).to_contain_text("On shed")
-        page.screenshot(path="/tmp/pools/4.png")  # SHOT
 
         visit.open("tasks/door/settings")
         visit.button("Shut out shed").click()
@@ -43,7 +40,6 @@ def test_a_pool_is_joined_judged_and_left(tmp_path, broker, visiting):
         shed.stop()
         visit.open("device")
         expect(page.get_by_role("link", name="shed")).to_have_attribute("href", shed.url)
-        page.screenshot(path="/tmp/pools/5.png", full_page=True)  # SHOT
         visit.button("Drop shed").click()
         page.get_by_role("dialog").get_by_role("button", name="Drop").click()
         reaches(hall, bars=1, ring=1)

@@ -108,8 +108,6 @@ class Pools:
             self._jobs.put(self._arrange, key="arrange")
         elif receiver:
             ended = isinstance(event, RefitEnded)
-            if ended:
-                receiver.note_refit()
             if not isinstance(event, PeersChanged):
                 self._senders[receiver.pool].note(receiver.task, refitted=ended)
                 self._wake_sender(receiver.pool, settle=ended)

@@ -23,6 +23,7 @@ from service import limits, names
 from service.errors import RefusedError
 from service.features.cache import FeatureCache
 from service.machine import SYSTEM_CLOCK
+from service.memory import return_freed_memory
 from service.pool import protocol
 from service.pool.protocol import BadMessageError, Index, Item, Link, Terms, Wants
 from service.pool.status import Peer, State
@@ -43,7 +44,7 @@ _PATIENCE, _LONGEST_PAUSE = 2.0, 600.0
 INDEX_BURST, INDEXES_PER_SECOND = 100, 5
 MOST_INDEX_BYTES = 16 * 2**20
 # While many examples are fetched, a task answers from a model of about this many.
-_FIRST_STAGE = 256
+_FIRST_STAGE = 128
 # Seconds for which refits may wait for items, and items for a refit.
 _LONGEST_STAGE, _LONGEST_REFIT = 120.0, 60.0
 
@@ -141,9 +142,6 @@ class Receiver:
                 about = {"state": owner.state, "problem": owner.problem}
                 found.append(Peer(device=name, examples=held[name], missing=missing, **about))
         return [peer for peer in found if peer.state != "left"]
-
-    def note_refit(self) -> None:
-        self._refit_until = 0.0
 
     def step(self, *, settle: bool) -> None:
         """`settle` comes about once a second."""
@@ -318,7 +316,7 @@ class Receiver:
         if not self._has_untried(_WINDOW):
             self._refit_until = now + _LONGEST_REFIT
             return True
-        if self.task.refitting and now < self._refit_until:
+        if self.task.awaits_refit and now < self._refit_until:
             return False
         self._stage_end = _FIRST_STAGE if self.task.counts.total() < _FIRST_STAGE else math.inf
         self._stage_until = now + _LONGEST_STAGE
@@ -334,6 +332,7 @@ class Receiver:
                 self._want_copies()
             if self._has_untried():
                 return
+        return_freed_memory()
         self._end_stage()
 
     def _end_stage(self) -> None:

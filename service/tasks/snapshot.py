@@ -13,12 +13,15 @@ from models.arrays import Indices, slices
 from models.examples import Blocks, Examples
 from models.kinds.kind import Influence, KindReport, Model
 from service.features.cache import FeatureCache
+from service.memory import return_freed_memory
 from service.messages import Reason
 from service.store.records import Example
 from service.store.view import View
 from service.tasks.peers import in_order, outline, pooled_groups
 
 _REASONS = 5
+# In the fit of a large task, what one step has freed would add a fifth to the next one's peak.
+_MANY, _FEW = 600, 32
 
 
 class Snapshot:
@@ -43,6 +46,8 @@ class Snapshot:
 
         def read(indices: Indices, names: Collection[str]) -> Blocks:
             self._check()
+            if len(stored) > _MANY and len(indices) > _FEW:
+                return_freed_memory()
             return self._features.of_examples(self.view, [stored[i] for i in indices], names)
 
         def read_copies(indices: Indices, alteration: str, names: Collection[str]) -> Blocks:

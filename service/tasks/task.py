@@ -586,6 +586,11 @@ class Task:
         terms = self._pool_resets, options.pool, options.shut_out, options.scale, record.wanted
         return None if self._changing_features else terms
 
+    @property
+    def awaits_refit(self) -> bool:
+        """Whether a refit is coming that its examples need in order to count."""
+        return self.refitting and not ((live := self._live) and not live.stale)
+
     def receive(self, token: Hashable, write: Callable[[Transaction], bool]) -> bool:
         """Commit and learn what `write` changes, unless the token is out of date.
 

@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from tests.support.instruments import TANK, number_task, tank
 from tests.support.mosquitto import Mosquitto
 from tests.support.pictures import drawn, lessons
 from tests.support.service import ROOT, SMALL, Service
@@ -116,3 +117,16 @@ def test_tls_and_a_password(tmp_path, extractors):
             peer = broker.peer(f"{TASK}/receipt")
             peer.publish(f"{TASK}/teach/ring", drawn("ring"))
             assert peer.wait_for(f"{TASK}/receipt").json["status"] == "learned"
+
+
+def test_a_number_is_taught_and_read_on_the_same_topics(served, broker):
+    number_task(served, "tank", TANK)
+    task = f"{ROOT}/tasks/tank"
+    peer = broker.peer(f"{task}/+")
+    peer.publish(f"{task}/teach/20,5", tank(20.5))
+    peer.publish(f"{task}/teach", as_json(tank(80), label=80.0))
+    peer.publish(f"{task}/teach/full", tank(100))
+    assert [m.json["label"] for m in peer.collect(f"{task}/receipt", 2)] == ["20.5", "80"]
+    assert peer.wait_for(f"{task}/error").json["error"]["code"] == "bad_label"
+    peer.publish(f"{task}/predict", tank(80))
+    assert peer.wait_for(f"{task}/prediction").json["value"] == pytest.approx(80, abs=2)

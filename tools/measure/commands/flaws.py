@@ -36,7 +36,7 @@ def flaws(run: Run, sets: Sequence[str], varied: bool, draws: int) -> None:
             parts = VARIED_SETS[name](run.data)
         else:
             parts = drawn_set() if name == DRAWN else public_set(run.data / name)
-        with run.service(name) as service:
+        with run.service(name, threads=1) as service:
             figures = _figures(service, parts, draws)
         least: dict[str, float] = {_CAUGHT: 95} if name == DRAWN else {_PLACED: 80}
         most = {_BLANK: 0} | ({} if varied else {_ALARMS: 10})

@@ -79,7 +79,7 @@ def offer(record: TaskRecord, labels: Collection[str]) -> str | None:
     known = {*labels, *record.options.added_labels}
     if record.options.kind != "label" or record.options.pool or not labels or len(known) > 1:
         return None
-    if not suits(FlawKind(), record.recipe):
+    if record.options.pool or not suits(FlawKind(), record.recipe):
         return None
     return (
         "If these pictures show good parts, change the task's `kind` to `flaw`. It then catches "

@@ -29,6 +29,8 @@ _MOST_MISFIT = 0.25
 # In squared digits of misfit: the head start of wheels that wait for a carry, what each frame
 # adds to it, and the most that either side can lead by.
 _HEAD_START, _FRAME_START, _LONGEST_LEAD = 0.12, 0.03, 3.0
+# The share of a dial's misfit that each frame adds to its offset.
+_OFFSET_RATE = 0.3
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Meter:
         # Above 0, the wheels have been seen to turn all the time, as on some old meters.
         self._gearing = -_HEAD_START
         self._last_seen: list[float] = []
+        # By part: a dial's last position, and by how much it has been reading too high there.
+        self._offsets: dict[int, tuple[float, float]] = {}
 
     def read(self, answers: Sequence[PartAnswer], previous: str | None) -> Answer:
         """Marks the answers that do not fit. `previous` is the value of a meter that rises."""
@@ -90,10 +94,15 @@ class Meter:
         if legible := all(answer.state != UNKNOWN for answer in answers):
             self._weigh_gearing(parts, positions)
         before = int(reading.steps(previous)) if previous else None
-        steps, misfits = _join(parts, positions, self._gearing > 0, before)
-        for answer, misfit in zip(answers, misfits, strict=True):
-            if legible and misfit > _MOST_MISFIT:
-                answer.verdict = "unsure"
+        offsets = [self._offset(number, position) for number, position in enumerate(positions)]
+        corrected = [position - offset for position, offset in zip(positions, offsets, strict=True)]
+        steps, misfits = _join(parts, corrected, self._gearing > 0, before)
+        for number, part in enumerate(parts) if legible else ():
+            if abs(misfits[number] + offsets[number]) > _MOST_MISFIT:
+                answers[number].verdict = "unsure"
+            if part.geared and not part.is_label:
+                offset = offsets[number] + _OFFSET_RATE * misfits[number]
+                self._offsets[number] = positions[number], offset
         verdict: Verdict = "sure" if all(a.verdict == "sure" for a in answers) else "unsure"
         label = reading.text(math.floor(steps + _NEARLY) % 10 ** len(parts))
         confidence = min(answer.confidence or 0.0 for answer in answers)
@@ -141,6 +150,15 @@ class Meter:
     def _parts(self) -> list[_Part]:
         return [_Part.of(part, self._tasks, name) for part, name in self._defined]
 
+    def _offset(self, number: int, position: float) -> float:
+        """A dial that is seen from aside, or far from its examples, errs alike at nearby places.
+
+        It is kept so small that it decides nothing for a dial that fits.
+        """
+        place, offset = self._offsets.get(number, (position, 0.0))
+        is_near = abs((position - place + 5) % 10 - 5) < 1.5
+        return min(max(offset, -_MOST_MISFIT), _MOST_MISFIT) if is_near else 0.0
+
     def _weigh_gearing(self, parts: Sequence[_Part], positions: list[float]) -> None:
         """A meter at rest shows the same errors again and again, which is no further evidence."""
         if (seen := [round(position) for position in positions]) == self._last_seen:
@@ -176,7 +194,7 @@ def _join(
         is_passed = part.is_label and part.geared and position.is_integer()
         exact = position if is_passed else position - way
         digit = math.floor(exact + 0.5)
-        misfits.append(abs(exact - digit))
+        misfits.append(exact - digit)
         if part.is_label and before is not None:
             digit = _in_step(digit, place, int(steps), before)
         steps, below = steps + digit % 10 * 10**place, digit % 10 + way

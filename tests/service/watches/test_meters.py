@@ -90,6 +90,15 @@ def test_noisy_parts_read_right_through_a_carry(kinds, shown):
         assert scene.read(found).value == pytest.approx(tenths / 10, abs=0.21)
 
 
+def test_a_dial_whose_error_grows_past_half_a_digit_is_still_read_right():
+    scene = Scene("ddd")
+    for steps in range(100, 165):
+        hundreds, tens, ones = geared(steps, 3)
+        answer = scene.read([hundreds, tens + (steps - 100) / 100, ones])
+        assert answer.value == steps
+    assert answer.verdict == "unsure"
+
+
 def test_a_last_wheel_at_rest_shows_its_digit_and_all_zeros_are_zero():
     scene = Scene("www", decimals=2)
     labels = [scene.read([1, 2, last]).label for last in (2.85, 3, 3.5)]

@@ -13,7 +13,7 @@ from device.commands.serve import stop_on_signals
 )
 @click.option("--exit", "leave", is_flag=True, help="Stop after the tour.")
 def demo(http: str | None, leave: bool) -> None:
-    """Teach simulated cameras to watch a garage door and inspect parts. It needs no hardware."""
+    """Teach simulated cameras a garage door, parts, a gauge and a meter. It needs no hardware."""
     stop = stop_on_signals()
     logging.basicConfig(level=logging.ERROR, format="%(levelname)s: %(message)s")
 

@@ -1,10 +1,11 @@
-"""Simulated cameras that publish the garage and the line on topics, as an ESP32-CAM would."""
+"""Simulated cameras that publish the tour's scenes on topics, as an ESP32-CAM would."""
 
 import itertools
 import threading
 import time
+from collections.abc import Callable
 
-from device.demo import line
+from device.demo import cellar, line
 from device.demo.scene import Scene, photograph
 from service.mqtt.client.connection import Connection
 
@@ -22,6 +23,8 @@ class Camera:
         self.open = False
         # The picture that the production line's camera sees.
         self.part = b""
+        # What the cellar's instruments show: a pressure and steps, by the monotonic clock.
+        self.instruments: Callable[[float], tuple[float, float]] | None = None
         self._mqtt = mqtt
         self._topic = topic
         self._began = time.monotonic()
@@ -48,5 +51,8 @@ class Camera:
             self._mqtt.publish(self._topic, picture, qos=0)
             if self.part:
                 self._mqtt.publish(line.TOPIC, self.part, qos=0)
+            if self.instruments:
+                picture = cellar.photograph_cellar(*self.instruments(time.monotonic()))
+                self._mqtt.publish(cellar.TOPIC, picture, qos=0)
             if self._closing.wait(FRAME_SECONDS):
                 return

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from device.appliance import Appliance
 from device.client import Client
-from device.demo import line
+from device.demo import cellar, line
 from device.demo.camera import Camera
 from device.demo.tour import SOURCE, TASK, Stopped, Tour
 from device.settings import Settings, load
@@ -53,10 +53,11 @@ def run_demo(
         tour.teach()
         tour.watch()
         tour.inspect()
+        tour.read()
         if stay:
             device = shlex.quote(sys.argv[0])
             say(
-                "\n4. Your turn. The door and the plates go on, and a day passes in five minutes.\n"
+                "\n5. Your turn. All of it goes on, and a day passes in five minutes.\n"
                 f"   Open {page} and teach it whether the bin is out. Or try:\n"
                 f"     mosquitto_sub -p {broker.port} -v -t '{root}/watches/+/state'\n"
                 f"     {device} evaluate {TASK} --url {client.url}\n"
@@ -75,6 +76,7 @@ def _settings(state: Path, http: str | None) -> Settings:
         mqtt="private",
         sources={
             SOURCE: {"url": f"mqtt:{_CAMERA_TOPIC}"},
+            cellar.SOURCE: {"url": f"mqtt:{cellar.TOPIC}"},
             line.SOURCE: {"url": f"mqtt:{line.TOPIC}"},
         },
     ).model_copy(update={"url": None})

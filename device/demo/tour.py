@@ -9,11 +9,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from device.client import Client
-from device.demo import line
+from device.demo import cellar, line
 from device.demo.camera import FRAME_SECONDS, Camera
+from device.demo.gauge import SCALE
 from device.demo.scene import DOOR_REGION, Scene, photograph
 from models.errors import ElmcamError
 from service.mqtt.client.connection import Connection
@@ -24,6 +26,7 @@ SOURCE = "driveway"
 _HOURS = 8, 11, 15, 18.5, 20, 23
 _PATIENCE = 180.0
 _REST_SECONDS = 8.0
+_WHEEL = {"min": 0, "max": 10, "wraps": True}
 
 
 class Stopped(Exception):  # noqa: N818
@@ -90,7 +93,7 @@ class Tour:
         for seed in range(line.GOOD_PARTS):
             picture = line.photograph_part(seed)
             self._client.call("POST", f"{task}/examples", data=picture, params={"label": "good"})
-        self._wait(lambda: self._client.call("GET", task)["model"]["state"] == "ready")
+        self._wait(partial(self._is_ready, line.TASK))
         watch = {"task": line.TASK, "source": line.SOURCE, "interval": None}
         self._client.call("PUT", f"/v1/watches/{line.WATCH}", json=watch)
         for number in 1, 2, 3:
@@ -99,6 +102,40 @@ class Tour:
             for left, top, right, bottom in answer["flaw"]["boxes"][:1]:
                 said += f", {(left + right) / 2:.0%} across and {(top + bottom) / 2:.0%} down"
             self._say(f"   {answer['id']}  {flaw or 'nothing wrong':13}  {said}")
+
+    def read(self) -> None:
+        self._say("\n4. Reading a gauge from 3 pictures, and a meter from 10 typed readings")
+        call, region = self._client.call, cellar.GAUGE_REGION
+        gauge, meter = (f"/v1/watches/{name}" for name in (cellar.GAUGE, cellar.METER))
+        for task, scale in (cellar.GAUGE, SCALE), (cellar.METER, _WHEEL):
+            call("PUT", f"/v1/tasks/{task}", json={"kind": "number", "scale": scale})
+        reading = {"kind": "digits", "decimals": cellar.DECIMALS, "unit": "m³"}
+        fields = {"task": cellar.METER, "source": cellar.SOURCE, "parts": cellar.PARTS}
+        pace = {"interval": 0.5, "hold": 1}
+        call(
+            "PUT",
+            gauge,
+            json=fields | pace | {"task": cellar.GAUGE, "parts": None, "region": region},
+        )
+        call("PUT", meter, json=fields | pace | {"reading": reading})
+        for bar, steps in itertools.zip_longest((1, 3, 5), cellar.LESSONS):
+            self._hold_instruments(bar or 0, steps)
+            call("POST", f"{meter}/capture", json={"label": steps / 10**cellar.DECIMALS})
+            if bar:
+                call("POST", f"{gauge}/capture", json={"label": bar})
+        for task in cellar.GAUGE, cellar.METER:
+            self._wait(partial(self._is_ready, task))
+        self._hold_instruments(*cellar.after(0))
+        call("PUT", meter, json=fields | pace | {"reading": reading | {"rising": True}})
+        for bar, steps, note in (2.2, 12_999.5, ", four wheels half rolled"), (3.7, 13_000, ""):
+            self._hold_instruments(bar, steps)
+            shown = f"{steps // 1 / 10**cellar.DECIMALS:.{cellar.DECIMALS}f}"
+            self._wait(partial(self._is_at, meter, shown))
+            pressure = call("POST", f"{gauge}/trigger")
+            self._say(f"   the needle at {bar}  read as {pressure['label']} bar")
+            self._say(f"   the meter's state  {call('GET', meter)['state']} m³{note}")
+        began = time.monotonic()
+        self._camera.instruments = lambda now: cellar.after(now - began + 10)
 
     def go_on(self) -> None:
         """Work the door and the line until the user stops, who may have changed anything."""
@@ -110,6 +147,17 @@ class Tour:
                 self._next_part(number)
             while not self._answers.empty():
                 self._answers.get()
+
+    def _hold_instruments(self, bar: float, steps: float) -> None:
+        self._camera.instruments = lambda _: (bar, steps)
+        # So that no earlier frame is still on its way.
+        self._stop.wait(2 * FRAME_SECONDS)
+
+    def _is_ready(self, task: str) -> bool:
+        return bool(self._client.call("GET", f"/v1/tasks/{task}")["model"]["state"] == "ready")
+
+    def _is_at(self, watch: str, state: str) -> bool:
+        return bool(self._client.call("GET", watch)["state"] == state)
 
     def _next_part(self, number: int) -> str | None:
         """Put a plate under the camera and trigger its watch. Returns its flaw."""

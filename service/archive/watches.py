@@ -1,9 +1,11 @@
 """Watches in an archive: what was asked of them, and the view on which they were drawn."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
+from models.kinds.number.scale import LARGEST
 from service import payloads
 from service.archive.contents import Contents
 from service.archive.manifest import WatchEntry
@@ -61,7 +63,7 @@ def restore_watch(
         given = entry.model_dump(exclude={"watch"})
         saved = payloads.validated(SavedState, {"last_known": given.pop("last_known", None)})
         definition = payloads.validated(Definition, given)
-        if not (definition.rising and saved.last_known and as_number(saved.last_known.state)):
+        if not (definition.rising and _has_value(saved)):
             saved = SavedState()
         if present := watches.find(entry.watch):
             outcome.status = "duplicate" if present.definition == definition else "kept"
@@ -85,6 +87,12 @@ def _entry(name: str, definition: dict[str, Any], saved: dict[str, Any]) -> Watc
     rises = isinstance(reading, dict) and reading.get("rising")
     kept = {"last_known": saved.get("last_known")} if rises else {}
     return WatchEntry(watch=name, **definition, **kept)
+
+
+def _has_value(saved: SavedState) -> bool:
+    known = saved.last_known
+    value = as_number(known.state) if known and math.isfinite(known.time) else None
+    return value is not None and 0 <= value < LARGEST
 
 
 def _source(watch: WatchEntry) -> str:

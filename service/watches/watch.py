@@ -30,7 +30,7 @@ from service.watches.readings.rising import RisingState
 from service.watches.readings.teaching import teach_parts
 from service.watches.regions import WatchedRegion
 from service.watches.state import DriftDetector, HeldState
-from service.watches.status import UNKNOWN, Agreement, SavedState, WatchStatus
+from service.watches.status import UNKNOWN, Agreement, HeldBack, SavedState, WatchStatus
 
 # ESP32 boards cut a picture short now and then. This many in a row are an outage.
 MOST_DAMAGED = 3
@@ -165,8 +165,7 @@ class Watch:
         frame, follower = self._frame, self._follower
         # A trigger's answer stands until the next, and with no state there is no old one.
         timeless = not self.definition.interval or bool(refusal and held.state is None)
-        held_back = held.held_back if isinstance(held, RisingState) else None
-        prediction, definition = self.parts.prediction, self.definition
+        prediction, definition, held_back = self.parts.prediction, self.definition, self._held_back
         parts = [
             answer.model_copy(update={"region_now": place and within_frame(place)})
             for answer, place in zip(self.parts.answers, self.parts.places(), strict=False)
@@ -248,6 +247,8 @@ class Watch:
         except RefusedError as error:
             self._record_trigger(frame, trigger_id, None, str(error))
             raise
+        if self._held_back and prediction.verdict == "sure":
+            prediction.verdict = "unsure"
         prediction.id = trigger_id
         self._record_trigger(frame, trigger_id, prediction)
         return prediction
@@ -366,6 +367,10 @@ class Watch:
     def _risen_to(self) -> str | None:
         known = self.held.last_known
         return known.state if known and self.definition.rising else None
+
+    @property
+    def _held_back(self) -> HeldBack | None:
+        return self.held.held_back if isinstance(self.held, RisingState) else None
 
     @property
     def _band(self) -> DeadBand | None:
@@ -502,7 +507,7 @@ class Watch:
         def facts() -> tuple[object, ...]:
             parts, held = self.parts, self.held
             seen = parts.prediction, str(parts.refusal), self._damaged >= MOST_DAMAGED
-            state = held.state, held.shown, held.current, getattr(held, "held_back", None)
+            state = held.state, held.shown, held.current, self._held_back
             return *seen, *state, parts.location, self._drift.raised
 
         with self._lock:

@@ -1,5 +1,6 @@
 import subprocess
 
+import pytest
 import requests
 
 from tests.support.service import DEVICE, environment
@@ -36,5 +37,7 @@ def test_the_demo_teaches_follows_the_door_stays_up_and_leaves_nothing(tmp_path,
     assert "nothing wrong  good" in told
     assert "scratch        flawed" in told
     assert "missing screw  flawed" in told
+    assert "129.99 m³, four wheels half rolled" in told
+    assert float(told.partition("at 3.7  read as")[2].split()[0]) == pytest.approx(3.7, abs=0.2)
     assert not listens(mqtt)
     assert not [*scratch.glob("elmcam-*"), *tmp_path.glob("state")]

@@ -1,7 +1,8 @@
 """Run by Home Assistant's own Python: its core and MQTT integration, on loopback.
 
 Arguments: a folder, an HTTP port, the broker's port, and an automation in YAML. Each line of the
-input is an entity to press. Each line of the output is an event, in JSON.
+input is an action to call, or the Energy dashboard's sources to check. Each line of the output is
+an event. Both are JSON.
 """
 
 import asyncio
@@ -11,7 +12,13 @@ import sys
 from typing import Any
 
 import yaml
-from homeassistant import bootstrap, core, loader
+from homeassistant import bootstrap, core, loader, setup
+
+_WATCHED_LOGS = (
+    "homeassistant.components.mqtt",
+    "homeassistant.components.sensor",
+    "homeassistant.helpers.templ",
+)
 
 
 def emit(kind: str, **fields: object) -> None:
@@ -20,8 +27,26 @@ def emit(kind: str, **fields: object) -> None:
 
 class Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name.startswith(("homeassistant.components.mqtt", "homeassistant.helpers.templ")):
+        if record.name.startswith(_WATCHED_LOGS):
             emit("warning", text=record.getMessage())
+
+
+async def check_energy(hass: Any, sources: list[dict[str, str]]) -> None:
+    """The dashboard's own validation, once the recorder has compiled its statistics."""
+    from homeassistant.components import recorder
+    from homeassistant.components.energy import data, validate
+    from homeassistant.components.recorder.tasks import StatisticsTask
+    from homeassistant.util import dt
+
+    now, instance = dt.utcnow(), recorder.get_instance(hass)
+    await instance.async_block_till_done()
+    period = now.replace(minute=now.minute - now.minute % 5, second=0, microsecond=0)
+    instance.queue_task(StatisticsTask(period, False))
+    await instance.async_block_till_done()
+    manager = await data.async_get_manager(hass)
+    await manager.async_update({"energy_sources": data.ENERGY_SOURCE_SCHEMA(sources)})
+    found = (await validate.async_validate(hass)).as_dict()["energy_sources"]
+    emit("energy", issues=[[issue["type"] for issue in each] for each in found])
 
 
 async def main(folder: str, http_port: str, mqtt_port: str, automation: str) -> None:
@@ -33,7 +58,12 @@ async def main(folder: str, http_port: str, mqtt_port: str, automation: str) -> 
     loader.async_setup(hass)
     http = {"server_host": ["127.0.0.1"], "server_port": int(http_port)}
     await bootstrap.async_from_config_dict(
-        {"http": http, "automation": [yaml.safe_load(automation)]}, hass
+        {
+            "http": http,
+            "recorder": {"commit_interval": 0},
+            "automation": [yaml.safe_load(automation)],
+        },
+        hass,
     )
 
     async def report_state(event: Any) -> None:
@@ -41,13 +71,15 @@ async def main(folder: str, http_port: str, mqtt_port: str, automation: str) -> 
         entity, state = event.data["entity_id"], event.data["new_state"]
         images = list(hass.data["image"].entities) if "image" in hass.data else []
         picture = await images[0].async_image() if images else None
-        emit("state", entity=entity, state=state and state.state, picture=(picture or b"").hex())
+        shown = {"state": state and state.state, "parts": state and state.attributes.get("parts")}
+        emit("state", entity=entity, picture=(picture or b"").hex(), **shown)
 
     async def notify(call: Any) -> None:
         emit("notification", text=call.data["message"])
 
     hass.bus.async_listen("state_changed", report_state)
     hass.services.async_register("notify", "notify", notify)
+    assert await setup.async_setup_component(hass, "energy", {})
     await hass.async_start()
     flows = hass.config_entries.flow
     form = await flows.async_init("mqtt", context={"source": "user"})
@@ -57,8 +89,12 @@ async def main(folder: str, http_port: str, mqtt_port: str, automation: str) -> 
     outcome = await flows.async_configure(form["flow_id"], answers)
     assert outcome["type"] == "create_entry", outcome
     emit("ready")
-    while entity := (await asyncio.to_thread(sys.stdin.readline)).strip():
-        await hass.services.async_call("button", "press", {"entity_id": entity})
+    while line := (await asyncio.to_thread(sys.stdin.readline)).strip():
+        asked = json.loads(line)
+        if "energy" in asked:
+            await check_energy(hass, asked["energy"])
+        else:
+            await hass.services.async_call(*asked["action"].split("."), asked["data"])
     await hass.async_stop()
 
 

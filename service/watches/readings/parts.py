@@ -118,6 +118,8 @@ class WatchedParts:
         self.answers = answers
 
     def _answers(self, outcomes: Sequence[_Outcome], frame: Frame | None) -> list[PartAnswer]:
+        if not (parts := self._definition.parts):
+            return []
         shown = PartAnswer.model_fields.keys() - {"task"}
         return [
             PartAnswer(
@@ -127,7 +129,7 @@ class WatchedParts:
                 state=answer_of(prediction, None) or UNKNOWN,
             )
             for part, place, (prediction, _) in zip(
-                self._definition.parts or (), self.places(frame), outcomes, strict=False
+                parts, self.places(frame), outcomes, strict=True
             )
         ]
 

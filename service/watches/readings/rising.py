@@ -106,7 +106,10 @@ class RisingState(HeldState):
             size = len(str(refuted.steps - (value or 0)))
             self._misled[size] = max(self._misled[size], refuted.frames)
         waiting = [each for each in self._waiting if each.steps <= steps + _NOISE]
-        waiting.append(_Waiting(steps, frame.time, frame.monotonic, self._needed(steps, sure)))
+        needed = self._needed(steps, sure)
+        # Under a long hold, a meter at rest would otherwise queue up all its frames.
+        if not any(each.steps == steps != value and each.needed <= needed for each in waiting):
+            waiting.append(_Waiting(steps, frame.time, frame.monotonic, needed))
         for each in waiting:
             each.steps, each.frames = min(each.steps, steps), each.frames + 1
         confirmed = [

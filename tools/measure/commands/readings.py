@@ -95,6 +95,7 @@ def _months(run: Run, service: CarPark, draws: int, taught: int) -> None:
         by_tenth[round(10 * value)].append(Image.open(path).resize((_WIDTH, _HEIGHT)))
     parts = [{"region": [n / _WHEELS, 0, (n + 1) / _WHEELS, 1]} for n in range(_WHEELS)]
     for seed in range(draws):
+        service.put_in_view(next(_month(by_tenth, seed))[0])
         meter = {"kind": "digits", "rising": True}
         service.watch("reading", task="wheels", parts=parts, reading=meter)
         seen = []

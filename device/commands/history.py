@@ -93,7 +93,7 @@ def _from_page(client: "Client", page: dict[str, Any]) -> Iterator[dict[str, Any
 
 
 def _row(event: dict[str, Any]) -> list[object]:
-    remarks = [
+    remarks: list[Any] = [
         event["trigger"] and f"Id {event['trigger']}.",
         "flaw" in event and f"Score {event['flaw']['score']:.2f}.",
         event["reason"],

@@ -42,4 +42,4 @@ class Inputs:
         else:
             options["image_shape"] = PIXELS_SHAPE
         # Small batches keep a refit's memory low beside the model that it will replace.
-        return options | {"batch_size": 256}
+        return options | {"batch_size": 128}

@@ -8,7 +8,7 @@ import numpy as np
 from models.arrays import Floats, Indices
 from models.choice.groups import members
 
-_BATCH = 256
+_BATCH = 128
 
 
 class Ridge(Protocol):

@@ -49,7 +49,7 @@ _FIRST_STAGE = 128
 _LONGEST_STAGE, _LONGEST_REFIT = 120.0, 60.0
 
 
-@dataclass
+@dataclass(slots=True)
 class _Want:
     """An example with its label and group, or a copy of the example with that number."""
 
@@ -107,7 +107,7 @@ class Receiver:
         # Each owner and digest that is subscribed to, since when, and how to end that.
         self._asked: dict[tuple[str, str], tuple[float, Callable[[], None]]] = {}
         self._edits: list[Callable[[Transaction], object]] = []
-        self._settled_at = self._repaired_at = -1
+        self._reviewed_at = self._repaired_at = -1
         self._stage, self._stage_end = ExitStack(), 0.0
         self._stage_until = self._refit_until = 0.0
         self._lack_of_room: str | None = None
@@ -193,7 +193,7 @@ class Receiver:
     def _start_over(self, token: Hashable) -> None:
         """Compare every index with the store again."""
         self._token, self._terms = token, Terms.of(self.task.record, self._features)
-        self._edits, self._settled_at = [], -1
+        self._edits, self._reviewed_at = [], -1
         self._end_stage()
         for asked in list(self._asked):
             self._asked.pop(asked)[1]()
@@ -251,7 +251,7 @@ class Receiver:
         labels = frozenset(label.casefold() for label, _ in listed.values())
         if excess := self._excess(owner, len(listed), labels):
             owner.problem, owner.state = excess, "too_large"
-        gone, owner.wants, self._settled_at = [], {}, -1
+        gone, owner.wants, self._reviewed_at = [], {}, -1
         for digest, row in held.items():
             label, group = listed.get(digest, ("", ""))
             same = label.casefold() == row.label.casefold()
@@ -329,7 +329,7 @@ class Receiver:
         if going_on and self.task.counts.total() < self._stage_end:
             if not self._has_untried():
                 # So that one refit serves for the examples and their copies.
-                self._want_copies()
+                self._review()
             if self._has_untried():
                 return
         return_freed_memory()
@@ -445,9 +445,15 @@ class Receiver:
         if task.error and self._repaired_at != revision:
             self._repaired_at = revision
             self._repair()
-        if self._settled_at == revision or self._stage_end:
+        if not self._stage_end:
+            self._review()
+
+    def _review(self) -> None:
+        """See which examples count, and so which copies are needed. It reads them all."""
+        task = self.task
+        if self._reviewed_at == task.record.revision:
             return
-        self._settled_at = revision
+        self._reviewed_at = task.record.revision
         with self._store.reading() as view:
             miscounted = pool_rows.is_miscounted(view, task.name)
         if miscounted:

@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from sys import intern
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,9 @@ class View:
         return self.label_counts(task) + Counter(dict(self.sql(statement, task)))
 
     def peer_examples(self, task: str) -> list[PeerExample]:
-        return [PeerExample(*row) for row in self.sql(f"{_PEERS} WHERE task = ?", task)]
+        # A large pool repeats each label and owner thousands of times.
+        rows = self.sql(f"{_PEERS} WHERE task = ?", task)
+        return [PeerExample(r[0], intern(r[1]), *r[2:6], intern(r[6]), *r[7:]) for r in rows]
 
     def example(self, task: str, example_id: str) -> Example | None:
         row = self.sql(f"{_EXAMPLES} WHERE task = ? AND id = ?", task, example_id).fetchone()

@@ -398,7 +398,9 @@ class Receiver:
 
     def _commit(self, settle: bool) -> None:
         edits, self._edits = self._edits, []
-        owners = self._owners.items()
+        # One that is shut out must not wear the card out either.
+        shut_out = self.task.record.options.shut_out
+        owners = [(name, owner) for name, owner in self._owners.items() if name not in shut_out]
         heard = {n: o.heard for n, o in owners if o.heard and o.heard != self._saved.get(n)}
 
         def write(change: Transaction) -> bool:

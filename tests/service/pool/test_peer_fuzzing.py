@@ -9,7 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.features.mobilenet import PLACES_BLOCK
+from models.features.registry import PICTURE_BLOCKS, WIDTHS
+from models.kinds.number.text import spelled
 from service import limits
+from service.crop import Crop
 from service.pool import protocol, receiver
 from tests.support.clock import FakeClock
 from tests.support.fuzzing import altered, damaged, rounds
@@ -149,3 +153,21 @@ def test_an_item_that_the_broker_lacks_is_asked_of_its_owner_who_sends_it_again(
     topic = peer.wait_for(own).topic
     peer.publish("elmcam/slow/pools/doors/wants/a", {"items": [topic[-16:]]})
     peer.wait_for(topic, lambda heard: not heard.retained)
+
+
+def test_every_block_that_can_be_shared_passes_the_checks(extractors):
+    names = WIDTHS.keys() - PICTURE_BLOCKS - {PLACES_BLOCK}
+    blocks = extractors.extract(Crop(drawn("ring")).image(), names)
+    payload = protocol.packed("e", "0" * 32, "", blocks)
+    found = protocol.unpacked(payload, dict.fromkeys(names))[1]
+    assert all((found[name] == blocks[name]).all() for name in names)
+    assert len(payload) < limits.MAX_POOL_MESSAGE_BYTES
+
+
+def test_the_largest_index_fits_in_a_message():
+    longest = spelled(-123456789.123456789)
+    labels = (f"{n:0{len(longest)}}" for n in range(limits.MAX_SHARED_EXAMPLES))
+    index = protocol.Index(
+        serial=2**61, examples=dict.fromkeys(labels, "0" * 32), copies="0" * 16 * 1024
+    )
+    assert protocol.parsed(protocol.Index, index.model_dump_json().encode()) == index

@@ -122,23 +122,23 @@ def _delay(run: Run, devices: list[Service]) -> None:
 
 
 def _idle(run: Run, broker: Broker, devices: list[Service], span: float = 70) -> None:
-    """Long enough to see each index repeated."""
-
     def written() -> tuple[int, list[int]]:
         files = sorted(file for device in devices for file in (device.folder / "state").rglob("*"))
         total = sum(device.process.io_counters().write_bytes for device in devices)
         return total, [file.stat().st_mtime_ns for file in files]
 
     _quiet(*devices)
-    with _listening(broker, "elmcam/+/pools/#", retained=False) as heard:
+    with _listening(broker, "elmcam/+/pools/#", retained=True) as all_heard:
         before = written()
         time.sleep(span)
         after = written()
+    heard = [message for message in all_heard if not message.retained]
     run.show("idle: bytes written to disk", after[0] - before[0], most=0)
     run.show("idle: files touched", sum(map(int.__ne__, before[1], after[1])), most=0)
     run.show(f"idle: messages in the {span:g} s after the last change", len(heard))
     require(all(message.topic.endswith("/index") for message in heard), "more than indexes came")
-    sizes = {message.topic: len(message.payload) for message in heard}
+    sizes = {message.topic: len(message.payload) for message in all_heard}
+    sizes = {topic: size for topic, size in sizes.items() if topic.endswith("/index")}
     run.show("idle: examples in the pool", devices[0].call("GET", _TASK)["examples"])
     run.show(
         f"idle: bytes of all indexes, repeated every {LONGEST_REPEAT:g} s", sum(sizes.values())

@@ -16,7 +16,7 @@ from service.loopback import is_loopback
 from service.names import CHANGE_HEADER
 
 # How long to go on asking a service that is still starting or fitting.
-_PATIENCE = 120.0
+_RETRY_TIMEOUT = 120.0
 
 
 class Client:
@@ -27,11 +27,11 @@ class Client:
         url: str,
         token: str | None = None,
         *,
-        patience: float = _PATIENCE,
+        retry_timeout: float = _RETRY_TIMEOUT,
         url_option: str = "--url",
     ) -> None:
         self.url = url.rstrip("/")
-        self._token, self._patience, self._url_option = token, patience, url_option
+        self._token, self._retry_timeout, self._url_option = token, retry_timeout, url_option
         self._local = threading.local()
         self._headers: dict[str, str] = {}
 
@@ -65,7 +65,7 @@ class Client:
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
         options.setdefault("timeout", (5, None))
         options["headers"] = self._headers | options.get("headers", {})
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._retry_timeout
         while True:
             try:
                 response = self._session().request(method, self.url + path, **options)

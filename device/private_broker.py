@@ -18,7 +18,7 @@ from service.mqtt.client.broker import Broker
 log = logging.getLogger(__name__)
 
 HOST = "127.0.0.1"
-PATIENCE = 20.0
+TIMEOUT = 20.0
 
 # Mosquitto runs in its folder, so no path needs quoting. `user root` only stops it from changing
 # user, which would cost it the folder and the signal at our death. It rewrites its whole
@@ -78,7 +78,7 @@ class PrivateBroker:
             target=self._supervise, args=(command, claim), name="private-broker", daemon=True
         )
         self._thread.start()
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not _listens(port):
             if time.monotonic() > deadline:
                 self.close()
@@ -97,7 +97,7 @@ class PrivateBroker:
         if process:
             process.terminate()
             try:
-                process.wait(PATIENCE)
+                process.wait(TIMEOUT)
             except subprocess.TimeoutExpired:
                 process.kill()
         if thread:
@@ -106,7 +106,7 @@ class PrivateBroker:
     def _claim_folder(self) -> IO[bytes]:
         """Mosquitto inherits this lock, so we wait here for a last run's that is still saving."""
         claim = (self._folder / "lock").open("ab")
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while time.monotonic() < deadline:
             try:
                 fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -154,7 +154,7 @@ class PrivateBroker:
                 if self._closing.is_set():
                     return
                 log.warning("Mosquitto ended with status %s; starting it again.", process.poll())
-                if time.monotonic() - began < PATIENCE:
+                if time.monotonic() - began < TIMEOUT:
                     self._set_aside_if_damaged(process.returncode)
                     pause = min(2 * pause, 5)
                 else:

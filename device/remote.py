@@ -31,7 +31,7 @@ class Elmcam:
         self._client = Client(
             url.strip() if "://" in url else f"http://{url.strip()}",
             token and token.strip(),
-            patience=timeout,
+            retry_timeout=timeout,
             url_option="`url`",
         )
 

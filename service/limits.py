@@ -47,7 +47,7 @@ MAX_IMPORTS = 4
 # An ONNX file is made in memory, several times over.
 MAX_ONNX_LEARNER_BYTES = 160 * 2**20
 # Seconds for which an import's upload, or any download, may stand still.
-PATIENCE = 600
+STALL_TIMEOUT = 600
 
 MAX_ARCHIVE_ENTRIES = 250_000
 MAX_ARCHIVE_LIST_BYTES = 48 * 2**20

@@ -24,7 +24,7 @@ from service.mqtt.client.messages import Message
 TASK = WATCH = "garage"
 SOURCE = "driveway"
 _HOURS = 8, 11, 15, 18.5, 20, 23
-_PATIENCE = 180.0
+_STEP_TIMEOUT = 180.0
 _REST_SECONDS = 8.0
 _WHEEL = {"min": 0, "max": 10, "wraps": True}
 
@@ -66,7 +66,7 @@ class Tour:
         self._client.call("PUT", f"/v1/tasks/{TASK}", json={"recipe": {}})
         if self._notes():
             self._say("   Fetching MobileNetV3, which happens once.")
-            self._wait(lambda: "being fetched" not in "".join(self._notes()), patience=math.inf)
+            self._wait(lambda: "being fetched" not in "".join(self._notes()), timeout=math.inf)
             for note in self._notes():
                 self._say(f"   {note} Going on without it.")
         lessons = itertools.product(enumerate(_HOURS), enumerate(["closed", "open"]))
@@ -203,9 +203,9 @@ class Tour:
             self._state = message.payload.decode()
 
     def _wait(
-        self, condition: Callable[[], object], pause: float = 0.1, patience: float = _PATIENCE
+        self, condition: Callable[[], object], pause: float = 0.1, timeout: float = _STEP_TIMEOUT
     ) -> None:
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while not condition():
             if self._stop.wait(pause):
                 raise Stopped

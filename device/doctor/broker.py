@@ -12,7 +12,7 @@ from models.errors import ElmcamError
 from service.mqtt.client.broker import Broker
 from service.mqtt.client.connection import Connection
 
-_PATIENCE = 15.0
+_TIMEOUT = 15.0
 
 
 def check_broker(settings: Settings, running: Running | None) -> Finding:
@@ -47,7 +47,7 @@ def _visit(broker: Broker) -> None:
     client_id = f"elmcam-doctor-{secrets.token_hex(4)}"
     with closing(Connection(broker, client_id)) as connection:
         connection.start()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while not connection.ready:
             if connection.problem:
                 raise ElmcamError(connection.problem)

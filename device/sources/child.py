@@ -90,13 +90,13 @@ class ChildSource:
     ) -> None:
         self._start_seconds = START_SECONDS + settings.warmup + settings.timeout
         self._read_seconds = settings.timeout + GRACE_SECONDS
-        self.patience = self._start_seconds + self._read_seconds + GRACE_SECONDS
+        self.hang_timeout = self._start_seconds + self._read_seconds + GRACE_SECONDS
         self._settings = settings
         self._clock = clock
         self._python = python
         self._program = program
         shared = settings.model_dump(include={"width", "timeout", "warmup", "keyframes"})
-        self._options = {**shared, "patience": self.patience, **options}
+        self._options = {**shared, "hang_timeout": self.hang_timeout, **options}
         self._lock = threading.Lock()
         self._child: Child | None = None
         self._last: Child | None = None

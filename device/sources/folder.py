@@ -21,7 +21,7 @@ class Folder:
     """Each read moves on by one picture, unless the last has yet to `dwell`. Files may change."""
 
     pushes = False
-    patience = 30.0  # a network share can hang
+    hang_timeout = 30.0  # a network share can hang
 
     def __init__(self, settings: SourceSettings, clock: Clock) -> None:
         self._path = Path(settings.target.removeprefix("//")).expanduser()

@@ -20,7 +20,7 @@ class Topic:
     """Holds only the newest picture. A retained one may be days old, and is never taken."""
 
     pushes = True
-    patience = 30.0
+    hang_timeout = 30.0
 
     def __init__(self, settings: SourceSettings, clock: Clock, mqtt: Connection | None) -> None:
         self._settings = settings

@@ -21,7 +21,7 @@ class WebCamera:
     pushes = False
 
     def __init__(self, settings: SourceSettings, clock: Clock) -> None:
-        self.patience = 8 * settings.timeout + 1  # a login and two pictures: four requests
+        self.hang_timeout = 8 * settings.timeout + 1  # a login and two pictures: four requests
         self._settings = settings
         self._clock = clock
         parts = urlsplit(settings.url)

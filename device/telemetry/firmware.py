@@ -8,7 +8,7 @@ from dataclasses import dataclass
 CONDITIONS = ("under_voltage", "frequency_capped", "throttled", "soft_temperature_limit")
 PAST = 16
 
-_PATIENCE_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Firmware:
                 capture_output=True,
                 text=True,
                 errors="replace",
-                timeout=_PATIENCE_SECONDS,
+                timeout=_TIMEOUT_SECONDS,
                 check=True,
             )
         except (OSError, subprocess.SubprocessError):

@@ -162,7 +162,7 @@ class Imports:
         """Call now and then: an upload whose sender has gone takes up the disk."""
         now = self._clock.monotonic()
         for found in self._imports.values():
-            if found.status.state == "receiving" and now - found.touched > limits.PATIENCE:
+            if found.status.state == "receiving" and now - found.touched > limits.STALL_TIMEOUT:
                 found.break_off(RefusedError("cancelled", "The upload stalled. Import again."))
 
     def close(self) -> None:

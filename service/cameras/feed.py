@@ -373,8 +373,8 @@ class Feed:
     def _call_hangs(self) -> bool:
         with self._changed:
             call = self._changed.wait_for(lambda: self._closed or self._call)
-            patience = self._source.patience
-            if self._changed.wait_for(lambda: self._closed or self._call is not call, patience):
+            hang_timeout = self._source.hang_timeout
+            if self._changed.wait_for(lambda: self._closed or self._call is not call, hang_timeout):
                 return False
             self._hung = True
             self._set_availability(HUNG)

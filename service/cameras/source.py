@@ -48,7 +48,7 @@ class Source(Protocol):
         """Whether pictures come when a sender likes, rather than when we ask."""
 
     @property
-    def patience(self) -> float:
+    def hang_timeout(self) -> float:
         """Seconds after which a call that has not returned is hung."""
 
     def read(self) -> Frame | None:

@@ -56,7 +56,7 @@ def listen(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host}:{port}: {reason}. Give another address with --http."
         ) from None
     # A download that nobody reads would hold its thread, and its view of the store, for ever.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * limits.PATIENCE)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * limits.STALL_TIMEOUT)
     return listener
 
 

@@ -39,7 +39,7 @@ from service.tasks.task import Task
 # The items that are asked for at once, and of one owner, who may be slow or gone.
 _WINDOW, _OWNERS_WINDOW = 64, 16
 # Seconds to wait for an item, and the longest pause before it is asked for again.
-_PATIENCE, _LONGEST_PAUSE = 2.0, 600.0
+_ITEM_TIMEOUT, _LONGEST_PAUSE = 2.0, 600.0
 # An owner's indexes are read this often, after a burst. The latest one says all.
 INDEX_BURST, INDEXES_PER_SECOND = 100, 5
 MOST_INDEX_BYTES = 16 * 2**20
@@ -373,7 +373,7 @@ class Receiver:
         if self._lack_of_room and self._store.condition() == "ok":
             self._lack_of_room = None
         late: dict[str, list[str]] = {}
-        early = time.monotonic() - _PATIENCE
+        early = time.monotonic() - _ITEM_TIMEOUT
         for name, digest in [key for key, (at, _) in self._asked.items() if at < early]:
             self._asked.pop((name, digest))[1]()
             if want := self._owners[name].wants.get(digest):

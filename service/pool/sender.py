@@ -27,7 +27,7 @@ from service.tasks.task import Task
 log = logging.getLogger(__name__)
 
 # The items that may be on their way to the broker, and the seconds that each may take.
-_WINDOW, _PATIENCE = 16, 10.0
+_WINDOW, _ITEM_TIMEOUT = 16, 10.0
 # The index is repeated ever more rarely, since a broker or a bridge may have dropped it.
 _FIRST_REPEAT, LONGEST_REPEAT = 4.0, 300.0
 # A serial is about the time in milliseconds. None that is heard may lead it by over 50 years.
@@ -208,7 +208,7 @@ class Sender:
 
     def _send_items(self, task: Task) -> None:
         with self._lock:
-            recent = time.monotonic() - _PATIENCE
+            recent = time.monotonic() - _ITEM_TIMEOUT
             self._in_flight = {name: at for name, at in self._in_flight.items() if at > recent}
         # A copy may take a network's pass, so a new change need wait for only one.
         while self._unsent and len(self._in_flight) < _WINDOW and not self._changed:

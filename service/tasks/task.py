@@ -69,7 +69,7 @@ _MOST_ROUNDING, _ROUNDING_CHECK_EVERY = 1e-5, 32
 # Seconds without a change before a refit starts, and the longest that changes can put it off.
 _QUICK, _SLOW = (0.2, 2.0), (1.0, 30.0)
 _QUIET_REFITS = 2
-_ONNX_PATIENCE = 30.0
+_ONNX_REFIT_TIMEOUT = 30.0
 # More changes than this at once from other devices are learned by a refit.
 _MOST_RECEIVED = 32
 # A board with a weak supply never recovers, and its tasks must still be refitted some time.
@@ -225,7 +225,7 @@ class Task:
         """The task as one ONNX file. It is made aside like a refit, so predictions go on."""
         check_exportable(self.record)
         # So that the file answers as the task will, once the latest changes have their refit.
-        self._refits.wait_until_idle(_ONNX_PATIENCE)
+        self._refits.wait_until_idle(_ONNX_REFIT_TIMEOUT)
         self._answering()
         with _fit_lock(self.record.recipe), self._snapshot() as now:
             record = next((r for r in now.view.tasks() if r.name == self.name), self.record)

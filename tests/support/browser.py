@@ -7,7 +7,7 @@ import numpy as np
 from playwright.sync_api import expect, sync_playwright
 
 # Generous, as the machine may be loaded. Nothing waits this long unless it fails.
-PATIENCE_MS = 40_000
+TIMEOUT_MS = 40_000
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
 _FLAGS = [
     "--disable-gpu",
@@ -24,7 +24,7 @@ _FLAGS = [
 def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "These tests need `chromium` on PATH; `make install` gets it."
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=_FLAGS)
         yield browser
@@ -37,7 +37,7 @@ class Visit:
     def __init__(self, browser, service, **options):
         self.service, self.has_touch = service, options.get("has_touch", False)
         self.context = browser.new_context(reduced_motion="reduce", **options)
-        self.context.set_default_timeout(PATIENCE_MS)
+        self.context.set_default_timeout(TIMEOUT_MS)
         self.page = self.context.new_page()
         self.requests, self.faults = [], []
         self.page.on("request", lambda request: self.requests.append(request.url))

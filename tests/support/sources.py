@@ -29,7 +29,7 @@ class FakeSource:
     """Shows `picture`; fails while `problem` is set; with `hang` set, blocks until closed."""
 
     pushes = False
-    patience = 60
+    hang_timeout = 60
 
     def __init__(self, picture=b"picture", clock=SYSTEM_CLOCK):
         self.picture = picture

@@ -38,7 +38,7 @@ def serve(open_camera: Callable[[Options], contextlib.AbstractContextManager[Cap
     requests = line.makefile("rb")
     options = json.loads(requests.readline())
     # Should the service die while we hang, the alarm ends us and frees the camera.
-    lifeline = int(options["patience"]) + 5
+    lifeline = int(options["hang_timeout"]) + 5
 
     def send(**fields: object) -> None:
         line.sendall(json.dumps(fields).encode() + b"\n")

@@ -8,7 +8,7 @@ import { examplePath, get, getHealth, patch, post, remove, taskPath } from "./ap
 import { wakeAll } from "./poll.js";
 import { refresh } from "./state.js";
 
-const PATIENCE_SECONDS = 5;
+const TIMEOUT_SECONDS = 5;
 
 /** After each undo, an event whose type is the task's name. */
 export const undos = new EventTarget();
@@ -31,7 +31,7 @@ export class Change {
 
   /** What the device says that it did; null if nothing, and undefined if it does not answer. */
   summary() {
-    return get(`${changesPath(this.task)}/${this.id}`, {}, PATIENCE_SECONDS).then(
+    return get(`${changesPath(this.task)}/${this.id}`, {}, TIMEOUT_SECONDS).then(
       ({ summary }) => summary,
       ({ code }) => (code === "no_change" ? null : undefined),
     );

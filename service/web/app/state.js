@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { wakeAll } from "./poll.js";
 
-const PATIENCE_SECONDS = 15;
+const TIMEOUT_SECONDS = 15;
 const changes = new EventTarget();
 let asked = 0;
 let heard = 0;
@@ -29,7 +29,7 @@ const announce = () => changes.dispatchEvent(new Event("change"));
 export async function refresh() {
   const turn = ++asked;
   const lists = ["tasks", "watches", "sources"].map((list) =>
-    get(`v1/${list}`, {}, PATIENCE_SECONDS),
+    get(`v1/${list}`, {}, TIMEOUT_SECONDS),
   );
   const replies = await Promise.all(lists).catch(() => null);
   if (turn < heard) return;
@@ -47,7 +47,7 @@ export async function refresh() {
 
 /** It changes seldom, and so is not part of every refresh. */
 export async function refreshMqtt() {
-  state.mqtt = await get("v1/mqtt", {}, PATIENCE_SECONDS);
+  state.mqtt = await get("v1/mqtt", {}, TIMEOUT_SECONDS);
   announce();
 }
 

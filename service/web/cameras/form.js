@@ -11,7 +11,7 @@ import { toast } from "../parts/toast.js";
 import { asName, prose, quoted } from "../parts/wording.js";
 import { cameraFields } from "./fields.js";
 
-const PATIENCE_SECONDS = 60;
+const TIMEOUT_SECONDS = 60;
 
 const isTaken = (name) => state.sources.some(({ source }) => source === name);
 const watchesOn = (name) =>
@@ -84,7 +84,7 @@ export function editCamera(status = {}) {
     const [wanted, keys] = [wantedName(), fields.read()];
     if (source && !isTaken(source) && !keys.url)
       throw new Refusal("no_source", "This camera has been removed elsewhere.");
-    await put(sourcePath((sent = wanted)), keys, { seconds: PATIENCE_SECONDS });
+    await put(sourcePath((sent = wanted)), keys, { seconds: TIMEOUT_SECONDS });
     await refresh();
     toast(`Saved ${quoted(wanted)}.`);
     return wanted;
@@ -105,7 +105,7 @@ export function editCamera(status = {}) {
   }
 
   async function offerAttached() {
-    const { cameras } = await get("v1/attached-cameras", {}, PATIENCE_SECONDS);
+    const { cameras } = await get("v1/attached-cameras", {}, TIMEOUT_SECONDS);
     const offer = ({ url, model }) =>
       button(
         `Use the attached ${model}`,

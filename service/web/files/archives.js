@@ -7,7 +7,7 @@ import { button } from "../parts/controls.js";
 import { choose } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
-import { patiently, showProgress } from "../parts/job.js";
+import { withRetries, showProgress } from "../parts/job.js";
 import { toast } from "../parts/toast.js";
 import { counted, prose } from "../parts/wording.js";
 import { fileList, showOutcome } from "./outcome.js";
@@ -70,7 +70,7 @@ async function restoreOne(file, fields, made) {
 
 async function sent(file, fields, made) {
   const progress = showProgress(`Restoring ${file.name}`);
-  const ask = (work) => patiently(progress, work);
+  const ask = (work) => withRetries(progress, work);
   let path;
   try {
     const opening = { name: file.name, size: file.size, ...fields };

@@ -9,7 +9,7 @@ import { h, setText } from "../parts/dom.js";
 import { rangeWords, scaleOf, withUnit } from "./values.js";
 
 // Another scale is fitted before the reply, which with turned copies takes a small board a while.
-const PATIENCE_SECONDS = 300;
+const TIMEOUT_SECONDS = 300;
 const SHAPES = {
   plain: { name: "A level, a count or the like" },
   gauge: { name: "A needle between two ends", needle: true },
@@ -93,7 +93,7 @@ function editScale(task) {
   async function save(close) {
     const keys = { scale: read() };
     await change(task, (options) =>
-      put(taskPath(task), keys, { ...options, seconds: PATIENCE_SECONDS }),
+      put(taskPath(task), keys, { ...options, seconds: TIMEOUT_SECONDS }),
     );
     close();
   }

@@ -39,7 +39,7 @@ export function showProgress(doing) {
  * Do `work({signal})`, which must be harmless to repeat, as it is tried again while the device is
  * away. Stop ends it at once, whatever hangs, with the refusal `stopped`.
  */
-export function patiently({ signal, say }, work) {
+export function withRetries({ signal, say }, work) {
   async function attempts() {
     while (!signal.aborted) {
       try {
@@ -62,14 +62,14 @@ export function patiently({ signal, say }, work) {
   });
 }
 
-/** One piece of work, done `patiently` with a panel of its own. */
+/** One piece of work, done `withRetries`, in a panel of its own. */
 export function runStep(doing, work) {
   const progress = showProgress(doing);
-  return patiently(progress, work).finally(progress.end);
+  return withRetries(progress, work).finally(progress.end);
 }
 
 /**
- * Do `work(item, {signal})` for each item, `patiently`. Resolves to `{done, error}`: how many were
+ * Do `work(item, {signal})` for each item, `withRetries`. Resolves to `{done, error}`: how many were
  * finished, and any refusal that ended the job. The next may have reached the device as well.
  */
 export async function runJob(doing, items, work) {
@@ -78,7 +78,7 @@ export async function runJob(doing, items, work) {
   try {
     for (; done < items.length; done++) {
       progress.show(done, items.length);
-      await patiently(progress, (options) => work(items[done], options));
+      await withRetries(progress, (options) => work(items[done], options));
     }
     return { done };
   } catch (error) {

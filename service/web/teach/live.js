@@ -12,7 +12,7 @@ import { WHOLE } from "./region.js";
 
 // A still picture is judged again when the task changes, so this is only for retries.
 const STILL_SECONDS = 5;
-const PATIENCE_SECONDS = 60;
+const TIMEOUT_SECONDS = 60;
 const TICK_MS = 500;
 // A picture is overdue after twice the usual wait, within these bounds.
 const [LEAST_WAIT_MS, MOST_WAIT_MS] = [1200, 10_000];
@@ -182,7 +182,7 @@ export class Live extends EventTarget {
 
   #predict(picture, fields) {
     const query = { ...fields, region: fields.region ?? WHOLE };
-    return post(`${taskPath(this.task)}/predict`, picture, query, { seconds: PATIENCE_SECONDS });
+    return post(`${taskPath(this.task)}/predict`, picture, query, { seconds: TIMEOUT_SECONDS });
   }
 
   get #storedRegion() {
@@ -193,7 +193,7 @@ export class Live extends EventTarget {
   #saveRegion() {
     const { task, region } = this;
     const send = (options) =>
-      put(taskPath(task), { region }, { ...options, seconds: PATIENCE_SECONDS });
+      put(taskPath(task), { region }, { ...options, seconds: TIMEOUT_SECONDS });
     const save = async () => {
       if (this.#unsaved === 1) await change(task, send).catch(complain);
       if (--this.#unsaved) return;

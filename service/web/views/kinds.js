@@ -6,7 +6,7 @@ import { state } from "../app/state.js";
 import { form } from "../parts/controls.js";
 import { h, setText } from "../parts/dom.js";
 
-const PATIENCE_SECONDS = 300;
+const TIMEOUT_SECONDS = 300;
 const KINDS = {
   label: ["A label", "One of a few answers, such as open or closed."],
   number: ["A number", "What a gauge, a tank or a meter reads."],
@@ -32,7 +32,7 @@ export function kindChoice(chosen = "label") {
 export function kindForm(task) {
   const { element, read } = kindChoice(state.tasks.get(task).kind);
   const send = (options) =>
-    put(taskPath(task), { kind: read() }, { ...options, seconds: PATIENCE_SECONDS });
+    put(taskPath(task), { kind: read() }, { ...options, seconds: TIMEOUT_SECONDS });
   const note = h("p.small.muted", "Its examples stay, so all their labels must suit.");
   return form(
     () => change(task, send),

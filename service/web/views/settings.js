@@ -23,7 +23,7 @@ import { regionWords } from "../teach/region.js";
 import { kindForm } from "./kinds.js";
 import { recipeCard } from "./recipe.js";
 
-const PATIENCE_SECONDS = 15;
+const TIMEOUT_SECONDS = 15;
 
 export function settingsView(task, signal) {
   return h(
@@ -42,7 +42,7 @@ export function settingsView(task, signal) {
 }
 
 const set = (task, keys) =>
-  change(task, (options) => put(taskPath(task), keys, { ...options, seconds: PATIENCE_SECONDS }));
+  change(task, (options) => put(taskPath(task), keys, { ...options, seconds: TIMEOUT_SECONDS }));
 
 function basics(task, signal) {
   const [typed, region] = [textInput({ value: titleOf(task) }), h(".row.apart.joined")];

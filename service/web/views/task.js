@@ -25,7 +25,7 @@ export const TABS = {
 
 // Most refits are over before anyone needs to hear of them.
 const LONG_REFIT_MS = 2500;
-const PATIENCE_SECONDS = 600;
+const TIMEOUT_SECONDS = 600;
 
 export function tabs(task, current, signal) {
   const links = Object.entries(TABS).map(([tab, { name, drawing = tab, count }]) =>
@@ -63,7 +63,7 @@ async function changeToFlaws(task) {
     "Its pictures are kept, and its label becomes “good”. It will answer good or flawed, so change whatever reads the old label.";
   if (!(await confirmed("Find flaws?", consequence, "Change the task"))) return;
   await change(task, (options) =>
-    put(taskPath(task), { kind: "flaw" }, { ...options, seconds: PATIENCE_SECONDS }),
+    put(taskPath(task), { kind: "flaw" }, { ...options, seconds: TIMEOUT_SECONDS }),
   );
 }
 

@@ -136,7 +136,7 @@ def test_uploads_are_few_and_those_that_are_left_end(new, monkeypatch):
     ids = [new.call("POST", "/v1/imports")["id"] for _ in range(limits.MAX_IMPORTS)]
     assert new.refusal("POST", "/v1/imports") == (503, "busy")
     assert new.call("DELETE", f"/v1/imports/{ids[0]}")["state"] == "failed"
-    monkeypatch.setattr(limits, "PATIENCE", 0)
+    monkeypatch.setattr(limits, "STALL_TIMEOUT", 0)
     assert "stalled" in ended(new, ids[-1])["error"]["message"]
 
 

@@ -167,7 +167,7 @@ def test_an_unwatched_source_is_tried_anew_at_each_request(live):
 
 def test_a_hung_source_is_broken_off_and_recovers(live):
     feed, source = live
-    source.hang, source.patience = True, 0.05
+    source.hang, source.hang_timeout = True, 0.05
     news = []
     feed.subscribe(interval=0.01, on_availability=news.append)
     assert "stopped answering" in wait_until(lambda: news)[0].problem

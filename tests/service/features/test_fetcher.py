@@ -22,7 +22,7 @@ from tools.measure.commands.networks import drawn_picture
 
 AUTO = FEATURES["auto"]
 WEIGHTS = "weights/mobilenetv3/model.safetensors"
-PATIENCE = 120
+TIMEOUT = 120
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -30,7 +30,7 @@ class Hub(BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         self.server.asked.set()
-        self.server.answering.wait(PATIENCE)
+        self.server.answering.wait(TIMEOUT)
         with suppress(ConnectionError):
             self.send_response(200 if self.server.body else 404)
             self.send_header("X-Repo-Commit", MOBILENET.weights.revision)
@@ -99,7 +99,7 @@ def assert_same_features(ours, theirs):
 
 def test_without_weights_edges_work_and_the_note_says_what_to_do(new_extractors, tmp_path, hub):
     extractors = new_extractors(weights=tmp_path / "weights", download=False)
-    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.available(AUTO, wait=TIMEOUT) == ("edges",)
     assert extractors.extract(drawn_picture(), ["edges"])["edges"].any()
     [note] = extractors.notes(AUTO)
     assert str(tmp_path / WEIGHTS) in note
@@ -117,7 +117,7 @@ def test_weights_put_in_the_folder_later_are_found(
     offline = new_extractors(weights=tmp_path / "weights", download=False)
     assert offline.available(AUTO) == ("edges",)
     put(tmp_path / WEIGHTS, real_weights)
-    wait_until(lambda: offline.available(AUTO) == AUTO, timeout=PATIENCE)
+    wait_until(lambda: offline.available(AUTO) == AUTO, timeout=TIMEOUT)
     assert offline.notes(AUTO) == []
     assert_same_features(offline, extractors)
 
@@ -129,16 +129,16 @@ def test_resnet_stands_in_until_mobilenet_can_be_had(
     graphs = user_cache_path("elmcam") / "graphs"
     shutil.copytree(graphs, tmp_path / "cache/graphs", ignore=shutil.ignore_patterns("[!r]*"))
     offline = new_extractors(weights=tmp_path / "weights", download=False)
-    assert offline.usable(AUTO, wait=PATIENCE) == ("edges", *RESNET.blocks)
+    assert offline.usable(AUTO, wait=TIMEOUT) == ("edges", *RESNET.blocks)
     assert "mobilenetv3 is not available" in offline.notes(AUTO)[0]
     put(tmp_path / WEIGHTS, real_weights)
-    wait_until(lambda: offline.usable(AUTO) == AUTO, timeout=PATIENCE)
+    wait_until(lambda: offline.usable(AUTO) == AUTO, timeout=TIMEOUT)
 
 
 def test_a_wrong_file_in_the_users_folder_is_named_and_left_alone(new_extractors, tmp_path):
     put(tmp_path / WEIGHTS, b"another model")
     extractors = new_extractors(weights=tmp_path / "weights", download=False)
-    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.available(AUTO, wait=TIMEOUT) == ("edges",)
     assert f"{tmp_path / WEIGHTS} is damaged" in extractors.notes(AUTO)[0]
     assert (tmp_path / WEIGHTS).read_bytes() == b"another model"
 
@@ -150,7 +150,7 @@ def test_damaged_weights_are_fetched_again_once_for_all_who_share_the_cache(
     put(tmp_path / "cache" / WEIGHTS, real_weights[:-1])
     sharing = [new_extractors(), new_extractors()]
     with ThreadPoolExecutor() as pool:
-        assert list(pool.map(lambda b: b.available(AUTO, wait=PATIENCE), sharing)) == [AUTO, AUTO]
+        assert list(pool.map(lambda b: b.available(AUTO, wait=TIMEOUT), sharing)) == [AUTO, AUTO]
     [path] = hub.downloads
     assert MOBILENET.weights.revision in path
     assert_same_features(sharing[0], extractors)
@@ -161,11 +161,11 @@ def test_a_download_with_the_wrong_checksum_is_dropped_and_remembered(
 ):
     hub.body = b"not the weights"
     extractors = new_extractors()
-    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.available(AUTO, wait=TIMEOUT) == ("edges",)
     assert "wrong checksum" in extractors.notes(AUTO)[0]
     assert not (tmp_path / "cache" / WEIGHTS).exists()
     hub.asked.clear()
-    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.available(AUTO, wait=TIMEOUT) == ("edges",)
     assert not hub.asked.is_set()
 
 
@@ -187,14 +187,14 @@ def test_a_damaged_graph_is_built_again_offline(
     assert not running or ours.extract(drawn_picture(), ["mobilenet16"])["mobilenet16"].any()
     with pytest.raises(RefusedError, match="Try again shortly"):
         ours.extract(drawn_picture(), AUTO)
-    assert ours.available(AUTO, wait=PATIENCE) == AUTO
+    assert ours.available(AUTO, wait=TIMEOUT) == AUTO
     assert_same_features(ours, extractors)
 
 
 def test_a_cache_that_cannot_be_written_is_named(new_extractors, tmp_path):
     put(tmp_path / "cache", b"a file in the folder's place")
     extractors = new_extractors()
-    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.available(AUTO, wait=TIMEOUT) == ("edges",)
     assert f"File exists: '{tmp_path / 'cache'}'" in extractors.notes(AUTO)[0]
 
 
@@ -202,7 +202,7 @@ def test_a_stalled_fetch_holds_nobody_up_and_ends_on_close(new_extractors, tmp_p
     hub.answering.clear()
     extractors = new_extractors()
     extractors.prefetch(AUTO)
-    assert hub.asked.wait(PATIENCE)
+    assert hub.asked.wait(TIMEOUT)
     assert extractors.available(AUTO, wait=0.01) == ("edges",)
     assert "being fetched" in extractors.notes(AUTO)[0]
     flag = f"--cache={tmp_path / 'cache'}"
@@ -210,4 +210,4 @@ def test_a_stalled_fetch_holds_nobody_up_and_ends_on_close(new_extractors, tmp_p
     [child] = [c for c in children if c.status() != psutil.STATUS_ZOMBIE and flag in c.cmdline()]
     extractors.close()
     wait_until(lambda: not child.is_running())
-    assert extractors.available(AUTO, wait=PATIENCE) == ("edges",)
+    assert extractors.available(AUTO, wait=TIMEOUT) == ("edges",)

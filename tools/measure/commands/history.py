@@ -39,7 +39,7 @@ class _Scene:
     now: float = 0.0
     looks: int = 0
     pushes = False
-    patience = 60.0
+    hang_timeout = 60.0
 
     def __post_init__(self) -> None:
         self.pictures = {way: _stripes(way, 0) for way in ("across", "down")}

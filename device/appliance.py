@@ -65,14 +65,14 @@ from service.teaching.review import ReviewQueue
 from service.teaching.sensor import SensorFollower
 from service.teaching.teacher import SensorTeacher
 from service.telemetry import Telemetry
-from service.watches.history.allowance import Bounds
+from service.watches.history.budget import Bounds
 from service.watches.history.history import History
 from service.watches.metrics import WatchMetrics
 from service.watches.watches import Watches
 
 
 class Appliance:
-    """It serves from the moment that it is made. `run` does the chores until it is told to stop."""
+    """It serves from the moment that it is made. `run` runs the periodic jobs until stopped."""
 
     def __init__(
         self, settings: Settings, *, telemetry: Telemetry | None = None, clock: Clock = SYSTEM_CLOCK
@@ -82,7 +82,7 @@ class Appliance:
         self.clock = clock
         self.health = Health()
         # Each is called about once a second.
-        self.chores: list[Callable[[], object]] = []
+        self.periodic_jobs: list[Callable[[], object]] = []
         with ExitStack() as parts:
             self._parts = parts
             self.store = parts.enter_context(
@@ -104,7 +104,7 @@ class Appliance:
             self.watches = self._open_watches()
             self.labels = Labels(self.tasks, self.watches)
             self.changes = Changes(self.store, self.tasks, self.watches, self.review, clock)
-            self.chores.append(self.changes.expire)
+            self.periodic_jobs.append(self.changes.expire)
             self._open_pools()
             if self.mqtt:
                 self._open_mqtt(self.mqtt)
@@ -118,7 +118,7 @@ class Appliance:
 
     def run(self, stop: threading.Event) -> None:
         while not stop.wait(1):
-            self.health.do_chores(self.chores)
+            self.health.run_periodic_jobs(self.periodic_jobs)
 
     def close(self) -> None:
         self._parts.close()
@@ -178,7 +178,7 @@ class Appliance:
         self._parts.callback(tasks.close)
         if not any(tasks):
             extractors.prefetch(FEATURES["auto"])
-        self.chores.append(tasks.refit_if_needed)
+        self.periodic_jobs.append(tasks.refit_if_needed)
         return tasks
 
     def _open_watches(self) -> Watches:
@@ -201,14 +201,14 @@ class Appliance:
             settings.history_mb, settings.history_daily_mb, settings.history_daily_writes
         )
         history = History(self.store, self.tasks, clock, jobs, bounds, room=budget.room)
-        self.chores.append(history.tend)
+        self.periodic_jobs.append(history.schedule_write)
         watches = Watches(
             self.store, self.tasks, cameras, clock, follow=follow, jobs=jobs, history=history
         )
         self._parts.callback(watches.close)
         self.review = ReviewQueue(self.store, self.tasks, budget, clock, jobs)
         watches.events.subscribe(self.review.note_watch)
-        self.chores.append(lambda: watches.set_strain(self.monitor.strain()))
+        self.periodic_jobs.append(lambda: watches.set_strain(self.monitor.strain()))
         self.health.watch("watches", lambda: cameras.alive() and jobs.alive)
         self.metrics.registry.register(WatchMetrics(watches))
         return watches
@@ -221,7 +221,7 @@ class Appliance:
         page = lasting_url(address) or base_url(address)
         self.devices = Devices(self.name, page, self.mqtt, self.health, self.pools, self.store)
         self._parts.callback(self.devices.close)
-        self.chores += [self.pools.tend, self.devices.publish]
+        self.periodic_jobs += [self.pools.poll, self.devices.publish]
         self.health.watch("pools", lambda: self.pools.alive)
 
     def _open_mqtt(self, client: DeviceClient) -> None:
@@ -241,10 +241,14 @@ class Appliance:
         states = WatchStates(client, watches, clock, pictures=pictures)
         self._parts.callback(states.close)
         telemetry = TelemetryTopic(client, self.monitor, clock)
-        self.chores += [TaskStatuses(client, tasks).publish, states.publish, client.tend]
+        self.periodic_jobs += [
+            TaskStatuses(client, tasks).publish,
+            states.publish,
+            client.expire_name_clash,
+        ]
         if discovery:
             discovery.on_birth += [states.repeat, telemetry.publish]
-            self.chores.append(discovery.publish)
+            self.periodic_jobs.append(discovery.publish)
         self.health.mqtt_ready, self.health.name_clash = client.ready, client.name_clash
         client.start()
         self.health.watch("mqtt", commands.alive)
@@ -263,7 +267,7 @@ class Appliance:
         add_deepstack_routes(api, self.tasks)
         imports = Imports(self.tasks, self.watches, self.store.folder, self.clock)
         self._parts.callback(imports.close)
-        self.chores.append(imports.cancel_stalled)
+        self.periodic_jobs.append(imports.cancel_stalled)
         add_archive_routes(api, self.store, self.tasks, imports, self.clock)
         add_page_routes(api, guard)
         add_system_routes(api, self.health, self.metrics, self.monitor, self.mqtt)

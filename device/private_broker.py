@@ -84,7 +84,7 @@ class PrivateBroker:
                 self.close()
                 raise ElmcamError(
                     f"Mosquitto did not start ({' '.join(self._last_words) or 'it said nothing'}); "
-                    "mend that, or name another broker with --mqtt."
+                    "fix that, or name another broker with --mqtt."
                 )
             time.sleep(0.02)
         return Broker(HOST, port)

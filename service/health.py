@@ -1,4 +1,4 @@
-"""Whether the service can do its work. Ill health is what a restart may mend.
+"""Whether the service can do its work. Ill health is what a restart may cure.
 
 So a missing broker or camera is not ill health, nor is a full or damaged store, or a name that
 another device has too.
@@ -35,8 +35,9 @@ class Health:
         self.name_clash: Callable[[], bool] = lambda: False
         self.storage: Callable[[], str] = lambda: "ok"
         self._checks: dict[str, Callable[[], bool]] = {}
-        self._failing_chores: set[Callable[[], object]] = set()
-        self.watch("chores", lambda: not self._failing_chores)
+        self._failing_jobs: set[Callable[[], object]] = set()
+        # The name in /healthz is a released one.
+        self.watch("chores", lambda: not self._failing_jobs)
 
     def watch(self, part: str, works: Callable[[], bool]) -> None:
         """Add a part, such as a thread, without which the service should be restarted."""
@@ -53,17 +54,17 @@ class Health:
 
         threading.excepthook = note
 
-    def do_chores(self, chores: Iterable[Callable[[], object]]) -> None:
+    def run_periodic_jobs(self, jobs: Iterable[Callable[[], object]]) -> None:
         """One that raises holds up no other, and is a fault until it works again."""
-        for chore in chores:
+        for job in jobs:
             try:
-                chore()
+                job()
             except Exception:
-                if chore not in self._failing_chores:
-                    log.exception("A chore failed.")
-                self._failing_chores.add(chore)
+                if job not in self._failing_jobs:
+                    log.exception("A periodic job failed.")
+                self._failing_jobs.add(job)
             else:
-                self._failing_chores.discard(chore)
+                self._failing_jobs.discard(job)
 
     def status(self) -> HealthStatus:
         faults = [part for part, works in list(self._checks.items()) if not works()]

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from service.events import Events
 from service.machine import Clock
-from service.strain import SLOWDOWN, Strain
+from service.strain import SLOWDOWN, StrainDetector
 from service.telemetry import Board, Reading, Telemetry
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class Monitor:
         self.latest: BoardReading | None = None
         self._telemetry = telemetry
         self._clock = clock
-        self._strain = Strain()
+        self._detector = StrainDetector()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
 
@@ -45,12 +45,12 @@ class Monitor:
             self._thread.join(1)
 
     def read(self) -> BoardReading:
-        """A fresh reading, with the strain as it was last judged."""
+        """A fresh reading, with the strain of the last sample."""
         return self._report(self._telemetry.read(), self.strain())
 
     def step(self) -> None:
         reading, before = self._telemetry.read(), self.strain()
-        strain = self._strain.judge(reading, self._clock.monotonic())
+        strain = self._detector.observe(reading, self._clock.monotonic())
         if strain and strain != before:
             log.warning("Slowing the watches, and putting off background refits. %s", strain)
         elif before and not strain:

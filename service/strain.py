@@ -14,12 +14,12 @@ UNDER_POWERED = "The board is under-powered; use the official supply."
 _PAST_UNDER_VOLTAGE = 1 << 16
 
 
-class Strain:
+class StrainDetector:
     def __init__(self) -> None:
         self._last_seen: dict[str, float] = {}
         self._bits: int | None = None
 
-    def judge(self, reading: Reading, now: float) -> str | None:
+    def observe(self, reading: Reading, now: float) -> str | None:
         """Take the next reading, and say why the board should be spared, if it should."""
         bits, before = reading.throttle_bits, self._bits
         self._bits = bits

@@ -20,7 +20,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
 @json_option
 @click.pass_context
 def doctor(context: click.Context, /, config: Path | None, as_json: bool, **flags: object) -> None:
-    """Check the camera, broker, weights and board, and say how to mend them.
+    """Check the camera, broker, weights and board, and say how to fix them.
 
     It changes nothing, and works while the service runs. It exits with 1 if it finds a fault.
     """

@@ -45,8 +45,8 @@ def serve(config: Path | None, **flags: object) -> None:
         # The output may go to a file on a full disk.
         with suppress(OSError):
             click.echo(addresses(appliance))
-        # As a chore, so that the watchdog also notices when the chores are stuck.
-        appliance.chores.append(
+        # As a periodic job, so that the watchdog also notices when those are stuck.
+        appliance.periodic_jobs.append(
             lambda: notifier.report_health(appliance.health, appliance.remarks())
         )
         notifier.ready()

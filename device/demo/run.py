@@ -33,9 +33,9 @@ def run_demo(
     with ExitStack() as parts, suppress(Stopped):
         folder = parts.enter_context(tempfile.TemporaryDirectory(prefix="elmcam-demo-"))
         appliance = parts.enter_context(closing(Appliance(_settings(Path(folder), http))))
-        chores = threading.Thread(target=appliance.run, args=[stop], name="chores")
-        chores.start()
-        parts.callback(chores.join)
+        periodic = threading.Thread(target=appliance.run, args=[stop], name="periodic")
+        periodic.start()
+        parts.callback(periodic.join)
         parts.callback(stop.set)
         broker = appliance.broker
         assert broker

@@ -34,7 +34,7 @@ def check_cameras(settings: Settings, running: Running | None) -> list[Finding]:
 
     def through_service(name: str) -> Finding:
         if name in served:
-            return _judge(name, lambda: _from_service(client, name))
+            return _finding(name, lambda: _from_service(client, name))
         detail = f"{name}: It was added to the settings after the service started."
         return Finding("camera", "warning", detail, "Restart the service.")
 
@@ -58,10 +58,10 @@ def _directly(name: str, settings: SourceSettings) -> Finding:
     with closing(open_source(settings)) as source:
         if source.pushes:
             return Finding("camera", "skipped", f"{name}: Only the running service hears it.")
-        return _judge(name, lambda: frame.data if (frame := source.read()) else b"")
+        return _finding(name, lambda: frame.data if (frame := source.read()) else b"")
 
 
-def _judge(name: str, read: Callable[[], bytes]) -> Finding:
+def _finding(name: str, read: Callable[[], bytes]) -> Finding:
     try:
         picture = pictures.decode(read(), None)
     except ElmcamError as error:

@@ -20,7 +20,7 @@ def checkup(load: Callable[[], Settings], telemetry: Telemetry) -> Iterator[Find
         settings = load()
         finding, running = check_service(settings)
     except ElmcamError as error:
-        yield Finding("settings", "fault", str(error), "Mend that; docs/settings.md has each key.")
+        yield Finding("settings", "fault", str(error), "Fix that; docs/settings.md has each key.")
         for check in "service", "camera", "broker", "weights", "disk":
             yield Finding(check, "skipped", "It needs the settings.")
     else:

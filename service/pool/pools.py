@@ -36,7 +36,7 @@ class Links:
 
 
 class Pools:
-    """Nothing connects until a task first names a pool. `tend` is called about once a second."""
+    """Nothing connects until a task first names a pool. `poll` is called about once a second."""
 
     def __init__(
         self, device: str, links: Links | None, tasks: Tasks, store: Store, features: FeatureCache
@@ -62,7 +62,7 @@ class Pools:
     def joined(self) -> dict[str, Task]:
         return {pool: task for task in self._tasks if (pool := task.record.options.pool)}
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         self._arrange()
         for pool in self._senders:
             self._wake_sender(pool, settle=True)

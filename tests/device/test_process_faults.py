@@ -95,14 +95,14 @@ def test_a_poison_message_is_set_aside_and_a_dead_thread_starves_the_watchdog(
             assert "ZeroDivisionError" in service.log
 
 
-def test_a_failing_chore_is_ill_health_until_it_works_again(service):
+def test_a_failing_periodic_job_is_ill_health_until_it_works_again(service):
     problems, others = ["broken"], []
 
-    def chore():
+    def job():
         if problems:
             raise RuntimeError(*problems)
 
-    service.appliance.chores += [chore, lambda: others.append("done")]
+    service.appliance.periodic_jobs += [job, lambda: others.append("done")]
     wait_until(lambda: others)
     assert service.request("GET", "/healthz").json()["faults"] == ["chores"]
     problems.clear()

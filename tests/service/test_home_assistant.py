@@ -36,7 +36,10 @@ class Home:
 
     def start(self):
         self.service.start()
-        self.chores, self.service.appliance.chores = self.service.appliance.chores, []
+        self.periodic_jobs, self.service.appliance.periodic_jobs = (
+            self.service.appliance.periodic_jobs,
+            [],
+        )
 
     def show(self, shape, seed=0):
         (self.frames / "next").write_bytes(drawn(shape, seed))
@@ -51,8 +54,8 @@ class Home:
         self.clock.advance(seconds)
         for camera in self.service.appliance.watches.cameras:
             camera.feed.subscribe()()  # wakes it
-        for chore in self.chores:
-            chore()
+        for job in self.periodic_jobs:
+            job()
 
     def until(self, condition):
         return wait_until(lambda: self.tick() or condition())

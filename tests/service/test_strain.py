@@ -5,7 +5,7 @@ import pytest
 from device.doctor.board import check_cooling
 from device.doctor.finding import Finding
 from service import monitor
-from service.strain import CALM_SECONDS, HOT, SLOWDOWN, UNDER_POWERED, Strain
+from service.strain import CALM_SECONDS, HOT, SLOWDOWN, UNDER_POWERED, StrainDetector
 from tests.support.boards import FakeBoard
 from tests.support.clock import FakeClock
 from tests.support.pictures import lessons
@@ -18,18 +18,18 @@ def board(tmp_path):
     return FakeBoard(tmp_path)
 
 
-def judge(board, *moments):
+def observe(board, *moments):
     """The verdicts on the board at each (seconds, state, changes)."""
-    strain, sensors, verdicts = Strain(), board.sensors(), []
+    strain, sensors, verdicts = StrainDetector(), board.sensors(), []
     for now, state, changes in moments:
         board.become(state, **changes)
-        verdicts.append(strain.judge(sensors.read(), now))
+        verdicts.append(strain.observe(sensors.read(), now))
     return verdicts
 
 
 def test_heat_is_strain_until_the_board_has_been_cool_for_a_while(board):
     warm, cool = {"celsius": 78}, {"celsius": 70}
-    assert judge(
+    assert observe(
         board,
         (0, "pi4-stock", warm),
         (10, "pi4-hot", {}),
@@ -41,7 +41,7 @@ def test_heat_is_strain_until_the_board_has_been_cool_for_a_while(board):
 
 
 def test_a_pi_3_at_its_soft_limit_is_not_hot(board):
-    assert judge(board, (0, "pi3-warm", {}), (10, "pi3-warm", {"celsius": 81})) == [None, HOT]
+    assert observe(board, (0, "pi3-warm", {}), (10, "pi3-warm", {"celsius": 81})) == [None, HOT]
     board.become("pi3-warm")
     assert check_cooling(board.sensors().read()) == Finding(
         "cooling", "ok", "The processor is at 61 °C."
@@ -50,7 +50,7 @@ def test_a_pi_3_at_its_soft_limit_is_not_hot(board):
 
 def test_a_dip_between_readings_counts_once(board):
     dipped = {"bits": 0x50000}
-    assert judge(
+    assert observe(
         board,
         (0, "pi4-stock", {}),
         (10, "pi4-stock", dipped),
@@ -59,12 +59,12 @@ def test_a_dip_between_readings_counts_once(board):
 
 
 def test_a_dip_before_the_start_is_no_strain(board):
-    assert judge(board, (0, "pi4-stock", {"bits": 0x50000})) == [None]
+    assert observe(board, (0, "pi4-stock", {"bits": 0x50000})) == [None]
 
 
 def test_both_causes_are_found_without_vcgencmd(board):
     board.refuse()
-    [verdict] = judge(board, (0, "pi5-under-powered", {"celsius": 83}))
+    [verdict] = observe(board, (0, "pi5-under-powered", {"celsius": 83}))
     assert HOT in verdict
     assert UNDER_POWERED in verdict
 

@@ -121,8 +121,8 @@ class Service(Caller):
 
         self.appliance = Appliance(Settings(**self.settings), **self.parts)
         self._stop = threading.Event()
-        self._chores = threading.Thread(target=self.appliance.run, args=[self._stop], daemon=True)
-        self._chores.start()
+        self._periodic = threading.Thread(target=self.appliance.run, args=[self._stop], daemon=True)
+        self._periodic.start()
         if wait:
             wait_until(self.serves)
         return self
@@ -130,7 +130,7 @@ class Service(Caller):
     def stop(self):
         if self.appliance:
             self._stop.set()
-            self._chores.join()
+            self._periodic.join()
             self.appliance.close()
             self.appliance = None
 

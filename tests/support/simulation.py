@@ -21,7 +21,7 @@ from service.teaching.review import ReviewQueue
 from service.teaching.sensor import SensorFollower
 from service.teaching.teacher import SensorTeacher
 from service.watches.definition import Definition
-from service.watches.history.allowance import Bounds
+from service.watches.history.budget import Bounds
 from service.watches.history.history import History
 from service.watches.watches import Watches
 from tests.support.clock import FakeClock
@@ -99,7 +99,7 @@ class Simulation:
 
     def step(self):
         self.watches.cameras.step()
-        self.history.tend()
+        self.history.schedule_write()
         self.jobs.drain()
 
     def files(self):

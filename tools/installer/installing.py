@@ -91,7 +91,7 @@ def _start(system: System) -> None:
     system.run("systemctl", "daemon-reload")
     if not system.succeeds("systemctl", "restart", "elmcam"):
         system.succeeds("journalctl", "--unit=elmcam", "--lines=15", "--no-pager", "--output=cat")
-        raise InstallError("The service did not start. Mend what its log says, and run this again.")
+        raise InstallError("The service did not start. Fix what its log says, and run this again.")
 
 
 def _fetch_weights(system: System, settings: "Settings") -> None:

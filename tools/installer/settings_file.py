@@ -35,7 +35,7 @@ class SettingsFile:
         try:
             self._keys = tomlkit.parse(system.read(system.settings) or _HEADING)
         except (TOMLKitError, UnicodeDecodeError) as error:
-            raise InstallError(f"{system.settings} is not valid TOML: {error}. Mend it.") from None
+            raise InstallError(f"{system.settings} is not valid TOML: {error}. Fix it.") from None
         self.credentials = {name: system.read(system.credentials / name) for name in _CREDENTIALS}
         self._authority: str | None = None
 
@@ -66,7 +66,7 @@ class SettingsFile:
             return Settings(**self._keys.unwrap())
         except ValidationError as error:
             raise InstallError(
-                f"Bad setting: {explain(error)} Mend the flag, or {self._system.settings}."
+                f"Bad setting: {explain(error)} Fix the flag, or {self._system.settings}."
             ) from None
 
     def save(self) -> None:

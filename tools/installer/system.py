@@ -48,7 +48,7 @@ class System:
     def run(self, *command: str | Path) -> None:
         if not self.succeeds(*command):
             raise InstallError(
-                f"`{shlex.join(map(str, command))}` failed. Mend what it says, and run this again."
+                f"`{shlex.join(map(str, command))}` failed. Fix what it says, and run this again."
             )
 
     def apt_install(self, *packages: str) -> None:

@@ -74,7 +74,7 @@ class DeviceClient:
     def retain(self, subtopic: str, payload: bytes | str) -> None:
         self.clean.publish(f"{self.root}/{subtopic}", payload, retain=True)
 
-    def tend(self) -> None:
+    def expire_name_clash(self) -> None:
         if self._other_heard_at and time.monotonic() - self._other_heard_at >= CLASH_SECONDS:
             self._other_heard_at = None
             log.info("The name %s is this device's alone again.", self.name)

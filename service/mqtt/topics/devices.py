@@ -53,7 +53,7 @@ class DeviceList(BaseModel):
 
 
 class Devices:
-    """It listens to the others only once somebody has asked. `publish` is a chore."""
+    """It listens to the others only once somebody has asked. `publish` is a periodic job."""
 
     def __init__(
         self,

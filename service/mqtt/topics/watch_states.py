@@ -25,7 +25,7 @@ PICTURE_SIZE = 640
 ATTRIBUTES_SECONDS = 30.0
 TRIGGER_PICTURE_SECONDS = 10.0
 PICTURE_SECONDS = 300.0
-# Encoding them holds up the other chores.
+# Encoding them holds up the other periodic jobs.
 _MOST_PICTURES_A_SECOND = 10
 _URGENT = ("task", "source", "state", "online", "live", "problem", "drift", "slowed", "paused")
 

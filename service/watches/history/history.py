@@ -28,7 +28,7 @@ from service.store.view import View
 from service.tasks.tasks import Tasks
 from service.watches.captures import LONGEST_BURST
 from service.watches.dead_band import as_number
-from service.watches.history.allowance import Allowance, Bounds
+from service.watches.history.budget import Bounds, WriteBudget
 from service.watches.history.event import UNAVAILABLE, Cause, Details, Event, EventPart, Point
 
 MAX_WAITING_EVENTS = 2000
@@ -39,7 +39,7 @@ _ERASURES_REMEMBERED = 4096
 
 
 class History:
-    """`room` gives the bytes by which the store may grow. Call `tend` about once a second."""
+    """`room` gives the bytes by which the store may grow. Call `schedule_write` every second."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class History:
         self._erased_at: dict[str, float] = {}
         self._lock, self._write_lock = threading.Lock(), threading.Lock()
         with store.reading() as view:
-            self._allowance = Allowance(bounds, clock, view)
+            self._budget = WriteBudget(bounds, clock, view)
             # Changed only under the store's lock.
             self._sizes = history_rows.sizes(view)
             # The cause and the state of each watch's latest event.
@@ -124,24 +124,24 @@ class History:
             self._states[watch] = cause, state
         crop = Crop(frame.data, details.region) if frame else None
         with self._lock:
-            now, allowance = self._clock.time(), self._allowance
+            now, budget = self._clock.time(), self._budget
             # By the time too, so that an id that a crash has lost does not come to mean another.
             self._last_id = max(self._last_id + 1, int(now * 1000))
             row = EventRow(self._last_id, watch, task, now, cause, state, _stored(details))
             crowded = len(self._waiting) >= MAX_WAITING_EVENTS
-            if crowded or not allowance.take(watch, len(row.details) + 256):
+            if crowded or not budget.take(watch, len(row.details) + 256):
                 row = self._in_place_of_latest(row, details)
             elif (
                 crop
                 and frame
                 and not self._was_erased(row, crop.digest, frame)
                 and self._waiting_bytes + len(crop.data) <= MAX_WAITING_BYTES
-                and allowance.take(watch, len(crop.data), for_picture=True)
+                and budget.take(watch, len(crop.data), for_picture=True)
             ):
                 row = replace(row, picture=crop.digest, crop=crop.key, data=crop.data)
             self._waiting.append(row)
             self._waiting_bytes += len(row.data)
-        self.tend()
+        self.schedule_write()
 
     def _was_erased(self, row: EventRow, digest: str, frame: Frame) -> bool:
         """Forgetting a frame can change the state, and that event must not store it again."""
@@ -165,8 +165,8 @@ class History:
 
     # Writing
 
-    def tend(self) -> None:
-        if self._waiting and self._allowance.writes.ready:
+    def schedule_write(self) -> None:
+        if self._waiting and self._budget.writes.ready:
             self._jobs.put(self._write_if_allowed, lane="disk", key="history")
 
     def close(self) -> None:
@@ -185,7 +185,7 @@ class History:
             self._sizes, transaction.erased = sizes, True
 
     def _write_if_allowed(self) -> None:
-        if self._waiting and self._allowance.writes.take():
+        if self._waiting and self._budget.writes.take():
             self._write()
 
     def _write(self) -> None:
@@ -213,7 +213,7 @@ class History:
             _trim(transaction, sizes, room - fitting.size)
             if fitting.size <= room and history_rows.add(transaction, fitting):
                 sizes[row.watch] += fitting.size
-        self._allowance.save(transaction)
+        self._budget.save(transaction)
         self._sizes = sizes
 
     # Reading and teaching
@@ -292,7 +292,7 @@ class History:
         """For a watch that this transaction deletes."""
         self._erase(watch, transaction)
         self._states.pop(watch, None)
-        self._allowance.drop(watch)
+        self._budget.drop(watch)
 
     def _erase(self, watch: str, transaction: Transaction) -> None:
         history_rows.delete_of_watch(transaction, watch)

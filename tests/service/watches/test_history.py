@@ -10,7 +10,7 @@ from service.store.salvage import salvage
 from service.store.store import MEGABYTE
 from service.teaching.labels import Labels, RenameFields
 from service.watches.definition import DAY
-from service.watches.history.allowance import Bounds
+from service.watches.history.budget import Bounds
 from tests.support.scenes import BARS, RING, blocks, noisy
 from tests.support.simulation import TASK
 

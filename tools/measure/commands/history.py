@@ -24,7 +24,7 @@ from service.store.history_rows import Selection
 from service.store.store import MEGABYTE, Store
 from service.tasks.tasks import Tasks
 from service.watches.definition import DAY, Definition
-from service.watches.history.allowance import Bounds
+from service.watches.history.budget import Bounds
 from service.watches.history.history import History
 from service.watches.watches import Watches
 
@@ -101,7 +101,7 @@ def history(run: Run, days: int, interval: float, kilobytes: int, **settings: fl
             if scene.now >= (7 * triggers + 1) * DAY:
                 weekly.trigger()
                 triggers += 1
-            kept.tend()
+            kept.schedule_write()
             jobs.drain()
             with store.looking_up() as view:
                 newest, size = view.sql(

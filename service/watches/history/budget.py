@@ -25,7 +25,7 @@ class Bounds:
     daily_writes: int
 
 
-class Allowance:
+class WriteBudget:
     """Half of a day's can be used at once and the rest comes steadily, so no 24 hours get more."""
 
     def __init__(self, bounds: Bounds, clock: Clock, view: View) -> None:
@@ -34,7 +34,7 @@ class Allowance:
         self._bytes = RateLimiter(clock, burst=size, period=DAY / size)
         self._clock, self._burst = clock, size
         self._shares: dict[str, RateLimiter] = {}
-        # A restart earns no new allowance.
+        # A restart earns no new budget.
         with suppress(ValueError, TypeError):
             time, *left = json.loads(view.remembered(_KEY) or "")
             for limiter, available in zip((self.writes, self._bytes), left, strict=True):

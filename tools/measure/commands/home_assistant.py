@@ -181,13 +181,16 @@ def _read(service: Service, assistant: HomeAssistant, show: Callable[[bytes], No
     assistant.wait_for("1", "sensor.ones")
     wait_until(lambda: ["one", "two"] in (e["parts"] for e in assistant.events("state")), "parts")
 
-    for name in "gas", "power", "pressure", "ones", "lessons":
+    # With no watch left, the source forgets the scenes that it showed before the cellar.
+    for name in "water", "gas", "power", "pressure", "ones", "lessons":
         service.call("DELETE", f"/v1/watches/{name}")
+    read("main", kind="digits", decimals=2, rising=True)
+    assistant.wait_for("123.45", "sensor.main")
     show(photograph(Scene(0, 12), 0))
-    wait_until(lambda: service.call("GET", "/v1/watches/water")["view"] == "lost", "a lost view")
-    assistant.call("button.press", "button.water_accept_new_view")
-    wait_until(lambda: service.call("GET", "/v1/watches/water")["view"] == "known", "accepting")
-    require(assistant.states()["sensor.water"] == "123.45", "the meter has lost its value")
+    wait_until(lambda: service.call("GET", "/v1/watches/main")["view"] == "lost", "a lost view")
+    assistant.call("button.press", "button.main_accept_new_view")
+    wait_until(lambda: service.call("GET", "/v1/watches/main")["view"] == "known", "accepting")
+    require(assistant.states()["sensor.main"] == "123.45", "the meter has lost its value")
     return [issue for issues in meters for issue in issues]
 
 

@@ -35,6 +35,7 @@ async def check_energy(hass: Any, sources: list[dict[str, str]]) -> None:
     """The dashboard's own validation, once the recorder has compiled its statistics."""
     from homeassistant.components import recorder
     from homeassistant.components.energy import data, validate
+    from homeassistant.components.recorder import statistics
     from homeassistant.components.recorder.tasks import StatisticsTask
     from homeassistant.util import dt
 
@@ -42,7 +43,12 @@ async def check_energy(hass: Any, sources: list[dict[str, str]]) -> None:
     await instance.async_block_till_done()
     period = now.replace(minute=now.minute - now.minute % 5, second=0, microsecond=0)
     instance.queue_task(StatisticsTask(period, False))
-    await instance.async_block_till_done()
+    # The recorder's thread does not say when it is done.
+    for _ in range(60):
+        await asyncio.sleep(0.5)
+        known = await instance.async_add_executor_job(statistics.get_metadata, hass)
+        if all(source["stat_energy_from"] in known for source in sources):
+            break
     manager = await data.async_get_manager(hass)
     await manager.async_update({"energy_sources": data.ENERGY_SOURCE_SCHEMA(sources)})
     found = (await validate.async_validate(hass)).as_dict()["energy_sources"]

@@ -19,6 +19,7 @@ from service.http.watch_routes import WATCH, SizeQuery, jpeg_response, sent_fiel
 from service.machine import Clock
 from service.messages import CaptureReceipt, Receipt
 from service.payloads import Request
+from service.spreadsheet import as_text
 from service.store.history_rows import Selection
 from service.watches.commands import LabelFields
 from service.watches.history.event import Cause, Event, Point
@@ -137,16 +138,6 @@ def _csv_lines(history: History, selection: Selection, limit: int) -> Iterator[s
         for event in events:
             time = datetime.fromtimestamp(event.time, UTC).isoformat(timespec="milliseconds")
             cells = dict(event) | {"time": time, "score": event.flaw and event.flaw.score}
-            csv.writer(text).writerow(_as_text(cells[column]) for column in _COLUMNS)
+            csv.writer(text).writerow(as_text(cells[column]) for column in _COLUMNS)
         yield text.getvalue()
         limit, selection = limit - len(events), replace(selection, before=events[-1].id)
-
-
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from running users' text as a formula.
-
-    Where the semicolon is its separator, a cell also begins after each of those.
-    """
-    if not isinstance(cell, str) or re.fullmatch(r"-[0-9]+(\.[0-9]+)?", cell):
-        return cell
-    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])""", r"\1'", cell)

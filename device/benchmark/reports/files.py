@@ -7,6 +7,7 @@ from pathlib import Path
 from device.benchmark.errors import INSTALL_EXTRA
 from device.benchmark.reports.compare import Comparison
 from device.benchmark.results import Results, Trial
+from service.spreadsheet import as_text
 
 _LISTS = {"depths", "steps", "telemetry", "samples"}
 
@@ -58,9 +59,4 @@ def _write_csv(path: Path, first: list[str], rows: list[dict[str, object]]) -> N
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, list):
-        return " ".join(map(str, value))
-    # A spreadsheet would take such text for a formula.
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+    return " ".join(map(str, value)) if isinstance(value, list) else as_text(value)

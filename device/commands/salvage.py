@@ -30,6 +30,8 @@ def salvage(config: Path | None, state: Path | None, as_json: bool) -> None:
         click.echo(f"{task}: lost {', '.join(ids)}.")
     for task in result.tasks_without_recipe:
         click.echo(f"{task}: its recipe was lost, so it now has the default one.")
+    for task in result.tasks_without_options:
+        click.echo(f"{task}: its kind, scale, region and pool were lost. `device set` gives them.")
     if result.unlabelled:
         folder = result.old_database.with_name("unlabelled")
         click.echo(f"{result.unlabelled} pictures that lost their labels are in {folder}.")

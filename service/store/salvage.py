@@ -33,6 +33,7 @@ class Salvaged(BaseModel):
     # By task, as far as the ids themselves could be read.
     lost: dict[str, list[str]]
     tasks_without_recipe: list[str]
+    tasks_without_options: list[str]
     # Pictures whose examples were lost. They are in the folder `unlabelled` beside the old file.
     unlabelled: int
     old_database: Path
@@ -208,7 +209,8 @@ def _repair(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salv
     ids = "SELECT task, id FROM examples"
     known = {*_until_damage(source, ids), *change.sql(ids)}
     _drop_garbled_examples(change)
-    without_recipe, watches = _repair_tasks(change), _drop_garbled_watches(change)
+    without_recipe, without_options = _repair_tasks(change)
+    watches = _drop_garbled_watches(change)
     history_rows.repair(change)
     # With some of its steps lost or garbled, a change could not be undone exactly.
     change.sql("DELETE FROM changes")
@@ -224,6 +226,7 @@ def _repair(source: sqlite3.Connection, change: Transaction, kept: Path) -> Salv
         watches=watches,
         lost=lost,
         tasks_without_recipe=without_recipe,
+        tasks_without_options=without_options,
         unlabelled=_write_out_unlabelled(change, kept / "unlabelled"),
         old_database=kept / FILE_NAME,
     )
@@ -247,24 +250,27 @@ def _drop_garbled_examples(change: Transaction) -> None:
     change.sql("DELETE FROM examples WHERE picture NOT IN (SELECT digest FROM pictures)")
 
 
-def _repair_tasks(change: Transaction) -> list[str]:
-    """Returns those that have examples but lost their recipe."""
-    for name, recipe, settings in change.sql("SELECT name, recipe, settings FROM tasks").fetchall():
+def _repair_tasks(change: Transaction) -> tuple[list[str], list[str]]:
+    """Returns those that have lost their recipe, and those that have lost their options."""
+    options: dict[str, TaskOptions] = {}
+    rows = change.sql("SELECT name, recipe, settings, options FROM tasks").fetchall()
+    for name, recipe, settings, text in rows:
+        try:
+            options[name] = TaskOptions.model_validate_json(text)
+        except _UNREADABLE:
+            # Its settings may have been chosen for another kind.
+            change.sql("UPDATE tasks SET options = '{}', settings = NULL WHERE name = ?", name)
         try:
             names.checked_name(name), change.fitted(name)
             integrity.check_task(recipe, settings)
         except (*_UNREADABLE, SafetensorError):
             change.sql("DELETE FROM tasks WHERE name = ?", name)
-    for name, options in change.sql("SELECT name, options FROM tasks").fetchall():
-        try:
-            TaskOptions.model_validate_json(options)
-        except _UNREADABLE:
-            change.sql("UPDATE tasks SET options = '{}' WHERE name = ?", name)
     orphaned = "SELECT DISTINCT task FROM examples WHERE task NOT IN (SELECT name FROM tasks)"
     without_recipe = sorted(task for (task,) in change.sql(orphaned))
     for task in without_recipe:
-        change.save_task(TaskRecord(task, Recipe(), USUAL_SENSITIVITY))
-    return without_recipe
+        kept = options.get(task, TaskOptions())
+        change.save_task(TaskRecord(task, Recipe(), USUAL_SENSITIVITY, options=kept))
+    return without_recipe, sorted(task.name for task in change.tasks() if task.name not in options)
 
 
 def _drop_garbled_watches(change: Transaction) -> list[str]:

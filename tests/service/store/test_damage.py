@@ -194,6 +194,20 @@ def test_a_garbled_recipe_costs_no_example(stopped):
     assert (result.examples, result.tasks_without_recipe) == ({"door": 30}, ["door"])
 
 
+def test_a_garbled_recipe_costs_no_option(stopped):
+    options = '{"kind":"flaw","region":[0.0,0.0,0.5,1.0]}'
+    sql(stopped.database, f"UPDATE tasks SET recipe = '{{', options = '{options}'")
+    assert salvage(stopped.state).tasks_without_options == []
+    assert sql(stopped.database, "SELECT options FROM tasks") == [(options,)]
+
+
+def test_garbled_options_are_reported_and_take_along_what_was_chosen_under_them(stopped):
+    sql(stopped.database, "UPDATE tasks SET options = '{'")
+    result = salvage(stopped.state)
+    assert (result.tasks_without_options, result.tasks_without_recipe) == (["door"], [])
+    assert sql(stopped.database, "SELECT options, settings FROM tasks") == [("{}", None)]
+
+
 def test_a_garbled_watch_is_dropped(stopped):
     definition = json.dumps({"task": "door", "source": "yard"})
     rows = f"('whole', '{definition}', '{{}}'), ('garbled', '{definition[:-4]}', '{{}}')"

@@ -8,6 +8,7 @@ from typing import Any
 from models.recipe import STORED, Recipe
 from service.cameras.alignment import SavedAlignment
 from service.crop import Crop
+from service.errors import RefusedError
 from service.messages import Lesson
 from service.options import TaskOptions
 from service.store import change_rows
@@ -78,6 +79,10 @@ class Reversal:
             raise ConflictError(f"been {fate} since", noun="example")
         if found and not was:
             return partial(task.forget_unchanged, [found])
+        try:
+            task.spelling(was["label"])
+        except RefusedError:
+            raise ConflictError("a label that no longer suits the task", noun="example") from None
         if found and found.number == was["number"]:
             return partial(self._relabel, step)
         self._check_picture(step)
@@ -169,7 +174,7 @@ class Reversal:
             raise ConflictError(f"There is no label “{step.now}” any more.")
         if old not in (None, new):
             raise ConflictError(f"There is another label “{old}” now.")
-        return partial(self._task.rename_label, step.now, step.was)
+        return partial(self._labels.rename_examples_and_events, self._name, step.now, step.was)
 
     def _check_picture(self, step: Step) -> None:
         if not step.picture:

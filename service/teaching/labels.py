@@ -63,9 +63,14 @@ class Labels:
             renamed = watch.definition.with_label_renamed(name, old, new)
             if renamed != watch.definition:
                 self._watches.restore(watch.name, renamed)
+        self.rename_examples_and_events(name, old, new)
+        return task.status()
+
+    def rename_examples_and_events(self, name: str, old: str, new: str) -> None:
+        """The part of a renaming that is one step to undo. Each watch is a step of its own."""
+        task = self._tasks.get(name)
         # Labels that are joined can be parted again by an undo, so their events keep their names.
-        if other in (None, old):
+        if task.find_label(new) in (None, old):
             asking = [watch.name for watch in self._watches if watch.definition.task == name]
             self._watches.history.rename_label(name, old, new, asking)
         task.rename_label(old, new)
-        return task.status()

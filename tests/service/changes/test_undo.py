@@ -7,6 +7,7 @@ import pytest
 from service import limits
 from tests.support.archives import exported, imported, zipped
 from tests.support.clock import FakeClock
+from tests.support.instruments import TANK, number_task, tank
 from tests.support.pictures import drawn, lessons
 from tests.support.scenes import BARS, blocks
 from tests.support.service import ROOT, SMALL, Service
@@ -259,6 +260,31 @@ def test_a_change_of_kind_is_undone_with_the_label_that_it_renamed(taught):
     assert change(taught, "a", "PUT", TASK, json={"kind": "flaw"})["labels"] == {"good": 4}
     undo(taught, "a")
     assert (everything(taught), taught.task("shapes")["kind"]) == (before, "label")
+
+
+def test_undoing_a_rename_gives_the_events_their_label_back(taught):
+    def states():
+        return [event["state"] for event in taught.call("GET", f"{WATCH}/history")["events"]]
+
+    taught.create("shapes", SMALL, lessons(4, first=4))
+    taught.call("PUT", WATCH, json={"task": "shapes", "source": "cam"})
+    taught.call("POST", f"{WATCH}/trigger")
+    change(taught, "a", "PATCH", LABELS, json={"label": "bars", "to": "stripes"})
+    assert states() == ["stripes"]
+    undo(taught, "a")
+    assert states() == ["bars"]
+
+
+def test_an_example_that_no_longer_suits_its_scale_is_in_the_way_of_an_undo(taught):
+    task = "/v1/tasks/tank"
+    number_task(taught, "tank", TANK, tank, [10, 90, 20])
+    change(taught, "a", "DELETE", f"{task}/examples?origin=http")
+    taught.call("PUT", task, json={"scale": TANK | {"max": 50}})
+    assert taught.refusal("POST", f"{task}/changes/a/undo")[1] == "changed_since"
+    assert taught.task("tank")["labels"] == {}
+    undone = taught.call("POST", f"{task}/changes/a/undo", json={"anyway": True})
+    assert undone["inexact"] == ["1 example has a label that no longer suits the task."]
+    assert taught.task("tank")["labels"] == {"10": 1, "20": 1}
 
 
 def test_the_commands(taught):

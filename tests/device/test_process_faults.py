@@ -52,7 +52,12 @@ main()
 
 @pytest.mark.parametrize(
     "words",
-    ["crashes --count 4 --seed 1", "load --seconds 4 --examples 90 --features edges --hidden 128"],
+    [
+        "crashes --count 3 --seed 1",
+        "crashes --count 1 --kind number",
+        "crashes --count 1 --kind flaw",
+        "load --seconds 4 --examples 90 --features edges --hidden 128",
+    ],
 )
 def test_nothing_is_lost_to_crashes_or_under_load(words, extractors):
     done = subprocess.run([sys.executable, MEASURE, *words.split()], capture_output=True, text=True)

@@ -22,6 +22,7 @@ COMMANDS = (
     "limits",
     "load",
     "memory",
+    "migration",
     "networks",
     "night",
     "numbers",

@@ -10,13 +10,13 @@ from service.store.transaction import Transaction
 from service.store.view import View
 
 # Two devices that were taught the same example have taught the pool one. It counts as our own if
-# it is that, and else as the first owner's.
+# it is that, and else as the first owner's. The plus keeps SQLite on the index of ids.
 _COUNTS = """NOT (
     EXISTS (SELECT 1 FROM examples e
         WHERE e.task = p.task AND e.id = p.id AND e.crop = p.key AND e.label = p.label)
     OR EXISTS (SELECT 1 FROM pool_examples q
         WHERE q.task = p.task AND q.id = p.id AND q.key = p.key AND q.label = p.label
-        AND q.owner < p.owner)
+        AND +q.owner < p.owner)
 )"""
 
 

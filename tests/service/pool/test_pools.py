@@ -288,3 +288,23 @@ def test_many_examples_come_in_stages_and_the_device_answers_meanwhile(tmp_path,
         say(peer, "many", {"serial": 3})
         reaches(a)
         assert a.refusal("POST", f"{TASK}/predict", data=drawn("ring"))[1] == "no_examples"
+
+
+def test_an_undo_reaches_the_others(pair):
+    a, b = pair
+    join(a, lessons(2))
+    join(b, lessons(1, first=5))
+    changes = [
+        ("PATCH", "/labels", {"label": "ring", "to": "hoop"}, {"bars": 3, "ring": 2, "hoop": 1}),
+        ("DELETE", "/examples/ring-5", None, {"bars": 3, "ring": 2}),
+        ("PUT", "", {"pool": None}, {"bars": 2, "ring": 2}),
+    ]
+    for method, path, body, labels in changes:
+        for service in pair:
+            reaches(service, bars=3, ring=3)
+        b.call(method, TASK + path, json=body, headers={"Elmcam-Change": method})
+        reaches(a, **labels)
+        b.call("POST", f"{TASK}/changes/{method}/undo")
+    for service in pair:
+        reaches(service, bars=3, ring=3)
+    agree(pair, [drawn("ring", 9)])

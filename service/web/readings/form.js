@@ -77,7 +77,7 @@ export function readingForm(status, signal) {
   const [stage, own] = [h(".stack"), h("div")];
   let viewing;
   // What this form has sent is its own, though the reply may have been lost.
-  const sent = new Set();
+  const [sent, named] = [new Set(), new Map()];
 
   function showSource() {
     viewing?.abort();
@@ -106,27 +106,27 @@ export function readingForm(status, signal) {
     // Wheels look alike and share a task. Each dial has a face of its own.
     const made = new Map();
     const newTask = (stem, degrees) => {
-      const task = sent.has(stem) ? stem : freeTask(stem, made);
+      const task = named.get(stem) ?? freeTask(stem, made);
+      named.set(stem, task);
       const scale = { ...DIGIT, ...(degrees && { degrees }) };
       made.set(task, kind.value === "digits" ? { kind: "number", scale } : {});
       return task;
     };
-    const onlyDials = drawn.every(({ degrees }) => degrees);
-    let task = status?.task ?? (onlyDials ? null : newTask(watch));
-    changes.parts = drawn.map(({ degrees, ...part }, place) =>
-      degrees ? { ...part, task: newTask(`${watch.slice(0, 52)}-dial-${place}`, degrees) } : part,
-    );
-    task ??= changes.parts[0].task;
+    const isDial = (task) => Boolean(state.tasks.get(task)?.scale?.degrees);
+    let shared = status && !isDial(status.task) ? status.task : null;
+    changes.parts = drawn.map(({ degrees, ...part }, place) => {
+      if (degrees) return { ...part, task: newTask(`${watch.slice(0, 52)}-dial-${place}`, degrees) };
+      return "task" in part ? part : { ...part, task: (shared ??= newTask(watch)) };
+    });
+    const task = status?.task ?? shared ?? changes.parts[0].task;
+    for (const part of changes.parts) if (part.task === task) part.task = null;
     // The watch first: if that is refused, no task is left behind.
     if (status) await changeWatch(watch, changes);
     else {
       sent.add(watch);
       await put(watchPath(watch), { task, source: sources.value, ...PACE, ...changes });
     }
-    for (const [each, options] of made) {
-      sent.add(each);
-      await put(taskPath(each), options);
-    }
+    for (const [each, options] of made) await put(taskPath(each), options);
     for (const label of labels) await post(labelsPath(task), { label });
     await refresh();
     location.hash = readingLink(watch);

@@ -41,6 +41,16 @@ def test_a_meter_is_drawn_as_a_row_and_taught_by_typing(visiting, service, camer
     visit.button("Undo").click()
     wait_until(lambda: not service.examples("water"))
 
+    page.get_by_role("link", name="Edit reading").click()
+    expect(page.locator(".stage.showing")).to_be_visible()
+    page.get_by_label("Next box").select_option("-360")
+    visit.button("Add box").click()
+    visit.button("Save watch").click()
+    expect(page.locator(".said")).to_have_text("123.4 m³")
+    parts = service.call("GET", "/v1/watches/water")["parts"]
+    assert [part["task"] for part in parts] == [None] * 4 + ["water-dial-4"]
+    assert service.task("water-dial-4")["scale"]["degrees"] == -360
+
     visit.button("Set value").click()
     page.get_by_role("dialog").get_by_label("Reading").fill("130")
     page.keyboard.press("Enter")
@@ -48,9 +58,9 @@ def test_a_meter_is_drawn_as_a_row_and_taught_by_typing(visiting, service, camer
     page.get_by_role("link", name="History of water").click()
     expect(page.get_by_role("img", name="between 123.4 m³ and 130 m³")).to_be_visible()
     visit.button("Teach…").first.click()
-    page.get_by_role("dialog").get_by_label("Reading").fill("123.45")
+    page.get_by_role("dialog").get_by_label("Reading").fill("1234.5")
     page.keyboard.press("Enter")
-    visit.told("to 4 parts")
+    visit.told("to 5 parts")
 
 
 def test_spaces_are_drawn_one_by_one_and_taught_by_a_tap(visiting, service, camera):

@@ -1,14 +1,12 @@
 """What an owner sets on a task, beside its recipe and sensitivity."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from itertools import count
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from models.kinds.kind import Kind
-from models.kinds.number.kind import NumberKind
 from models.kinds.number.scale import Scale
 from models.kinds.registry import KINDS, KindName
 from service import limits, names
@@ -99,8 +97,7 @@ class TaskOptions(BaseModel):
         return self.model_copy(update={"added_labels": added, "colours": colours})
 
     def answer_kind(self) -> Kind:
-        kind = KINDS[self.kind](self.scale or Scale())
-        return replace(kind, pooled=True) if self.pool and isinstance(kind, NumberKind) else kind
+        return KINDS[self.kind](self.scale or Scale(), bool(self.pool))
 
     def given(self) -> dict[str, Any]:
         """The options that a request names."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel, Field
 
-from models.arrays import Floats
+from models.arrays import Floats, Indices
 from models.examples import Blocks, Examples
 from models.recipe import Recipe
 from models.settings import FORMAT, Format, Settings
@@ -92,6 +92,19 @@ class Model(Protocol):
         """Whether the settings should be chosen again even while changes keep coming."""
 
 
+class Sharing(Protocol):
+    """What a device works out about its examples, for others to learn them without pictures."""
+
+    def group_leaders(self, examples: Examples) -> Indices:
+        """For each example, the place of the first one in its group."""
+
+    def copied(self, examples: Examples) -> dict[str, Indices]:
+        """By alteration, the examples whose copies a fit may read.
+
+        More examples only push these out. So a whole pool's picks are among its owners' picks.
+        """
+
+
 class Kind(Protocol):
     """Kinds that are equal make the same model of the same examples."""
 
@@ -99,8 +112,15 @@ class Kind(Protocol):
     def discrete(self) -> bool:
         """Whether its labels are a few names, each worth listing, and not points on a scale."""
 
+    @property
+    def inspects(self) -> bool:
+        """Whether it answers `good` or `flawed`, whatever its examples' labels."""
+
     def check(self, recipe: Recipe) -> None:
         """Raise `ModelError` if it cannot learn by this recipe."""
+
+    def sharing(self) -> Sharing:
+        """Raise `ModelError` if its examples may not be shared in a pool."""
 
     def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
         """The feature blocks that it would choose from."""

@@ -13,10 +13,11 @@ from models.kinds.number.report import NumberReport
 from models.kinds.number.scale import Scale
 
 KindName = Literal["label", "number", "flaw"]
-KINDS: Mapping[KindName, Callable[[Scale], Kind]] = {
-    "label": lambda _: LabelKind(),
+# Each is given the task's scale, and whether it is in a pool.
+KINDS: Mapping[KindName, Callable[[Scale, bool], Kind]] = {
+    "label": lambda *_: LabelKind(),
     "number": NumberKind.on,
-    "flaw": lambda _: FlawKind(),
+    "flaw": lambda *_: FlawKind(),
 }
 REPORTS: Mapping[KindName, type[KindReport]] = {
     "label": Report,

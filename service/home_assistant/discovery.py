@@ -98,7 +98,7 @@ class Discovery:
     def _abilities(self, watch: Watch) -> Abilities:
         definition, task = watch.definition, self._tasks.find(watch.definition.task)
         quantity = Quantity.of(definition, task)
-        flaws = bool(task and task.record.options.kind == "flaw" and not quantity)
+        flaws = bool(task and task.kind.inspects and not quantity)
         return Abilities(
             frozenset(task.counts if task and not quantity else ()) | ({GOOD} if flaws else set()),
             triggered=definition.interval is None,

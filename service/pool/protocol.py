@@ -80,7 +80,7 @@ class Terms(_Message):
         kind, scale = record.options.kind, record.options.scale
         return cls(
             kind=kind,
-            scale=scale if scale and kind == "number" else Scale(),
+            scale=scale if scale and not record.kind.discrete else Scale(),
             blocks=features.versions(record.wanted),
             copies=alterations.VERSION,
         )

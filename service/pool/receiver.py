@@ -18,7 +18,6 @@ from typing import Any
 
 from models.arrays import Floats
 from models.errors import ElmcamError
-from models.kinds.pooling import copied
 from service import limits, names
 from service.errors import RefusedError
 from service.features.cache import FeatureCache
@@ -470,7 +469,7 @@ class Receiver:
             if not (others := view.peer_examples(self.task.name)):
                 return
             stored = in_order(view.examples(self.task.name), others)
-            for alteration, some in copied(self.task.kind, outline(stored)).items():
+            for alteration, some in self.task.kind.sharing().copied(outline(stored)).items():
                 versions = self._features.versions(self._terms.blocks, alteration)
                 for example in (stored[place] for place in some):
                     owner = self._owners.get(example.device or "")

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from typing import Any
 
 from models.errors import ElmcamError
-from models.kinds.pooling import copied
 from service import limits
 from service.features.cache import FeatureCache
 from service.machine import SYSTEM_CLOCK
@@ -149,7 +148,7 @@ class Sender:
 
     def _settle(self, task: Task, own: list[Example]) -> None:
         began, kind = time.thread_time(), task.kind
-        picks = copied(kind, outline(own)) if own else {}
+        picks = kind.sharing().copied(outline(own)) if own else {}
         self._groups = dict(zip((e.number for e in own), own_groups(kind, own), strict=True))
         self._copies = [(own[i].number, name) for name, some in picks.items() for i in some]
         self._settle_from = time.monotonic() + 5 * (time.thread_time() - began)

@@ -10,7 +10,6 @@ from models.arrays import Indices
 from models.choice.groups import number_groups
 from models.examples import Examples
 from models.kinds.kind import Kind
-from models.kinds.pooling import group_leaders
 from service.store.records import Example, PeerExample
 
 
@@ -40,7 +39,9 @@ def group_name(leader: Example) -> str:
 
 
 def own_groups(kind: Kind, own: Sequence[Example]) -> list[str]:
-    return [group_name(own[place]) for place in group_leaders(kind, outline(own))] if own else []
+    if not own:
+        return []
+    return [group_name(own[place]) for place in kind.sharing().group_leaders(outline(own))]
 
 
 def pooled_groups(kind: Kind, own: Sequence[Example], others: Collection[PeerExample]) -> Indices:

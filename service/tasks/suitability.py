@@ -38,12 +38,8 @@ def check_pool(record: TaskRecord, tasks: Iterable[TaskRecord]) -> None:
     """`tasks` are all those of this device."""
     if not (pool := record.options.pool):
         return
-    if record.options.kind == "flaw":
-        raise RefusedError(
-            "bad_request",
-            "A flaw task cannot be in a pool: its features map the picture so finely that they "
-            "would give it away. Use `device export` and `device import` instead.",
-        )
+    with _refused_as("bad_request"):
+        record.kind.sharing()
     if record.recipe.supported.uses_pixels:
         raise RefusedError(
             "bad_recipe",
@@ -79,7 +75,7 @@ def offer(record: TaskRecord, labels: Collection[str]) -> str | None:
     known = {*labels, *record.options.added_labels}
     if record.options.kind != "label" or record.options.pool or not labels or len(known) > 1:
         return None
-    if record.options.pool or not suits(FlawKind(), record.recipe):
+    if not suits(FlawKind(), record.recipe):
         return None
     return (
         "If these pictures show good parts, change the task's `kind` to `flaw`. It then catches "

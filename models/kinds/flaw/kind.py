@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
@@ -36,12 +36,19 @@ class FlawKind:
     """See `Kind`."""
 
     discrete = True
+    inspects = True
 
     def check(self, recipe: Recipe) -> None:
         if not recipe.learns_at_once:
             raise ModelError(
                 "A flaw task has features and a closed form of its own. Give it the default recipe."
             )
+
+    def sharing(self) -> NoReturn:
+        raise ModelError(
+            "A flaw task cannot be in a pool: its features map the picture so finely that they "
+            "would give it away. Use `device export` and `device import` instead."
+        )
 
     def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
         return (PLACES_BLOCK,)

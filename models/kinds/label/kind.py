@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from models.arrays import Floats, Indices
 from models.choice.groups import folds, varied_order, whole_groups
 from models.choice.loss import HeldOutLoss, kernel_of
 from models.choice.mix import choose_mix, choose_ridge, fixed_mix
+from models.copies import to_copy
 from models.examples import Examples
-from models.features.alterations import CONDITIONS
+from models.features.alterations import BLANKS, CONDITIONS
 from models.features.registry import FEATURES, FORMAT_1_FEATURES, version_of
 from models.fitted.registry import FITTED
 from models.inputs import Inputs
@@ -35,9 +37,20 @@ class LabelKind:
     """See `Kind`."""
 
     discrete = True
+    inspects = False
 
     def check(self, recipe: Recipe) -> None:
         """Every recipe suits."""
+
+    def sharing(self) -> Self:
+        return self
+
+    def group_leaders(self, examples: Examples) -> Indices:
+        return examples.groups()
+
+    def copied(self, examples: Examples) -> dict[str, Indices]:
+        blanks = dict.fromkeys(BLANKS, to_copy(examples, "blank")[:1])
+        return {name: to_copy(examples, name) for name in CONDITIONS} | blanks
 
     def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
         return (FORMAT_1_FEATURES if format == 1 else FEATURES)[recipe.supported.features]

@@ -10,6 +10,7 @@ import numpy as np
 from models.arrays import Floats, Indices
 from models.choice.groups import varied_order, whole_groups
 from models.choice.loss import kernel_of, spread
+from models.copies import copy_order
 from models.errors import LabelError, ModelError
 from models.examples import Examples
 from models.features.movements import FAMILIES, TURNS
@@ -20,7 +21,7 @@ from models.kinds.number.axis import Axis
 from models.kinds.number.choice import USUAL_RIDGE, Sample, choose_copies, choose_ridge
 from models.kinds.number.model import FEWEST_TO_JUDGE, NumberModel, draw_layer
 from models.kinds.number.report import NumberReport, report
-from models.kinds.number.rows import Rows, folds_of, values_of
+from models.kinds.number.rows import Rows, folds_of, groups_of, most_copied, values_of
 from models.kinds.number.scale import Scale
 from models.kinds.number.text import parse, spelled
 from models.kinds.number.tolerance import doubts, usual_tolerance
@@ -46,10 +47,11 @@ class NumberKind:
     # Whether its features are shared with other devices.
     pooled: bool = False
     discrete = False
+    inspects = False
 
     @classmethod
-    def on(cls, scale: Scale) -> Self:
-        return cls(scale.model_copy(update={"unit": None}), scale.unit)
+    def on(cls, scale: Scale, pooled: bool = False) -> Self:
+        return cls(scale.model_copy(update={"unit": None}), scale.unit, pooled)
 
     def check(self, recipe: Recipe) -> None:
         if not recipe.learns_at_once or recipe.features not in NUMBER_FEATURES:
@@ -57,6 +59,16 @@ class NumberKind:
                 "A number is learned by `elm` with `random` input weights, and with one of these "
                 f"features: {', '.join(NUMBER_FEATURES)}."
             )
+
+    def sharing(self) -> Self:
+        return self
+
+    def group_leaders(self, examples: Examples) -> Indices:
+        return groups_of(examples, Axis.over(self.scale, values_of(examples).tolist()))
+
+    def copied(self, examples: Examples) -> dict[str, Indices]:
+        names = TURNS if self.scale.degrees else chain.from_iterable(FAMILIES)
+        return {name: copy_order(examples, name)[: most_copied(name)] for name in names}
 
     def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
         offered = NEEDLE_FEATURES if self.scale.degrees else NUMBER_FEATURES

@@ -19,7 +19,6 @@ from measure.run import Run, measurement, require, seconds, wait_until
 from measure.service import Service
 from models.features.registry import FEATURES, WIDTHS
 from models.kinds.label.kind import LabelKind
-from models.kinds.pooling import copied
 from service.mqtt.client.broker import Broker as Address
 from service.mqtt.client.connection import Connection
 from service.mqtt.client.messages import Message
@@ -341,7 +340,7 @@ def _simulate_owners(broker: Broker, terms: protocol.Terms, total: int) -> int:
         Example(f"e{n:06}", STRIPES[n % 3], "", None, f"{n:032x}", None, "", 0, b"", n)
         for n in range(total)
     ]
-    picks = copied(LabelKind(), outline(stored))
+    picks = LabelKind().copied(outline(stored))
     copies = [(stored[place], name) for name, some in picks.items() for place in some]
     indexes = [protocol.Index(serial=1, terms=terms) for _ in range(200)]
     with closing(Connection(Address.parse(broker.url), "owners")) as link:

@@ -123,7 +123,7 @@ class Sender:
         index, items = Index(serial=self._index.serial), {}
         if task:
             with self._store.reading() as view:
-                record = next((r for r in view.tasks() if r.name == task.name), task.record)
+                record = view.task(task.name) or task.record
                 own = view.search(task.name, limit=limits.MAX_SHARED_EXAMPLES + 1)
             self._too_many = len(own) > limits.MAX_SHARED_EXAMPLES
             own = sorted(own[: limits.MAX_SHARED_EXAMPLES], key=lambda example: example.id)

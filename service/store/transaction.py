@@ -156,7 +156,7 @@ class Transaction(View):
     def _record_settings(self, task: TaskRecord) -> None:
         if not change_rows.is_recording():
             return
-        for stored in (record for record in self.tasks() if record.name == task.name):
+        if stored := self.task(task.name):
             was, now = stored.owner_settings(), task.owner_settings()
             # Colours come with labels, and stay. Each added label is a step, which has its place.
             for key in sorted(was.keys() - {"colours", "added_labels"}):

@@ -41,6 +41,9 @@ class View:
         row = self.sql("SELECT value FROM remembered WHERE key = ?", key).fetchone()
         return row[0] if row else None
 
+    def task(self, name: str) -> TaskRecord | None:
+        return next((record for record in self.tasks() if record.name == name), None)
+
     def tasks(self) -> list[TaskRecord]:
         rows = self.sql(
             "SELECT name, recipe, sensitivity, revision, settings, chosen_at, options FROM tasks"

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -47,7 +47,9 @@ from service.tasks.events import (
     TaskSaved,
 )
 from service.tasks.footprint import check_memory
+from service.tasks.live_model import LiveModel
 from service.tasks.onnx import check_exportable, task_file
+from service.tasks.refit_timing import Failure, RefitTimer
 from service.tasks.snapshot import Snapshot
 from service.tasks.suitability import (
     adopted_labels,
@@ -64,18 +66,7 @@ log = logging.getLogger(__name__)
 _LOAD_TIMEOUT = 5.0
 # A model of this few examples is built on the spot, so that even the first one is `learned`.
 _FEW = 16
-# Rank-one updates gather rounding errors. Past this the model is rebuilt.
-_MOST_ROUNDING, _ROUNDING_CHECK_EVERY = 1e-5, 32
-# Seconds without a change before a refit starts, and the longest that changes can put it off.
-_QUICK, _SLOW = (0.2, 2.0), (1.0, 30.0)
-_QUIET_REFITS = 2
 _ONNX_REFIT_TIMEOUT = 30.0
-# More changes than this at once from other devices are learned by a refit.
-_MOST_RECEIVED = 32
-# A board with a weak supply never recovers, and its tasks must still be refitted some time.
-_LONGEST_UNDER_STRAIN = 600.0
-# A refit may have failed for want of memory or space, so it is tried again, ever more rarely.
-_FIRST_RETRY, _LONGEST_RETRY = 60.0, 24 * 3600.0
 # Refits and reports take turns, to bound memory. Those of fitted recipes can take minutes, so they
 # have a lock of their own.
 _QUICK_FITS, _SLOW_FITS = threading.Lock(), threading.Lock()
@@ -88,28 +79,6 @@ class _Choices:
     settings: Settings
     revision: int
     arrays: Mapping[str, Floats] | None = None
-
-
-@dataclass
-class _LiveModel:
-    """The model that answers, and the revision that it reflects."""
-
-    model: Model
-    revision: int
-    # Set when it no longer matches the store, and must be rebuilt.
-    stale: bool = False
-    # Set when it has missed changes to other devices' examples.
-    lags: bool = False
-    # Held for one update or one answer.
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
-@dataclass(frozen=True)
-class _Failure:
-    reason: str
-    revision: int
-    backoff: float
-    retry_at: float
 
 
 class Task:
@@ -135,15 +104,13 @@ class Task:
         self._store, self._features, self._clock = store, features, clock
         self._strain, self._publish = strain, publish
         self._lock = threading.RLock()
-        self._live: _LiveModel | None = None
-        self._failure: _Failure | None = None
+        self._live: LiveModel | None = None
+        self._failure: Failure | None = None
         # Why the task takes no more work: it was deleted, or the service is stopping.
         self._ended: RefusedError | None = None
         self._report: tuple[TaskRecord, dict[str, Any]] | None = None
         self._refits = JobQueue(f"refit-{self.name}")
-        self._due_since: float | None = None
-        self._changed_at = self._refit_seconds = 0.0
-        self._batches = 0
+        self._timer = RefitTimer()
         # What the status says of its pool.
         self.pool_notes: list[str] = []
         self._pool_resets, self._changing_features = 0, False
@@ -184,23 +151,19 @@ class Task:
     ) -> Prediction:
         """For a picture that is asked about again. Blocks that `known` lacks are added to it."""
         live = self._answering()
-        model, mix = live.model, live.model.settings.mix
-        if missing := [name for name in mix if name not in known]:
+        if missing := [name for name in live.model.settings.mix if name not in known]:
             known |= self._features.of_crop(crop(), missing)
-        h = model.activations(known)
-        with live.lock:
-            if not model.examples:
-                raise self._no_examples()
-            try:
-                answer = model.answer(known, h, self.record.sensitivity)
-            except NoGoodPartsError as error:
-                raise RefusedError("no_examples", f"Task {self.name} {error}") from None
-            prediction = Prediction(task=self.name, revision=live.revision, **dict(answer))
-            influence = model.influence(h, answer.label) if explained else None
+        try:
+            answer = live.predict(known, self.record.sensitivity, explained=explained)
+        except NoGoodPartsError as error:
+            raise RefusedError("no_examples", f"Task {self.name} {error}") from None
+        if not answer:
+            raise self._no_examples()
+        prediction, influence = answer
         prediction.place_flaw(place, explained=explained)
         if influence is not None:
             with self._snapshot() as now:
-                prediction.explanation = now.reasons(model, influence, answer.label)
+                prediction.explanation = now.reasons(live.model, influence, prediction.label)
         return prediction
 
     def report(self) -> dict[str, Any]:
@@ -210,7 +173,7 @@ class Task:
         if self.counts:
             self._answering()
         with _fit_lock(self.record.recipe), self._snapshot() as now:
-            record = next((r for r in now.view.tasks() if r.name == self.name), self.record)
+            record = now.view.task(self.name) or self.record
             examples, model = now.examples(), None
             if examples.labels and record.settings:
                 recipe, arrays = record.recipe.supported, now.view.fitted(self.name)
@@ -228,7 +191,7 @@ class Task:
         self._refits.wait_until_idle(_ONNX_REFIT_TIMEOUT)
         self._answering()
         with _fit_lock(self.record.recipe), self._snapshot() as now:
-            record = next((r for r in now.view.tasks() if r.name == self.name), self.record)
+            record = now.view.task(self.name) or self.record
             examples = now.examples()
             check_exportable(record, examples.counts)
             if not (examples.labels and record.settings):
@@ -489,16 +452,45 @@ class Task:
             self.record = record
             self._publish(TaskSaved(self.name))
 
+    def _change_kind(self, options: dict[str, Any]) -> None:
+        with self._changing():
+            changed = self.record.options.model_copy(update=options)
+            check_recipe(changed.answer_kind(), self.record.recipe)
+            with self._store.looking_up() as view:
+                own = view.label_counts(self.name)
+            renamed = adopted_labels(self.name, changed.answer_kind(), own)
+            self._part_from_peers()
+            old = self.record
+            record = replace(
+                old,
+                options=changed,
+                settings=None,
+                revision=old.revision + bool(self.counts),
+            )
+            with self._store.writing() as transaction:
+                for example in transaction.examples(self.name):
+                    if (label := renamed[example.label]) != example.label:
+                        transaction.relabel_example(self.name, example, label)
+                transaction.save_task(record)
+                transaction.save_fitted(self.name, None)
+            self.record, self._live, self._failure = record, None, None
+            self.counts = Counter(renamed[label] for label in self.counts.elements())
+            self._publish(TaskSaved(self.name))
+            self._publish(ExamplesChanged(self.name))
+        # The change stands all the same, and the status says what failed.
+        with suppress(RefusedError):
+            self._refit()
+
     @contextmanager
     def batch(self) -> Iterator[None]:
         """Start no background refit meanwhile, since many more changes are coming."""
         with self._lock:
-            self._batches += 1
+            self._timer.batches += 1
         try:
             yield
         finally:
             with self._lock:
-                self._batches -= 1
+                self._timer.batches -= 1
 
     def delete(self, unlist: Callable[[], object]) -> None:
         """For `Tasks`. `unlist` frees the name, once the rows are gone."""
@@ -555,23 +547,8 @@ class Task:
         self, blocks: Blocks, *, learn: str | None = None, forget: str | None = None
     ) -> str | None:
         """Bring the model up to a committed change. Returns its guess from before."""
-        guess = None
-        if live := self._live:
-            model, revision = live.model, self.record.revision
-            try:
-                h = model.activations(blocks)
-                with live.lock:
-                    guess = model.guess(blocks, h)
-                    if model.recipe.learns_at_once:
-                        model.change(h, learn=learn, forget=forget)
-                        live.revision = revision
-                        live.stale |= model.stale
-                        if revision % _ROUNDING_CHECK_EVERY == 0:
-                            live.stale |= model.rounding_error() > _MOST_ROUNDING
-            except Exception:
-                # The change is on the disk, so it gets its receipt, and a refit repairs the model.
-                log.exception("Task %s could not apply a change, and will be refitted.", self.name)
-                live.stale = True
+        live, revision = self._live, self.record.revision
+        guess = live.change(blocks, revision, learn=learn, forget=forget) if live else None
         self._schedule_refit()
         self._publish(ExamplesChanged(self.name))
         return guess
@@ -616,24 +593,10 @@ class Task:
                 record = replace(self.record, revision=self.record.revision + 1, options=options)
                 transaction.save_task(record)
             if (live := self._live) and counts and live.model.recipe.learns_at_once:
-                self._learn_peers(live, before)
+                live.catch_up(before, self._snapshot)
         self.record, self.counts = record, counts
         self._schedule_refit()
         self._publish(PeersChanged(self.name))
-
-    def _learn_peers(self, live: _LiveModel, before: Snapshot) -> None:
-        try:
-            with self._snapshot() as now:
-                # A model that has missed an example must not be made to forget it.
-                if not live.lags and now.catch_up(
-                    live.model, before, lock=live.lock, most=_MOST_RECEIVED
-                ):
-                    live.revision = now.revision
-                    live.stale |= live.model.stale
-                    return
-        except Exception as error:
-            log.warning("Task %s will be refitted for its pool's changes: %r", self.name, error)
-        live.stale = live.lags = True
 
     def _part_from_peers(self, owners: Collection[str] | None = None) -> None:
         """With the lock held. The pool fetches again whatever still suits."""
@@ -700,9 +663,8 @@ class Task:
 
     def _needs_refit(self, even_if_fit: bool = False) -> bool:
         record, live, failure = self.record, self._live, self._failure
-        unchanged = failure and failure.revision == record.revision
         if not self.counts or (
-            failure and unchanged and self._clock.monotonic() < failure.retry_at
+            failure and failure.postpones(record.revision, self._clock.monotonic())
         ):
             return False
         if live is None or live.stale or even_if_fit:
@@ -724,17 +686,16 @@ class Task:
     def _schedule_refit(self) -> None:
         """After a change, with the lock held: see that the task gets the model that it needs."""
         at_once = self.record.recipe.learns_at_once and self.counts.total() <= _FEW
-        wanting = not self._live or (self._live.model.stale and not self._batches)
+        wanting = not self._live or (self._live.model.stale and not self._timer.batches)
         if not self.counts:
             self._live = self._failure = None
         elif at_once and wanting and self.loaded.is_set() and not self._failure:
             self._fit_first_model()
-        self._changed_at = time.monotonic()
-        if self.needs_refit():
-            self._due_since = self._due_since or self._changed_at
+        due = self.needs_refit()
+        self._timer.note_change(needs_refit=due)
+        if due:
             self._submit(self._refit_when_quiet, key="background")
         else:
-            self._due_since = None
             self._refits.cancel("background")
 
     def _submit(self, job: Callable[[], Any], key: str | None = None) -> Future[Any]:
@@ -744,50 +705,18 @@ class Task:
 
     def _refit_when_quiet(self) -> None:
         """It gives way to any later job, which ends by scheduling it again if need be."""
-        while due_since := self._due_since:
-            pause, longest = _QUICK if self.record.recipe.learns_at_once else _SLOW
-            start = min(self._changed_at + pause, due_since + longest)
-            if not self._needs_refit():
-                # The model still fits, so it can wait for a pause that is long beside a refit.
-                start = self._changed_at + max(pause, _QUIET_REFITS * self._refit_seconds)
-            if self._strain() and self._live:
-                start = max(start, due_since + _LONGEST_UNDER_STRAIN)
-            delay = pause if self._batches else start - time.monotonic()
+        while True:
+            delay = self._timer.delay(
+                quick=self.record.recipe.learns_at_once,
+                still_fits=not self._needs_refit(),
+                strained=bool(self._strain() and self._live),
+            )
+            if delay is None or (delay > 0 and self._refits.pause(min(delay, 1.0))):
+                return
             if delay <= 0:
-                self._due_since = None
+                self._timer.note_start()
                 self._refit()
                 return
-            if self._refits.pause(min(delay, 1.0)):
-                return
-
-    def _change_kind(self, options: dict[str, Any]) -> None:
-        with self._changing():
-            changed = self.record.options.model_copy(update=options)
-            check_recipe(changed.answer_kind(), self.record.recipe)
-            with self._store.looking_up() as view:
-                own = view.label_counts(self.name)
-            renamed = adopted_labels(self.name, changed.answer_kind(), own)
-            self._part_from_peers()
-            old = self.record
-            record = replace(
-                old,
-                options=changed,
-                settings=None,
-                revision=old.revision + bool(self.counts),
-            )
-            with self._store.writing() as transaction:
-                for example in transaction.examples(self.name):
-                    if (label := renamed[example.label]) != example.label:
-                        transaction.relabel_example(self.name, example, label)
-                transaction.save_task(record)
-                transaction.save_fitted(self.name, None)
-            self.record, self._live, self._failure = record, None, None
-            self.counts = Counter(renamed[label] for label in self.counts.elements())
-            self._publish(TaskSaved(self.name))
-            self._publish(ExamplesChanged(self.name))
-        # The change stands all the same, and the status says what failed.
-        with suppress(RefusedError):
-            self._refit()
 
     def _fit_first_model(self) -> None:
         recipe, format = self.record.recipe, self.record.format
@@ -826,7 +755,7 @@ class Task:
                     model = self.kind.restore(recipe, choices.settings, arrays, examples)
                 elif examples.labels and choosing:
                     model = self.kind.fit(recipe.supported, available, examples, format)
-                self._refit_seconds = time.thread_time() - started
+                self._timer.fit_seconds = time.thread_time() - started
                 with self._caught_up(model, then) as revision:
                     latest = self.record.revision
                     chosen_at = choices.revision if choices else then.revision
@@ -871,7 +800,7 @@ class Task:
             with self._store.writing() as transaction:
                 transaction.save_task(record)
                 transaction.save_fitted(self.name, model.arrays() if model else None)
-        self._live = _LiveModel(model, revision, model.stale) if model and model.examples else None
+        self._live = LiveModel(self.name, model, revision) if model and model.examples else None
         self.record, self._failure = record, None
 
     @contextmanager
@@ -889,11 +818,8 @@ class Task:
             if isinstance(error, MemoryError):
                 reason = "There is not enough memory for this recipe. Lower `hidden`."
             with self._lock:
-                last, backoff = self._failure, _FIRST_RETRY
-                if last and last.revision == revision:
-                    backoff = min(2 * last.backoff, _LONGEST_RETRY)
-                self._failure = _Failure(
-                    reason, revision, backoff, self._clock.monotonic() + backoff
+                self._failure = Failure.after(
+                    self._failure, reason, revision, self._clock.monotonic()
                 )
                 self._schedule_refit()
             code = error.code if isinstance(error, RefusedError) else "refit_failed"
@@ -901,7 +827,7 @@ class Task:
 
     # Used by all of the above
 
-    def _answering(self) -> _LiveModel:
+    def _answering(self) -> LiveModel:
         """The live model, or a refusal that says why there is none."""
         self.loaded.wait(_LOAD_TIMEOUT)
         self.check_open()

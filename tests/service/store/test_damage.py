@@ -304,7 +304,7 @@ def test_a_model_that_could_not_be_rebuilt_is_tried_again(stopped, monkeypatch):
         raise MemoryError
 
     monkeypatch.setattr(LabelKind, "restore", short_of_memory)
-    monkeypatch.setattr("service.tasks.task._FIRST_RETRY", 0.1)
+    monkeypatch.setattr("service.tasks.refit_timing._FIRST_RETRY", 0.1)
     stopped.start()
     wait_until(lambda: stopped.task("door")["model"]["state"] == "ready")
     assert stopped.predict("door", PROBE)["label"] == "ring"

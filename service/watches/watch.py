@@ -1,11 +1,10 @@
 """One watch. For each frame: ask about each region, combine, hold the answer, and announce."""
 
-import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from service.cameras.alignment import Alignment
 from service.cameras.camera import Camera
@@ -22,8 +21,8 @@ from service.watches.captures import Bursts, RecentTriggers
 from service.watches.dead_band import DeadBand, as_number
 from service.watches.definition import Definition
 from service.watches.events import UnsureFrame, WatchChanged, WatchEvent
-from service.watches.history.event import UNAVAILABLE, Details, EventPart
 from service.watches.history.history import History
+from service.watches.history.recorder import EventRecorder
 from service.watches.readings.digits import parse_steps
 from service.watches.readings.parts import WatchedParts
 from service.watches.readings.rising import RisingState
@@ -36,8 +35,6 @@ from service.watches.status import UNKNOWN, Agreement, HeldBack, SavedState, Wat
 MOST_DAMAGED = 3
 _SOONEST_SECOND_LOOK = 1.0
 _CHECKS_PER_LABEL = 100
-# A meter's every step would otherwise push its own curve, and what was held back, out of history.
-_METER_PICTURE_SECONDS = 600.0
 
 
 class Follower(Protocol):
@@ -84,7 +81,7 @@ class Watch:
         # The only one; or one that stands for all, in what concerns the camera.
         self.region = self.parts.each[0].region
         self._history = history
-        self._pictured_at = -math.inf
+        self._recorder = EventRecorder(name, definition, self.parts, history)
         self._drift = DriftDetector()
         self._checks = saved.checks
         self._follower: Follower | None = None
@@ -237,7 +234,7 @@ class Watch:
                 self._look(frame, afresh=True, triggered=True)
             crop = self.camera.crop(frame, self.region.find(self.camera, frame).place)
         except RefusedError as error:
-            self._record_trigger(None, trigger_id, None, str(error))
+            self._record_trigger(None, trigger_id, error)
             raise
         trigger_id = trigger_id or crop.key
         # Before the task is asked, so that even its first example can be captured by id.
@@ -245,7 +242,7 @@ class Watch:
         try:
             prediction = self.parts.predict(self.camera, frame)
         except RefusedError as error:
-            self._record_trigger(frame, trigger_id, None, str(error))
+            self._record_trigger(frame, trigger_id, error)
             raise
         if self._held_back and prediction.verdict == "sure":
             prediction.verdict = "unsure"
@@ -279,7 +276,7 @@ class Watch:
                 before = held.state
                 held.set_as_shown(meter.typed(label), frame)
                 if held.state != before:
-                    self._record_setting(frame, "The reading was typed.")
+                    self._recorder.setting(frame, held.shown, "The reading was typed.")
         # A frame from before an outage must not bring its state back.
         if self.definition.interval and not trigger_id and (self._frame or not frame_id):
             self._look(frame, afresh=True, taught=receipt.label)
@@ -308,7 +305,7 @@ class Watch:
         steps = parse_steps(text, reading)
         with self._announcing():
             held.set(steps, clock.time(), clock.monotonic())
-            self._record_setting(self._frame, "The value was set.")
+            self._recorder.setting(self._frame, held.shown, "The value was set.")
 
     def lesson(self, frame: Frame, label: str, origin: str, part: int = 0) -> Lesson:
         return Lesson(
@@ -444,9 +441,7 @@ class Watch:
         held.read(prediction, frame, self.definition.hold if self.definition.interval else 0)
         # One event, however long it lasts.
         if (now := held.held_back) and now.reason != (before and before.reason):
-            name, task, read = self.name, self.definition.task, prediction.label
-            details = self._details(prediction, frame, value=now.value, reason=now.message)
-            self._history.record(name, task, "held", read, frame, details, is_state=False)
+            self._recorder.held_back(frame, prediction, now)
 
     def _is_withheld(self, answer: str) -> bool:
         """Whether the latest answer is too doubtful to change the state."""
@@ -522,69 +517,19 @@ class Watch:
 
     def _record(self, frame: Frame | None) -> None:
         """Tell the history of the status. `frame` is the latest, or the last before an outage."""
-        name, task, availability = self.name, self.definition.task, self.availability
+        availability, recorder = self.availability, self._recorder
         if self.definition.paused:
-            self._history.note_gap(name, task, "pause", None, Details())
+            recorder.pause()
         elif availability.problem:
-            details = self._details(None, frame, reason=availability.problem)
-            self._history.note_gap(name, task, "outage", frame, details)
+            recorder.outage(frame, availability.problem)
         elif availability.online and (self.held.current or not self.definition.interval):
-            self._record_state(frame)
-
-    def _record_state(self, frame: Frame | None) -> None:
-        state, refusal = self.held.shown, self.parts.refusal
-        if not self._history.is_news(self.name, state):
-            return
-        pictured = frame
-        if frame and self.definition.rising:
-            if frame.monotonic - self._pictured_at < _METER_PICTURE_SECONDS:
-                pictured = None
-            else:
-                self._pictured_at = frame.monotonic
-        details = self._details(
-            self.parts.prediction if frame else None,
-            pictured,
-            reason=refusal and str(refusal),
-            value=as_number(state) if self.is_numeric else None,
-        )
-        self._history.note_state(
-            self.name, self.definition.task, state, frame, details, with_picture=bool(pictured)
-        )
-
-    def _record_setting(self, frame: Frame | None, reason: str) -> None:
-        state = self.held.shown
-        details = self._details(None, frame, value=as_number(state), reason=reason)
-        self._history.record(self.name, self.definition.task, "set", state, frame, details)
+            recorder.state(frame, self.held.shown, is_numeric=self.is_numeric)
 
     def _record_trigger(
-        self,
-        frame: Frame | None,
-        trigger_id: str | None,
-        answer: Prediction | None,
-        reason: str | None = None,
+        self, frame: Frame | None, trigger_id: str | None, outcome: Prediction | RefusedError
     ) -> None:
-        state = answer.label if answer and answer.verdict != "unknown" else UNKNOWN
-        self._history.record(
-            self.name,
-            self.definition.task,
-            "trigger",
-            state if frame else UNAVAILABLE,
-            frame,
-            self._details(answer, frame, trigger=trigger_id, reason=reason),
-            is_state=bool(frame) and not (self.definition.interval or self.is_numeric),
-        )
-
-    def _details(self, prediction: Prediction | None, frame: Frame | None, **more: Any) -> Details:
-        """What an event keeps of a prediction: the fields that `Details` has too."""
-        shared = Details.model_fields.keys() - {"parts"}
-        answer = prediction.model_dump(include=shared) if prediction else {}
-        if frame and self.definition.parts:
-            answers = (prediction and prediction.parts) or self.parts.answers
-            answer["parts"] = [
-                EventPart(task=part.task, place=part.region.locate(frame).place, state=said.state)
-                for part, said in zip(self.parts.each, answers, strict=True)
-            ]
-        return Details(**answer | more, region=self.parts.locate(frame).place)
+        is_state = not (self.definition.interval or self.is_numeric)
+        self._recorder.trigger(frame, trigger_id, outcome, is_state=is_state)
 
     def _arrange_second_look(self) -> None:
         """Under a long interval, a new answer is checked after `hold`, not an interval later."""

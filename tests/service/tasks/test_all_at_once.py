@@ -77,7 +77,9 @@ def check_against_the_store(tasks):
 
 
 @pytest.mark.parametrize(("crowd", "deleting"), [(2, False), (40, False), (10, True)])
-def test_the_model_stays_equal_to_the_store(tasks, caplog, crowd, deleting):
+def test_the_model_stays_equal_to_the_store(tasks, caplog, monkeypatch, crowd, deleting):
+    # Copies follow a change only at the next refit.
+    monkeypatch.setattr(Recipe, "learns_copies", False)
     seeds = itertools.count()
     with ThreadPoolExecutor(6) as pool:
         for _ in range(ROUNDS):

@@ -1,6 +1,7 @@
 """What the store holds of the watches' history."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from service.store.view import View
@@ -96,8 +97,10 @@ def add(change: View, row: EventRow) -> bool:
     return True
 
 
-def rename_label(change: View, task: str, old: str, new: str) -> None:
-    change.sql("UPDATE history SET state = ? WHERE task = ? AND state = ?", new, task, old)
+def rename_label(change: View, task: str, old: str, new: str, but: Collection[str]) -> None:
+    """`but` are watches to leave alone."""
+    statement = "UPDATE history SET state = ? WHERE task = ? AND state = ? AND watch NOT IN"
+    change.sql(f"{statement} ({', '.join('?' * len(but))})", new, task, old, *but)
 
 
 def delete_oldest(change: View, watch: str) -> int:

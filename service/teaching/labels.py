@@ -69,8 +69,11 @@ class Labels:
     def rename_examples_and_events(self, name: str, old: str, new: str) -> None:
         """The part of a renaming that is one step to undo. Each watch is a step of its own."""
         task = self._tasks.get(name)
+        # Only such a task's states are its labels.
+        states_are_labels = task.kind.discrete and not task.kind.inspects
         # Labels that are joined can be parted again by an undo, so their events keep their names.
-        if task.find_label(new) in (None, old):
+        if states_are_labels and task.find_label(new) in (None, old):
             asking = [watch.name for watch in self._watches if watch.definition.task == name]
-            self._watches.history.rename_label(name, old, new, asking)
+            readings = [watch.name for watch in self._watches if watch.definition.reading]
+            self._watches.history.rename_label(name, old, new, asking, but=readings)
         task.rename_label(old, new)

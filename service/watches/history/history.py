@@ -7,7 +7,7 @@ meanwhile. So however fast events come, they cost a bounded number of writes.
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -307,16 +307,22 @@ class History:
         if state := self._states.pop(watch, None):
             self._states[name] = state
 
-    def rename_label(self, task: str, old: str, new: str, watches: Iterable[str]) -> None:
-        """So that one state has one name, and the renaming is no event. `watches` ask the task."""
+    def rename_label(
+        self, task: str, old: str, new: str, watches: Iterable[str], *, but: Collection[str]
+    ) -> None:
+        """So that one state has one name, and the renaming is no event. `watches` ask the task.
+
+        `but` are the watches whose states are numbers, which may be spelled like the label.
+        """
 
         def renamed(row: EventRow) -> EventRow:
-            return replace(row, state=new) if (row.task, row.state) == (task, old) else row
+            is_label = (row.task, row.state) == (task, old) and row.watch not in but
+            return replace(row, state=new) if is_label else row
 
         with self._store.writing() as transaction:
-            history_rows.rename_label(transaction, task, old, new)
+            history_rows.rename_label(transaction, task, old, new, but)
             self._keep_waiting(renamed)
-        for watch in watches:
+        for watch in {*watches} - {*but}:
             if (last := self._states.get(watch)) and last[1] == old:
                 self._states[watch] = last[0], new
 

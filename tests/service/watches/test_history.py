@@ -254,6 +254,18 @@ def test_renaming_a_label_renames_its_events_and_is_none_itself(scene):
     assert story(scene) == [("change", "stripes")]
 
 
+def test_renaming_a_label_leaves_a_count_that_is_spelled_like_it(scene):
+    labels = Labels(scene.tasks, scene.watches)
+    labels.rename(TASK, RenameFields(label="bars", to="1"))
+    scene.watch(parts=[{"region": [0, 0, 1, 1]}], reading={"kind": "count", "label": "1"})
+    scene.show(BARS, 3)
+    labels.rename(TASK, RenameFields(label="1", to="occupied"))
+    scene.rest()
+    scene.show(BARS, 5)
+    assert story(scene)[0] == ("change", "1")
+    assert "occupied" not in [state for _, state in story(scene)]
+
+
 def test_a_paused_watch_leaves_its_camera_alone(scene):
     scene.watch()
     scene.show(BARS, 3)

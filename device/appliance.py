@@ -1,8 +1,6 @@
 """Wires the service together from the settings, runs it, and takes it apart again."""
 
 import os
-import re
-import secrets
 import socket
 import threading
 from collections.abc import Callable
@@ -11,6 +9,7 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
+from device.naming import remembered_name
 from device.private_broker import PrivateBroker
 from device.settings import Settings
 from device.sign_in import base_url, lasting_url
@@ -47,7 +46,7 @@ from service.machine import SYSTEM_CLOCK, Clock
 from service.metrics import Metrics
 from service.monitor import Monitor
 from service.mqtt.client.broker import Broker
-from service.mqtt.client.device import DeviceClient, is_online
+from service.mqtt.client.device import DeviceClient
 from service.mqtt.topics.changes import add_change_commands
 from service.mqtt.topics.commands import Commands
 from service.mqtt.topics.devices import Devices
@@ -93,7 +92,7 @@ class Appliance:
             self.port = listener.getsockname()[1]
             self.token = serving_token(settings)
             self.broker = self._open_broker()
-            self.name = self._remembered_name()
+            self.name = remembered_name(settings, self.store)
             self.monitor = parts.enter_context(closing(Monitor(self.telemetry, clock)))
             self.monitor.start()
             self.tasks = self._open_tasks()
@@ -129,24 +128,6 @@ class Appliance:
         found += [self.mqtt.persistent.problem if self.mqtt else None, self.monitor.strain()]
         found += [camera.feed.availability.problem for camera in self.watches.cameras]
         return [remark for remark in found if remark]
-
-    def _remembered_name(self) -> str:
-        """Topics and Home Assistant's entities hang on it, so it outlasts a new host name."""
-        with self.store.reading() as view:
-            kept = view.remembered("name")
-        name = self.settings.name or kept or self._new_name()
-        if name != kept:
-            with self.store.writing() as transaction:
-                transaction.remember("name", name)
-        return name
-
-    def _new_name(self) -> str:
-        host = re.sub(r"[^a-z0-9_-]+", "-", socket.gethostname().partition(".")[0].lower())
-        name = host.strip("-_")[:64] or "elmcam"
-        shared = self.settings.broker()
-        if name == "raspberrypi" or (shared and is_online(shared, name)):
-            return f"{name[:59]}-{secrets.token_hex(2)}"
-        return name
 
     def _open_broker(self) -> Broker | None:
         if self.settings.mqtt != "private":

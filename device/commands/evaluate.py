@@ -39,7 +39,13 @@ def evaluate(client: "Client", task: str, folder: Path | None, as_json: bool) ->
     things = "pictures" if folder else "held-out examples"
     if as_json:
         print_json(result)
-    elif result.get("kind") == "flaw":
+    else:
+        _show(result, things)
+    sys.exit(bool(result.get("refused")))
+
+
+def _show(result: dict[str, Any], things: str) -> None:
+    if result.get("kind") == "flaw":
         from device.commands.flaws import show_figures
 
         show_figures(result, things)
@@ -48,8 +54,11 @@ def evaluate(client: "Client", task: str, folder: Path | None, as_json: bool) ->
 
         show_errors(result, things)
     else:
-        _show(result, things)
-    sys.exit(bool(result.get("refused")))
+        _show_accuracy(result, things)
+    if verdicts := result.get("verdicts"):
+        click.echo("Verdicts: " + ", ".join(f"{count} {name}" for name, count in verdicts.items()))
+    for line in result["notes"] + result.get("advice", []):
+        click.echo(f"- {line}")
 
 
 def _on_folder(client: "Client", task: str, folder: Path) -> dict[str, Any]:
@@ -100,7 +109,7 @@ def _on_folder(client: "Client", task: str, folder: Path) -> dict[str, Any]:
     }
 
 
-def _show(result: dict[str, Any], things: str) -> None:
+def _show_accuracy(result: dict[str, Any], things: str) -> None:
     if confusion := result["confusion"]:
         click.echo(
             f"Accuracy {result['accuracy']:.1%}, balanced {result['balanced_accuracy']:.1%}, "
@@ -124,7 +133,3 @@ def _show(result: dict[str, Any], things: str) -> None:
             ),
         )
         click.echo()
-    if verdicts := result.get("verdicts"):
-        click.echo("Verdicts: " + ", ".join(f"{count} {name}" for name, count in verdicts.items()))
-    for line in result["notes"] + result.get("advice", []):
-        click.echo(f"- {line}")

@@ -73,10 +73,6 @@ def show_errors(result: dict[str, Any], things: str) -> None:
                 ),
             )
             click.echo()
-    if verdicts := result.get("verdicts"):
-        click.echo("Verdicts: " + ", ".join(f"{count} {name}" for name, count in verdicts.items()))
-    for line in result["notes"] + result.get("advice", []):
-        click.echo(f"- {line}")
 
 
 def _short(value: float) -> str:

@@ -90,7 +90,7 @@ def test_numbers_pool_with_their_turned_copies_and_without_their_small_pictures(
     assert "turned-1" in pair[1].task("door")["model"]["settings"]["copies"]
     items = retained(broker, "elmcam/b/pools/doors/items/+").values()
     assert {tuple(json.loads(item.split(b"\n")[0])["widths"]) for item in items} == {
-        ("edges", "slopes")
+        ("dial_slopes", "edges")
     }
 
 

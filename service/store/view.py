@@ -80,9 +80,7 @@ class View:
         return self.label_counts(task) + Counter(dict(self.sql(statement, task)))
 
     def peer_examples(self, task: str) -> list[PeerExample]:
-        # A large pool repeats each label and owner thousands of times.
-        rows = self.sql(f"{_PEERS} WHERE task = ?", task)
-        return [PeerExample(r[0], intern(r[1]), *r[2:6], intern(r[6]), *r[7:]) for r in rows]
+        return list(map(_peer, self.sql(f"{_PEERS} WHERE task = ?", task)))
 
     def example(self, task: str, example_id: str) -> Example | None:
         row = self.sql(f"{_EXAMPLES} WHERE task = ? AND id = ?", task, example_id).fetchone()
@@ -110,7 +108,7 @@ class View:
 
     def example_numbered(self, number: int) -> Example:
         if number < 0:
-            return PeerExample(*self.sql(f"{_PEERS} WHERE number = ?", -number).fetchone())
+            return _peer(self.sql(f"{_PEERS} WHERE number = ?", -number).fetchone())
         return _example(self.sql(f"{_EXAMPLES} WHERE number = ?", number).fetchone())
 
     def search(
@@ -172,6 +170,13 @@ class View:
     def is_overruled(self, task: str, example_id: str, label: str) -> bool:
         statement = "SELECT 1 FROM overruled WHERE task = ? AND id = ? AND label = ?"
         return bool(self.sql(statement, task, example_id, label.casefold()).fetchone())
+
+
+def _peer(row: tuple[Any, ...]) -> PeerExample:
+    fields = list(row)
+    # A large pool repeats each label and owner thousands of times.
+    fields[1], fields[6] = intern(row[1]), intern(row[6])
+    return PeerExample(*fields)
 
 
 def _example(row: tuple[Any, ...]) -> Example:

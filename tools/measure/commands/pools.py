@@ -293,7 +293,7 @@ def _join(run: Run, total: int) -> float:
         terms = protocol.parsed(protocol.Index, heard[0].payload).terms
         assert terms
         size = _simulate_owners(broker, terms, total)
-        empty, asked = sum(device.metric("store_bytes")), []
+        empty, asked = sum(device.metric("store_bytes")), list[float]()
         began, cpu = time.monotonic(), device.cpu_seconds()
         device.call("PUT", _TASK, {"pool": "p"})
         first = all_in = None

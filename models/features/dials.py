@@ -1,14 +1,23 @@
-"""Finding a dial's pivot, and features of the disc around it, which stay when a camera moves."""
+"""Features of a dial, about its pivot or its pointer, which stay when a camera moves.
 
+A turned copy turns the face with the needle. Examples of like values cannot tell the two apart, so
+some of these blocks leave out as much of the face as they can.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PIL import Image, ImageFilter
 
+from models.arrays import Floats
 from models.features.extractor import resize
-from models.features.layouts import LAYOUTS
+from models.features.layouts import LAYOUTS, opponents
 
-_PIVOT_SIDE, _DISC_SIDE, _LONGEST_SIDE = 64, 48, 192
+_PIVOT_SIDE, _COLOUR_SIDE, _DISC_SIDE, _LONGEST_SIDE = 64, 32, 48, 192
+# Radii, as shares of the picture's shorter side. A pointer's middle lies off the dial's.
+_FACE, _HUB, _POINTER = 0.5, 0.25, 0.58
 
 
 def pivot(picture: Image.Image) -> tuple[float, float]:
@@ -34,23 +43,58 @@ def pivot(picture: Image.Image) -> tuple[float, float]:
     )
 
 
+def coloured_middle(picture: Image.Image) -> tuple[float, float]:
+    """The middle of what stands out by its colour, passing over the picture's corners.
+
+    A pointer stands above its face, so from aside it turns about another point than the rim's
+    middle. Against the rim, a stout one can then look like itself half a turn on.
+    """
+    colours = opponents(picture, _COLOUR_SIDE)[1:]
+    strength = np.hypot(*(colours - np.median(colours, axis=(1, 2), keepdims=True)))
+    # All of the pointer counts alike, however it is lit, and a tinted face not at all.
+    mask = np.clip(3 * strength / (np.quantile(strength, 0.99) + 1e-6) - 1, 0, 1)
+    steps, middle = np.linspace(-1, 1, 2 * _COLOUR_SIDE + 1)[1::2], np.zeros(2)
+    for _ in range(3):
+        weights = mask * _inside(steps - middle[0], steps - middle[1]) + 1e-9
+        middle = np.array([weights.sum(axis=0), weights.sum(axis=1)]) @ steps / weights.sum()
+    x, y = (1 + middle.clip(-0.5, 0.5)) / 2 * picture.size
+    return float(x), float(y)
+
+
 def padded(picture: Image.Image) -> tuple[int, Image.Image]:
     margin = max(picture.size) // 2 + 1
     values = np.pad(np.asarray(picture), ((margin, margin), (margin, margin), (0, 0)), "edge")
     return margin, Image.fromarray(values)
 
 
-def disc(picture: Image.Image) -> Image.Image:
-    """A disc about the pivot, as wide as the picture's shorter side, that fades to its mean."""
+def _inside(across: Floats, down: Floats) -> Floats:
+    """1 within the unit circle, fading to 0 at its edge."""
+    return np.asarray(np.clip(6 * (1 - np.hypot(across, down[:, None])), 0, 1))
+
+
+def _disc(
+    middle: Callable[[Image.Image], tuple[float, float]], share: float, picture: Image.Image
+) -> Image.Image:
+    """It fades to its mean."""
     picture = picture.reduce(max(1, max(picture.size) // _LONGEST_SIDE))
     margin, wide = padded(picture)
-    (x, y), radius = np.add(pivot(picture), margin), min(picture.size) / 2
+    (x, y), radius = np.add(middle(picture), margin), share * min(picture.size)
     box = x - radius, y - radius, x + radius, y + radius
     values = np.asarray(wide.resize((_DISC_SIDE,) * 2, Image.Resampling.BILINEAR, box), np.float32)
     steps = np.linspace(-1, 1, _DISC_SIDE)
-    inside = np.clip(6 * (1 - np.hypot(steps, steps[:, None])), 0, 1)[..., None]
+    inside = _inside(steps, steps)[..., None]
     mean = (values * inside).sum(axis=(0, 1)) / inside.sum()
     return Image.fromarray((mean + (values - mean) * inside).round().astype(np.uint8))
 
 
-DIAL_LAYOUTS = tuple(replace(each, name=f"dial_{each.name}", view=disc) for each in LAYOUTS)
+_VIEWS = {
+    "dial": (partial(_disc, pivot, _FACE), ("shades", "slopes")),
+    "hub": (partial(_disc, pivot, _HUB), ("slopes",)),
+    "pointer": (partial(_disc, coloured_middle, _POINTER), ("shades", "hues")),
+}
+DIAL_LAYOUTS = tuple(
+    replace(layout, name=f"{prefix}_{layout.name}", view=view)
+    for prefix, (view, names) in _VIEWS.items()
+    for layout in LAYOUTS
+    if layout.name in names
+)

@@ -35,9 +35,9 @@ def _blurred(planes: Floats, deviation: float, cells: int | None = None) -> Floa
     return blur @ planes @ blur.T
 
 
-def _opponents(picture: Image.Image) -> Floats:
+def opponents(picture: Image.Image, side: int = _SIDE) -> Floats:
     """(3, side, side), in logarithms, so that the light's strength and colour only add to them."""
-    logs = np.log(np.asarray(resize(picture, (_SIDE, _SIDE)), np.float32) + _BLACK)
+    logs = np.log(np.asarray(resize(picture, (side, side)), np.float32) + _BLACK)
     planes: Floats = (logs @ _OPPONENTS.T).transpose(2, 0, 1)
     return planes - planes[:, :1, :1]
 
@@ -48,17 +48,17 @@ def _detail(planes: Floats) -> Floats:
 
 def shades(picture: Image.Image) -> Floats:
     """Brightness and colour, against their surroundings."""
-    return _detail(_opponents(picture))
+    return _detail(opponents(picture))
 
 
 def hues(picture: Image.Image) -> Floats:
     """Colour alone, which finds a red needle on a printed face."""
-    return _detail(_opponents(picture)[1:])
+    return _detail(opponents(picture)[1:])
 
 
 def washes(picture: Image.Image) -> Floats:
     """So blurred that it changes evenly with a level, even between distant examples."""
-    planes = _opponents(picture)
+    planes = opponents(picture)
     return unit_length(_blurred(planes - planes.mean(axis=(1, 2), keepdims=True), 4, _COARSE_SIDE))
 
 

@@ -28,6 +28,11 @@ _HARMLESS = 1.3
 # An error of this share of the period is about as bad as any larger one.
 _GROSS = 0.08
 _FEW = 20
+# Values within this share of a turn do not show which way it goes. Nor do they make answers sure.
+_SHORT_ARC = 0.05
+# Held-out examples of like values cannot show that a block follows the face. Where this one reads
+# the dial at all, it sees the least of the face, so its error counts for less.
+_NEEDLE_BIAS = {"pointer_hues": 0.65}
 
 
 class Trial(NamedTuple):
@@ -72,8 +77,23 @@ class Sample:
             # Bounded, so that one wrong label does not decide.
             return float(np.average(np.tanh(errors / _GROSS).mean(axis=0), weights=shares)) + 0.01
 
-        bumps = _NEEDLE_BUMPS if self.rows.offsets.any() else _BUMPS
-        return min(Trial(loss(harmonics), harmonics) for harmonics in bumps)
+        return min(Trial(loss(harmonics), harmonics) for harmonics in self._bumps())
+
+    @property
+    def is_turned(self) -> bool:
+        return bool(self.rows.offsets.any())
+
+    @property
+    def _is_sparse(self) -> bool:
+        """Few examples leave wide stretches of a scale bare."""
+        return not (self.axis.wraps or self.is_turned or np.sum(~self.rows.are_copies) > _FEW)
+
+    def _bumps(self) -> Sequence[float]:
+        if not self._is_sparse:
+            return _NEEDLE_BUMPS if self.is_turned else _BUMPS
+        # Examples in close pairs predict each other with a bump too narrow to span the gaps.
+        gap = np.diff(np.sort(self.values)).max(initial=0) / self.axis.period
+        return [harmonics for harmonics in _BUMPS if np.pi * harmonics * gap <= 1] or _BUMPS[:1]
 
     @property
     def _on_scale(self) -> Floats:
@@ -88,10 +108,10 @@ class Sample:
         return np.concatenate(parts), np.concatenate(shares)
 
     def _groupings(self) -> list[Indices]:
-        """Few examples leave wide stretches of a scale bare, so such stretches are left out too."""
-        real = ~self.rows.are_copies
-        if self.axis.wraps or self.rows.offsets.any() or real.sum() > _FEW:
+        """Of a sparse sample, whole stretches of the scale are left out too."""
+        if not self._is_sparse:
             return [self.groups]
+        real = ~self.rows.are_copies
         ranks = np.searchsorted(np.sort(self.values[real]), self.values)
         return [self.groups, *(ranks * count // real.sum() for count in (3, 4))]
 
@@ -104,7 +124,10 @@ def choose_mix(sample: Sample) -> dict[str, float]:
     """Blocks count by how well they do alone. The mix shows how steeply they should."""
     # Grey pictures have no hues.
     names = [name for name, k in sample.kernels.items() if k.diagonal().mean() > 0.5]
-    losses = {name: sample.loss({name: 1.0}) for name in names or sample.kernels}
+    bias = _NEEDLE_BIAS if sample.is_turned else {}
+    losses = {
+        name: sample.loss({name: 1.0}) * bias.get(name, 1) for name in names or sample.kernels
+    }
     best = min(losses.values())
 
     def mix(steepness: float) -> dict[str, float]:
@@ -116,7 +139,8 @@ def choose_mix(sample: Sample) -> dict[str, float]:
             parts["edges"] = parts.get("edges", 0) + _LEAST_SHARP * blurred
         return {name: parts[name] / sum(parts.values()) for name in sorted(parts)}
 
-    return min(map(mix, (2, 5, 12)), key=sample.loss)
+    # In an even mix, the blocks that follow a dial's face would outvote the others.
+    return min(map(mix, (5, 12) if sample.is_turned else (2, 5, 12)), key=sample.loss)
 
 
 def choose_copies(sample: Sample) -> tuple[tuple[str, ...], dict[str, float]]:
@@ -129,7 +153,8 @@ def choose_copies(sample: Sample) -> tuple[tuple[str, ...], dict[str, float]]:
     limit = _HARMLESS * plain.loss(mix)
     if TURNS.keys() & set(sample.rows.alterations):
         turned = choose_mix(sample)
-        helps = sample.loss(turned, judge_copies=False) < limit
+        arc = np.ptp(plain.axis.differences(plain.values, plain.values[0])) / plain.axis.period
+        helps = arc < _SHORT_ARC or sample.loss(turned, judge_copies=False) < limit
         # Turned the wrong way, they would still be outvoted near the taught values.
         return (tuple(TURNS), turned) if helps else ((), mix)
     kept: tuple[str, ...] = ()
@@ -144,5 +169,5 @@ def choose_ridge(sample: Sample, kernel: Floats, given: float | None) -> tuple[f
     ridges = [given] if given else [ridge * spread(kernel) for ridge in _RIDGES]
     trial, ridge = min((sample.trial(kernel, ridge), ridge) for ridge in ridges)
     # Where no example predicts another, as with one of each digit, a wide bump would blend them.
-    unrelated = sample.axis.wraps and trial.loss > 0.75 and not sample.rows.offsets.any()
+    unrelated = sample.axis.wraps and trial.loss > 0.75 and not sample.is_turned
     return ridge, 5.0 if unrelated else trial.harmonics

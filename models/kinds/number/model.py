@@ -248,7 +248,7 @@ class NumberModel:
         """Whether examples lie on both sides of the value, and not too far apart.
 
         A picture from beyond the last example reads as a value just short of it. So near an end of
-        what was taught, a picture must also be as like the examples as they usually are.
+        what was taught, or of a wide gap, it must also be as like the examples as they usually are.
         """
         if self.stale or self.examples < FEWEST_TO_JUDGE or len(self._taught) < 2:
             return False
@@ -266,7 +266,7 @@ class NumberModel:
             return False
         ends = (above, self.scale.max), (below, self.scale.min)
         return is_usual or all(
-            ((side > tolerance) & (side < (widest if self.scale.wraps else np.inf))).any()
+            ((side > tolerance) & (side < widest)).any()
             or (not self.scale.wraps and end is not None and abs(end - value) <= 2 * tolerance)
             for side, end in ends
         )

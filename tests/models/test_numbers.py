@@ -78,6 +78,22 @@ def test_held_out_equals_a_fit_without_the_example_and_its_copies():
     assert peaks.heights[0] == pytest.approx(height, abs=1e-5)
 
 
+def test_examples_in_close_pairs_get_a_bump_that_spans_their_gaps():
+    # Each looks like its twin alone, so held-out errors favour the narrowest bump.
+    values = np.array([6, 6.2, 19, 19.2, 36, 36.2, 70, 70.2, 97, 97.2])
+    looks = np.random.RandomState(0).normal(0, 0.07, (5, WIDTHS["washes"])).repeat(2, axis=0)
+    looks = (looks + looks[::-1].cumsum(axis=0) / 10).astype(np.float32)
+    examples = Examples(
+        list(map(str, values)),
+        lambda _: np.arange(10),
+        lambda some, _: {"washes": looks[some]},
+        list(map(str, values)),
+        lambda some, *_: {"washes": looks[some]},
+    )
+    model = NumberKind(Scale()).fit(Recipe(hidden=0), BLOCKS, examples)
+    assert model.axis.bump(np.array([17.0]), model.chosen.harmonics)[0] > 0.5
+
+
 def test_a_scale_that_wraps_joins_its_ends():
     model = NumberKind(DIAL).fit(Recipe(hidden=0), BLOCKS, examples_of(VALUES))
     for shown, label in (9.9, "9.9"), (9.9999, "0"), (0.1, "0.1"):

@@ -1,6 +1,8 @@
 """Drawn instruments, for tasks that answer with a number."""
 
+import cmath
 import io
+import math
 
 from PIL import Image, ImageDraw
 
@@ -32,6 +34,19 @@ def dial(bar):
     picture, face = Image.new("RGB", (80, 70), "#8d8f86"), gauge(bar, 62)
     picture.paste(face, (14, 2), face)
     return _png(picture)
+
+
+def raised_pointer(value):
+    """A meter's dial from aside: its stout pointer turns about a point beside the rim's middle."""
+    picture, hub, turn = Image.new("RGB", (240, 240), "#b9bdb8"), 133 + 124j, value * math.pi / 5
+    pen = ImageDraw.Draw(picture)
+    for radius in 110, 95:
+        pen.circle((120, 120), radius, "#d4d6d0", "#55595c", 6)
+    pen.pieslice((55, 55, 185, 185), 100, 220, "#6a6a6e")
+    outline = -80j, 26 - 10j, 20 + 65j, -20 + 65j, -26 - 10j
+    points = [hub + point * cmath.rect(1, turn) for point in outline]
+    pen.polygon([(point.real, point.imag) for point in points], "#b02c28")
+    return _png(picture.reduce(4))
 
 
 def number_task(service, name, scale, draw=None, values=()):

@@ -5,7 +5,16 @@ import io
 import pytest
 from PIL import Image
 
-from tests.support.instruments import GAUGE, QUICK, TANK, dial, number_task, tank
+from tests.support.instruments import (
+    GAUGE,
+    QUICK,
+    TANK,
+    WHEEL,
+    dial,
+    number_task,
+    raised_pointer,
+    tank,
+)
 
 LEVELS = range(0, 101, 10)
 TASK = "/v1/tasks/tank"
@@ -54,6 +63,28 @@ def test_three_pictures_teach_a_whole_dial_and_a_wrong_direction_is_named(servic
 
     service.call("PUT", "/v1/tasks/gauge", json={"scale": GAUGE | {"degrees": -270}})
     assert service.predict("gauge", dial(1.7))["verdict"] != "sure"
+
+
+def test_a_raised_pointer_is_read_all_round_from_a_part_of_its_turn(service):
+    number_task(service, "litres", WHEEL | {"degrees": 360}, raised_pointer, [6.2, 7, 7.6])
+    for value in 0.6, 1.5, 2.3, 3.4, 4.8, 9:
+        answer = service.predict("litres", raised_pointer(value))
+        assert answer["value"] == pytest.approx(value, abs=0.2)
+
+
+def test_a_dial_that_has_hardly_moved_is_read_further_on_but_not_surely(service):
+    # The needle shakes by more than it has moved.
+    shown = {2: 2.06, 2.005: 2, 2.01: 1.94}
+    number_task(service, "gauge", GAUGE, lambda bar: dial(shown[bar]), shown)
+    answer = service.predict("gauge", dial(4))
+    assert answer["value"] == pytest.approx(4, abs=0.3)
+    assert answer["verdict"] != "sure"
+
+
+def test_a_level_in_a_wide_gap_is_not_surely_the_gaps_edge(service):
+    number_task(service, "tank", TANK, tank, [5, 6, 9, 77, 78, 80, 81, 82, 95, 97])
+    answers = {level: service.predict("tank", tank(level)) for level in range(15, 73, 3)}
+    assert [level for level, answer in answers.items() if answer["verdict"] == "sure"] == []
 
 
 def test_the_report_finds_a_mistyped_value(service):

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.browser import photo
 from tests.support.instruments import TANK, dial, number_task, tank
 from tests.support.page import show
+from tests.support.waiting import wait_until
 
 
 def test_a_new_gauge_is_given_its_scale_and_taught_by_typing(service, visit, camera):
@@ -65,3 +66,33 @@ def test_a_csv_teaches_its_pictures_and_the_report_puts_a_slip_right(service, vi
     assert "70" in service.task("tank")["labels"]
     visit.tab("Examples")
     expect(page.locator(".grid li")).to_have_count(21)
+
+
+def test_levels_that_were_not_taught_are_reviewed_by_typing(service, visit, camera):
+    number_task(service, "tank", TANK, tank, range(0, 41, 5))
+    watch = {"task": "tank", "source": "yard", "interval": 0.05, "hold": 0}
+
+    def queue():
+        return service.call("GET", "/v1/tasks/tank/review")["frames"]
+
+    show(camera, tank(60))
+    service.call("PUT", "/v1/watches/cellar", json=watch)
+    wait_until(lambda: len(queue()) == 1)
+    show(camera, tank(95))
+    wait_until(lambda: len(queue()) == 2)
+    service.call("PUT", "/v1/watches/cellar", json=watch | {"interval": None})
+    newest, _ = queue()
+    frame = f"/v1/tasks/tank/review/{newest['id']}"
+    assert service.refusal("POST", f"{frame}?label=950") == (400, "bad_label")
+
+    page = visit.open("tasks/tank/review")
+    expect(page.locator(".tally")).to_have_text("2")
+    visit.button("Dismiss").last.click()
+    expect(page.locator(".tally")).to_have_text("1")
+    visit.button("Type its value…").click()
+    page.get_by_label("Value", exact=True).fill("95,0")
+    visit.button("Use").click()
+    expect(page.get_by_text("Nothing to review")).to_be_visible()
+    (example,) = service.examples("tank", origin="review:cellar")
+    assert (example["id"], example["label"]) == (newest["id"], "95")
+    assert queue() == []

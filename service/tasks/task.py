@@ -125,6 +125,11 @@ class Task:
     def kind(self) -> Kind:
         return self.record.kind
 
+    @property
+    def answers_with_labels(self) -> bool:
+        """Whether each answer is one of the labels that it was taught."""
+        return self.kind.discrete and not self.kind.inspects
+
     def spelling(self, label: str) -> str:
         """The label as this task would store it, or a refusal if it does not suit."""
         added = self.record.options.added_labels

@@ -58,9 +58,10 @@ class Labels:
                     f"Task {name} has a label {other!r} already. Give `merge` to join the two.",
                 )
             new = other
+        kept_by = {each.name for each in self._tasks if each.find_label(old)} - {name}
         # The watches first, or a followed sensor could teach the old name again.
         for watch in self._watches:
-            renamed = watch.definition.with_label_renamed(name, old, new)
+            renamed = watch.definition.with_label_renamed(name, old, new, kept_by=kept_by)
             if renamed != watch.definition:
                 self._watches.restore(watch.name, renamed)
         self.rename_examples_and_events(name, old, new)
@@ -69,10 +70,8 @@ class Labels:
     def rename_examples_and_events(self, name: str, old: str, new: str) -> None:
         """The part of a renaming that is one step to undo. Each watch is a step of its own."""
         task = self._tasks.get(name)
-        # Only such a task's states are its labels.
-        states_are_labels = task.kind.discrete and not task.kind.inspects
         # Labels that are joined can be parted again by an undo, so their events keep their names.
-        if states_are_labels and task.find_label(new) in (None, old):
+        if task.answers_with_labels and task.find_label(new) in (None, old):
             asking = [watch.name for watch in self._watches if watch.definition.task == name]
             readings = [watch.name for watch in self._watches if watch.definition.reading]
             self._watches.history.rename_label(name, old, new, asking, but=readings)

@@ -1,5 +1,6 @@
 """What a user asks of a watch."""
 
+from collections.abc import Set
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -121,9 +122,11 @@ class Definition(Request, frozen=True):
             raise ValueError("Two `parts` have the same region and task")
         return self
 
-    def with_label_renamed(self, task: str, old: str, new: str) -> Self:
+    def with_label_renamed(self, task: str, old: str, new: str, *, kept_by: Set[str]) -> Self:
+        """`kept_by` are the other tasks that have the old label. A count follows the last one."""
+        is_last = task in self.tasks and self.tasks.isdisjoint(kept_by)
         count = self.reading if isinstance(self.reading, Count) else None
-        if count and {task} == self.tasks and count.label.casefold() == old.casefold():
+        if count and is_last and count.label.casefold() == old.casefold():
             return self.model_copy(update={"reading": Count(kind="count", label=new)})
         if not (self.task == task and self.follow):
             return self

@@ -143,12 +143,19 @@ class WatchedParts:
             return None, refusals[0]
         if isinstance(reading, Count):
             answer = count(answers, reading.label)
+            if answer.verdict == "sure" and self._some_task_lacks(reading.label):
+                answer.verdict = "unsure"
         else:
             assert self.meter
             answer = self.meter.read(answers, self._previous())
         revisions = {each.task: each.revision for each, _ in outcomes if each}
         task, revision = self._definition.task, sum(revisions.values())
         return Prediction(**dict(answer), task=task, revision=revision, parts=answers), None
+
+    def _some_task_lacks(self, label: str) -> bool:
+        """Then its parts are never counted, whatever they show."""
+        tasks = filter(None, map(self._tasks.find, self._definition.tasks))
+        return any(t.answers_with_labels and not t.find_label(label) for t in tasks)
 
 
 def _around(locations: Iterable[Location]) -> Location:

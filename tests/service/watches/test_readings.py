@@ -143,6 +143,20 @@ def test_a_count_from_the_command_line_to_home_assistant(service, broker, camera
     assert service.call("GET", lot)["reading"]["label"] == "free"
 
 
+def test_a_count_over_two_tasks_is_unsure_until_both_have_renamed_its_label(service, camera):
+    camera.picture, counts = drawn("ring", 3), []
+    for task in "left", "right":
+        service.create(task, lessons=lessons(8))
+    parts = [{"region": [0, 0, 1, 1], "task": task} for task in ("left", "right")]
+    watch = {"task": "left", "source": "cam", "parts": parts}
+    service.call("PUT", WATER, json=watch | {"reading": {"kind": "count", "label": "ring"}})
+    for task in "left", "right":
+        service.call("PATCH", f"/v1/tasks/{task}/labels", json={"label": "ring", "to": "round"})
+        answer = service.call("POST", f"{WATER}/trigger")
+        counts.append((answer["value"], answer["verdict"]))
+    assert counts == [(1, "unsure"), (2, "sure")]
+
+
 def test_a_number_moves_only_past_its_dead_band(service, show):
     number_task(service, "tank", TANK, tank, range(0, 101, 5))
     watch = {"task": "tank", "source": "cam", "dead_band": 8}

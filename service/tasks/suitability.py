@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from models.errors import ModelError
 from models.kinds.flaw.kind import FlawKind
+from models.kinds.flaw.limit import GOOD
 from models.kinds.kind import Kind
 from models.recipe import Recipe
 from service import limits
@@ -18,6 +19,13 @@ def checked_spelling(kind: Kind, label: str, known: Iterable[str] = ()) -> str:
         label = kind.label(label)
     folded = label.casefold()
     return next((k for k in known if k.casefold() == folded), label) if kind.discrete else label
+
+
+def check_renaming(kind: Kind, old: str, new: str) -> None:
+    if kind.inspects and old == GOOD != new:
+        raise RefusedError(
+            "bad_label", f"{GOOD!r} cannot be renamed: every other label is a bad part."
+        )
 
 
 def check_labels(task: str, kind: Kind, labels: Iterable[str]) -> None:

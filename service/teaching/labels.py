@@ -8,7 +8,7 @@ from service import names
 from service.errors import RefusedError
 from service.messages import TaskStatus
 from service.payloads import Request
-from service.tasks.suitability import check_labels, checked_spelling
+from service.tasks.suitability import check_labels, check_renaming, checked_spelling
 from service.tasks.tasks import Tasks
 from service.watches.watches import Watches
 
@@ -51,6 +51,7 @@ class Labels:
         old, other = task.find_label(asked.label), task.find_label(new)
         if old is None:
             raise RefusedError("no_label", f"Task {name} has no label {asked.label[:80]!r}.")
+        check_renaming(task.kind, old, new)
         if other and other != old:
             if not asked.merge:
                 raise RefusedError(

@@ -101,6 +101,12 @@ def test_a_backup_gives_the_same_answers(taught, service):
     assert score(service, part(100, "scratch")) == score(taught, part(100, "scratch"))
 
 
+def test_good_parts_cannot_be_made_bad_by_renaming_their_label(taught):
+    renaming = {"label": "Good", "to": "fine"}
+    assert taught.refusal("PATCH", "/v1/tasks/plates/labels", json=renaming) == (400, "bad_label")
+    assert "good" in taught.task("plates")["labels"]
+
+
 def test_bad_parts_alone_give_no_answer(service):
     service.call("PUT", TASK, json={"kind": "flaw"})
     service.teach("plates", part(0, "scratch"), "scratched")

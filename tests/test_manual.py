@@ -1,7 +1,9 @@
-"""The manual's links lead somewhere, and the README reaches every page."""
+"""The manual's links lead somewhere, and it leaves out no page or command."""
 
 import re
 from pathlib import Path
+
+from device.cli import device
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
@@ -28,5 +30,11 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert broken == []
 
 
-def test_the_readme_links_to_every_page():
-    assert set(PAGES[1:]) - {target for target, _ in links(PAGES[0])} == set()
+def test_the_readmes_table_has_every_page_once():
+    table = PAGES[0].read_text().partition("## Docs")[2]
+    assert sorted(re.findall(r"\(docs/([^)]+)\)", table)) == [page.name for page in PAGES[1:]]
+
+
+def test_the_page_of_commands_has_every_command():
+    page = (TOP / "docs" / "commands.md").read_text()
+    assert set(re.findall(r"`device ([a-z][\w-]*)", page)) == set(device.commands)

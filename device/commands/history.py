@@ -65,7 +65,7 @@ def history(
             save.write_bytes(client.send("GET", f"{path}/{event}/image").content)
             note(f"Saved {shown(save)}.")
         if teach is not None:
-            receipt = client.call("POST", f"{path}/{event}", json={"label": teach})
+            receipt = client.undoable().call("POST", f"{path}/{event}", json={"label": teach})
             _tell(receipt, f"{receipt['task']}: {receipt['label']}, {receipt['status']}.", as_json)
     elif as_csv:
         click.echo(client.send("GET", path, params=query | {"format": "csv"}).content, nl=False)

@@ -78,6 +78,9 @@ def test_the_command_line_lists_teaches_pauses_and_renames(service, tmp_path):
     listed = service.device("history").stdout.splitlines()
     assert "pause" in listed[1]
     assert {"gate", "trigger", "Taught"} <= set(listed[2].split())
+    [change] = service.call("GET", f"/v1/tasks/{event['task']}/changes")["changes"]
+    service.device("undo", event["task"], change["id"], check=True)
+    assert "Taught" not in service.device("history").stdout
 
 
 def test_home_assistant_pauses_a_watch_and_follows_its_renaming(service, broker):

@@ -7,6 +7,7 @@ import { moment } from "../parts/wording.js";
 import { eventPicture, historyLink, stateMark } from "./event.js";
 
 const SHOWN = 6;
+const FETCHED = 60;
 const CHECK_SECONDS = 5;
 
 export function latestEvents(signal) {
@@ -14,12 +15,18 @@ export function latestEvents(signal) {
   const element = h("section.stack", { hidden: true }, h("h2.section", "Latest events"), list);
   const show = keyedList(list, ({ id }) => id, tile);
   async function load() {
-    const { events } = await get("v1/history", { limit: SHOWN }, 30);
+    const { events } = await get("v1/history", { limit: FETCHED }, 30);
     element.hidden = !events.length;
-    show(events);
+    show(events.filter(isWorthShowing).slice(0, SHOWN));
   }
   poll(load, CHECK_SECONDS, signal);
   return element;
+}
+
+// A running meter makes many changes without a picture, of which its newest is enough.
+function isWorthShowing(event, _, events) {
+  const newest = events.find(({ watch }) => watch === event.watch);
+  return event.picture || event.cause !== "change" || event === newest;
 }
 
 function tile() {

@@ -52,6 +52,18 @@ def test_an_event_is_corrected_with_one_tap_on_a_phone(visiting, service, camera
     expect(older.get_by_role("button")).to_have_count(0)
 
 
+def test_a_running_meter_does_not_crowd_out_the_latest_events(visiting, service, camera):
+    triggered(service, camera, "ring")
+    reply = service.call("GET", "/v1/history")
+    step = reply["events"][0] | {"watch": "water", "cause": "change", "picture": False}
+    steps = [step | {"id": step["id"] + n, "state": str(n)} for n in range(20, 0, -1)]
+    visit = visiting(service)
+    busy = reply | {"events": steps + reply["events"]}
+    visit.page.route("**/v1/history?*", lambda route: route.fulfill(json=busy))
+    expect(visit.open().locator(".latest li")).to_contain_text(["20", "ring"])
+    expect(visit.page.locator(".latest li")).to_have_count(2)
+
+
 def test_a_watch_is_paused_renamed_and_its_history_paged_saved_and_erased(visit, service, camera):
     triggered(service, camera, *["ring", "bars"] * 16)
     page = visit.open()

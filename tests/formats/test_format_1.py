@@ -7,21 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.formats.expected import assert_holds
 from tests.support.archives import imported, zipped
 from tests.support.pictures import drawn
 from tests.support.service import Service
 
 FOLDER = Path(__file__).with_name("1")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
-
-
-def assert_holds(found, expected):
-    """Replies may gain fields."""
-    if isinstance(expected, dict):
-        for key, value in expected.items():
-            assert_holds(found[key], value)
-    else:
-        assert found == expected
 
 
 def assert_as_expected(service, tasks):

@@ -25,6 +25,7 @@ class Camera:
         self.part = b""
         # What the cellar's instruments show: a pressure and steps, by the monotonic clock.
         self.instruments: Callable[[float], tuple[float, float]] | None = None
+        self.frames_sent = 0
         self._mqtt = mqtt
         self._topic = topic
         self._began = time.monotonic()
@@ -54,5 +55,6 @@ class Camera:
             if self.instruments:
                 picture = cellar.photograph_cellar(*self.instruments(time.monotonic()))
                 self._mqtt.publish(cellar.TOPIC, picture, qos=0)
+            self.frames_sent += 1
             if self._closing.wait(FRAME_SECONDS):
                 return

@@ -14,7 +14,7 @@ from typing import Any
 
 from device.client import Client
 from device.demo import cellar, line
-from device.demo.camera import FRAME_SECONDS, Camera
+from device.demo.camera import Camera
 from device.demo.gauge import SCALE
 from device.demo.scene import DOOR_REGION, Scene, photograph
 from models.errors import ElmcamError
@@ -150,8 +150,12 @@ class Tour:
 
     def _hold_instruments(self, bar: float, steps: float) -> None:
         self._camera.instruments = lambda _: (bar, steps)
-        # So that no earlier frame is still on its way.
-        self._stop.wait(2 * FRAME_SECONDS)
+        self._wait_for_new_frame()
+
+    def _wait_for_new_frame(self) -> None:
+        """One may be under way, and the new one has arrived by the time that the next is sent."""
+        enough = self._camera.frames_sent + 3
+        self._wait(lambda: self._camera.frames_sent >= enough, pause=0.02)
 
     def _is_ready(self, task: str) -> bool:
         return bool(self._client.call("GET", f"/v1/tasks/{task}")["model"]["state"] == "ready")
@@ -162,8 +166,7 @@ class Tour:
     def _next_part(self, number: int) -> str | None:
         """Put a plate under the camera and trigger its watch. Returns its flaw."""
         flaw, self._camera.part = next(self._parts)
-        # So that no frame of the last plate is still on its way.
-        self._stop.wait(2 * FRAME_SECONDS)
+        self._wait_for_new_frame()
         self._mqtt.publish(f"{self._root}/watches/{line.WATCH}/trigger", f"plate-{number}")
         return flaw
 

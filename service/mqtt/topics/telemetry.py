@@ -18,6 +18,8 @@ class TelemetryTopic:
         self._condition: object = None
         monitor.readings.subscribe(self._offer)
         client.clean.on_connect(self.publish)
+        if monitor.latest:
+            self._offer(monitor.latest)
 
     def _offer(self, reading: BoardReading) -> None:
         now = self._clock.monotonic()

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from models.features.registry import FEATURES, WIDTHS
+from models.features.mobilenet import PLACES_BLOCK
+from models.features.registry import FEATURES, FORMULAS, WIDTHS
 from tools.measure.commands.networks import drawn_picture
 
 # From timm's and transformers' own models, as `tools/measure networks` prints them.
@@ -39,7 +40,8 @@ def test_every_block_is_a_finite_vector_of_its_width(extractors, picture):
         assert vector.shape == (WIDTHS[block],)
         assert vector.dtype == np.float32
         assert np.isfinite(vector).all()
-        if block not in ("pixels", "edges"):
+        # A formula gives zeros for a flat picture, and the places' block is whole numbers.
+        if block not in (*FORMULAS, PLACES_BLOCK):
             assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-5)
 
 

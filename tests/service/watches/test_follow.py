@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from models.recipe import Recipe
 from service.errors import RefusedError
 from service.store.store import MEGABYTE
 from service.store.transaction import Transaction
@@ -160,7 +161,9 @@ def test_a_deleted_watch_stops_following(scene):
     assert (followed(scene), scene.wire.handlers) == ([], [])
 
 
-def test_a_month_of_ever_new_frames_stays_within_its_budget(simulate):
+def test_a_month_of_ever_new_frames_stays_within_its_budget(simulate, monkeypatch):
+    # Their cached features are bounded by the examples, but come whenever a refit happens to run.
+    monkeypatch.setattr(Recipe, "learns_copies", False)
     daily = 0.04 * MEGABYTE
     scene = simulate(2, daily_mb=0.04, per_label=20)
     scene.watch(interval=None, follow=PLC)

@@ -233,7 +233,7 @@ def test_a_trigger_state_that_could_not_be_saved_is_not_shown_after_a_crash(scen
         door.trigger()
         scene.step()
     with monkeypatch.context() as crash:
-        crash.setattr(watches.Watches, "_save_states", lambda **_: None)
+        crash.setattr(watches.Watches, "_save_states", lambda *_, **__: None)
         scene.restart()
     assert scene.watches.get("door").status().state == "unknown"
     scene.watches.get("door").trigger()

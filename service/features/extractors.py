@@ -170,7 +170,8 @@ def open_session(graph: Path, threads: int) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Threads spin between a pass's many small steps, but not after it.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     # The arena grows in doublings and never shrinks, and a pass is no slower without it.
     options.enable_cpu_mem_arena = False
     options.log_severity_level = 3

@@ -26,7 +26,9 @@ def teach_parts(
         raise RefusedError("bad_request", f"Say which part shows this: give `part`, {numbers}.")
     shares = meter.shares(meter.typed(label))
     if len(shares) != len(names):
-        raise RefusedError("bad_request", "The meter had other parts then. Give `part`.")
+        raise RefusedError(
+            "bad_request", "The meter had other parts then. Teach a later picture, or one `part`."
+        )
     # First, so that a reading which one task cannot take teaches none.
     for name, share in zip(names, shares, strict=True):
         if task := tasks.find(name):

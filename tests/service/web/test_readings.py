@@ -51,6 +51,8 @@ def test_a_meter_is_drawn_as_a_row_and_taught_by_typing(visiting, service, camer
     assert [part["task"] for part in parts] == [None] * 4 + ["water-dial-4"]
     assert service.task("water-dial-4")["scale"]["degrees"] == -360
 
+    # The event gets a picture only once the edited watch has had a frame.
+    wait_until(lambda: service.appliance.watches.get("water").looks)
     visit.button("Set value").click()
     page.get_by_role("dialog").get_by_label("Reading").fill("130")
     page.keyboard.press("Enter")

@@ -3,7 +3,6 @@
 import pytest
 
 from service import limits
-from service.archive.zips import Zip
 from service.tasks.task import Task
 from tests.support.archives import exported, import_refusal, imported, zipped
 from tests.support.pictures import drawn, lessons
@@ -69,15 +68,15 @@ def test_an_example_that_is_relabelled_during_a_deletion_stays(taught, monkeypat
 
 
 def test_a_task_that_is_deleted_during_its_import_stays_deleted(taught, monkeypatch):
-    archive, read = exported(taught, "shapes"), Zip.read
+    archive, teach = exported(taught, "shapes"), Task.teach
     taught.call("DELETE", TASK)
 
-    def deleting(self, name, limit):
-        if (task := taught.appliance.tasks.find("shapes")) and task.status().examples == 2:
+    def deleting(self, lesson):
+        if (receipt := teach(self, lesson)).examples == 2:
             taught.call("DELETE", TASK)
-        return read(self, name, limit)
+        return receipt
 
-    monkeypatch.setattr(Zip, "read", deleting)
+    monkeypatch.setattr(Task, "teach", deleting)
     assert import_refusal(taught, archive) == ("no_task", "Task shapes has been deleted.")
     assert taught.call("GET", "/v1/tasks")["tasks"] == []
 

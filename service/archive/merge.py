@@ -119,7 +119,7 @@ class Merge:
             return Crop.several(data, regions)
         crop = Crop(data, regions[0])
         # A repeated import passes over what is there without decoding it.
-        if not self._task.find_crop(crop):
+        if not self._task.examples.find_crop(crop):
             self._task.prepare(crop)
         return [crop]
 
@@ -148,7 +148,7 @@ class Merge:
                 time=line.time,
                 confirmed=bool(line.confirmed),
             )
-            forgotten = self._task.was_forgotten(example_id)
+            forgotten = self._task.examples.was_forgotten(example_id)
             self._task.teach(lesson)
             outcome.brought_back += forgotten
             if forgotten and outcome.brought_back <= _MOST_NAMED:
@@ -169,14 +169,14 @@ class Merge:
     def _place(self, line: ExampleLine, crop: Crop) -> tuple[str, Example | None]:
         """The id that the example has here, and what is stored under it."""
         if line.id:
-            known = self._task.find(line.id)
+            known = self._task.examples.find(line.id)
             if known is None or known.crop == crop.key:
                 return line.id, known
-        elif known := self._task.find_crop(crop):
+        elif known := self._task.examples.find_crop(crop):
             return known.id, known
         # It has no id, or its id is another picture's. So it goes by its picture.
         new_id = f"{line.id[:95]}.{crop.key}" if line.id else crop.key
-        known = self._task.find(new_id)
+        known = self._task.examples.find(new_id)
         return new_id, known if known and known.crop == crop.key else None
 
     def _keep_overruled(self) -> None:

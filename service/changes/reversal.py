@@ -67,7 +67,7 @@ class Reversal:
 
     def _example(self, step: Step) -> Action | None:
         task, was = self._task, step.was
-        found = task.find(step.key)
+        found = task.examples.find(step.key)
         present = found and (found.number, found.label)
         if found and was and (found.crop, found.label) == (was["crop"], was["label"]):
             unchanged = found.confirmed == was["confirmed"]

@@ -67,7 +67,7 @@ def add_example_routes(api: Api, tasks: Tasks, changes: Changes) -> None:
     def list_examples(task: str) -> ExamplePage:
         """List a task's examples, a page at a time."""
         asked = query(PageQuery)
-        found = tasks.get(task).search(
+        found = tasks.get(task).examples.search(
             **asked.model_dump(exclude={"order", "limit"}),
             newest_first=asked.order == "newest",
             limit=asked.limit + 1,
@@ -85,13 +85,13 @@ def add_example_routes(api: Api, tasks: Tasks, changes: Changes) -> None:
         if not asked.model_fields_set:
             raise RefusedError("bad_request", "Give `label`, `origin`, `since` or `until`.")
         changes.erase_forgotten(task, **asked.model_dump())
-        count = found.forget_unchanged(found.search(**asked.model_dump()))
+        count = found.forget_unchanged(found.examples.search(**asked.model_dump()))
         return ManyForgotten(**dict(found.receipt("forgotten")), forgotten=count)
 
     @api.route("GET", EXAMPLE, reply=ExampleInfo)
     def get_example(task: str, id: str) -> ExampleInfo:
         """Show an example."""
-        return ExampleInfo.model_validate(tasks.get(task).get(names.checked_id(id)))
+        return ExampleInfo.model_validate(tasks.get(task).examples.get(names.checked_id(id)))
 
     @api.route("PATCH", EXAMPLE, body=Relabel, reply=Receipt)
     def relabel(task: str, id: str) -> Receipt:
@@ -107,7 +107,7 @@ def add_example_routes(api: Api, tasks: Tasks, changes: Changes) -> None:
     def forget(task: str, id: str) -> Receipt:
         """Forget an example, and erase its picture."""
         found = tasks.get(task)
-        if changes.erase_forgotten(task, id=names.checked_id(id)) and not found.find(id):
+        if changes.erase_forgotten(task, id=names.checked_id(id)) and not found.examples.find(id):
             return found.receipt("forgotten", id)
         return found.forget(id)
 
@@ -116,7 +116,7 @@ def add_example_routes(api: Api, tasks: Tasks, changes: Changes) -> None:
         """Give an example's picture, as it was sent."""
         size, found = query(ImageQuery).size, tasks.get(task)
         with file_turn:
-            crop = found.crop(names.checked_id(id))
+            crop = found.examples.crop(names.checked_id(id))
             data = pictures.thumbnail(crop.data, crop.region, size) if size else crop.data
             media_type = pictures.describe(data).media_type
             # A large file waits for its reader on the disk, where the server would put it anyway.

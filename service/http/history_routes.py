@@ -120,7 +120,8 @@ def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
     def teach_event(watch: str, id: str) -> Receipt:
         """Teach an event's picture, or correct the label that it was taught with."""
         fields = sent_fields(LabelFields)
-        return watches.get(watch).teach_event(_event_id(id), fields.checked_label(), fields.part)
+        teacher = watches.get(watch).teacher
+        return teacher.teach_event(_event_id(id), fields.checked_label(), fields.part)
 
 
 def _event_id(given: str) -> int:

@@ -122,5 +122,5 @@ def add_task_routes(api: Api, tasks: Tasks) -> None:
         found = tasks.get(task)
         fields = found.report()
         made = _REPORTS[fields["kind"]](**fields)
-        made.clear(found.confirmed())
+        made.clear(found.examples.confirmed())
         return TaskReport(made)

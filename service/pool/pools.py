@@ -72,7 +72,7 @@ class Pools:
             problems = self._problems(task.record.options.pool)
             if (more := len(problems) - _MOST_NOTES) > 0:
                 problems[_MOST_NOTES:] = [f"There are {more} more problems."]
-            task.note_pool([f"Pool {task.record.options.pool}: {line}" for line in problems])
+            task.peers.set_notes([f"Pool {task.record.options.pool}: {line}" for line in problems])
 
     def status(self, name: str) -> PoolStatus:
         task = self._tasks.get(name)

@@ -145,7 +145,7 @@ class Receiver:
     def step(self, *, settle: bool) -> None:
         """`settle` comes about once a second."""
         with self._lock:
-            token = self.task.pool_token
+            token = self.task.peers.token
             if self._closed or token is None or self.task.record.options.pool != self.pool:
                 return
             if token != self._token:
@@ -179,7 +179,7 @@ class Receiver:
                 pool_rows.save_heard(change, self.pool, name, dropped)
                 return pool_rows.delete_owners(change, self.task.name, [name])
 
-            self.task.receive(self.task.pool_token, write)
+            self.task.peers.receive(self.task.peers.token, write)
             self._owners[name], self._saved[name] = _Owner(name, dropped), dropped
             return True
 
@@ -315,7 +315,7 @@ class Receiver:
         if not self._has_untried(_WINDOW):
             self._refit_until = now + _LONGEST_REFIT
             return True
-        if self.task.awaits_refit and now < self._refit_until:
+        if self.task.peers.need_refit and now < self._refit_until:
             return False
         self._stage_end = _FIRST_STAGE if self.task.counts.total() < _FIRST_STAGE else math.inf
         self._stage_until = now + _LONGEST_STAGE
@@ -409,7 +409,7 @@ class Receiver:
                 edit(change)
             return bool(edits)
 
-        if (edits or (settle and heard)) and self.task.receive(self._token, write):
+        if (edits or (settle and heard)) and self.task.peers.receive(self._token, write):
             self._saved |= heard
 
     def _keep(
@@ -458,7 +458,7 @@ class Receiver:
         with self._store.reading() as view:
             miscounted = pool_rows.is_miscounted(view, task.name)
         if miscounted:
-            task.receive(self._token, partial(pool_rows.recount, task=task.name))
+            task.peers.receive(self._token, partial(pool_rows.recount, task=task.name))
         self._want_copies()
 
     def _want_copies(self) -> None:

@@ -141,13 +141,13 @@ class Tasks:
             if error.code != "storage_full":
                 raise
             # One large deletion needs as much room as it frees.
-            task.forget_unchanged(task.search())
+            task.forget_unchanged(task.examples.search())
             task.delete(unlist)
 
     def replay_receipt(self, name: str, example_id: str | None, label: str | None) -> Receipt:
         """The receipt for a replayed teach, or without a label a forget. It changes nothing."""
         task = self.find(name)
-        known = task.find(example_id or "") if task else None
+        known = task.examples.find(example_id or "") if task else None
         label = task.spelling_if_any(label) if task and label else label
         stands = (known and known.label.casefold()) == (label and label.casefold())
         return Receipt(

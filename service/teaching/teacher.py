@@ -44,7 +44,7 @@ class SensorTeacher:
             origins: Counter[str] = Counter()
             # A status is given even from a damaged store.
             with suppress(RefusedError):
-                origins.update(example.origin for example in task.search(origin="follow"))
+                origins.update(example.origin for example in task.examples.search(origin="follow"))
             counted = self._origins[task] = revision, origins
         return counted[1][f"follow:{watch.name}"]
 
@@ -72,7 +72,7 @@ class SensorTeacher:
     def _offer(self, watch: Watch, frame: Frame, label: str, check: bool) -> str | None:
         if watch.region.find(watch.camera, frame).view == "doubtful":
             return "The camera's view has changed, so the region may show something else."
-        name, crop = watch.definition.task, watch.crop(frame)
+        name, crop = watch.definition.task, watch.teacher.crop(watch.camera, frame)
         predictor = CachedPredictor(self._tasks, name)
         predictor.ask(lambda: crop)
         prediction = predictor.prediction
@@ -87,19 +87,19 @@ class SensorTeacher:
         kept = []
         if task:
             is_near = like(task, label, _STRETCH / 2)
-            found = task.search(label=label if named else None, origin="follow")
+            found = task.examples.search(label=label if named else None, origin="follow")
             kept = [example for example in found if is_near(example.label)]
             # A model that is wrong has something to learn, unless it is waiting for its refit.
             up_to_date = prediction and prediction.revision == task.record.revision
             if (agreed or not up_to_date) and _is_among(crop, kept):
                 return None
-            if task.find(crop.key):
+            if task.examples.find(crop.key):
                 return None  # A sensor does not overrule a label that a person may have given.
 
         size = self._tasks.example_bytes(name, crop)
         if objection := self._budget.objection(name, label, size):
             return objection
-        self._tasks.teach(name, watch.lesson(frame, label, "follow"))
+        self._tasks.teach(name, watch.teacher.lesson(watch.camera, frame, label, "follow"))
         self._budget.spend(name, label, size)
         # At the cap the oldest makes way, so that the task keeps up with the seasons.
         most = self._budget.per_label if named else math.ceil(self._budget.per_label / 5)

@@ -267,7 +267,7 @@ class History:
         name = part.task if part else row.task
         crop = Crop(crop.data, part.place, digest=crop.digest) if part else crop
         task = self._tasks.find(name)
-        known = task.find_crop(crop) if task else None
+        known = task.examples.find_crop(crop) if task else None
         lesson = Lesson(
             crop=crop,
             label=label,

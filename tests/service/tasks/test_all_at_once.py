@@ -59,12 +59,12 @@ def work_at_random(tasks, seed, crowd, deleting):
 
 def check_against_the_store(tasks):
     task = tasks.create("door", Recipe(features="edges", hidden=32))
-    with task._lock, task._snapshot() as now:
+    with task._stored.lock, task._stored.snapshot() as now:
         view = now.view
         [record] = view.tasks()
         assert (task.record, task.counts) == (record, view.label_counts("door"))
         assert not task.error
-        if task._live:
+        if task._model._live:
             rebuilt = LabelKind().restore(record.recipe, record.settings, None, now.examples())
             crop = Crop(POOL[-1][2])
             blocks = task._features.of_crop(crop, ["edges"])

@@ -3,6 +3,7 @@
 import pytest
 
 from service import limits
+from service.tasks.examples import StoredExamples
 from service.tasks.task import Task
 from tests.support.archives import exported, import_refusal, imported, zipped
 from tests.support.pictures import drawn, lessons
@@ -55,14 +56,14 @@ def test_a_filter_is_read_as_a_label_is(taught, typed):
 
 
 def test_an_example_that_is_relabelled_during_a_deletion_stays(taught, monkeypatch):
-    search = Task.search
+    search = StoredExamples.search
 
-    def then_relabel(task, **filters):
-        found = search(task, **filters)
-        task.relabel("bars-2", "keep")
+    def then_relabel(examples, **filters):
+        found = search(examples, **filters)
+        taught.appliance.tasks.get("shapes").relabel("bars-2", "keep")
         return found
 
-    monkeypatch.setattr(Task, "search", then_relabel)
+    monkeypatch.setattr(StoredExamples, "search", then_relabel)
     assert taught.call("DELETE", f"{EXAMPLES}?label=bars")["forgotten"] == 2
     assert taught.task("shapes")["labels"] == {"keep": 1, "ring": 3}
 

@@ -10,7 +10,7 @@ from models.errors import ModelError
 from models.kinds.label.kind import LabelKind
 from models.recipe import Recipe
 from service.features.extractors import Extractors
-from service.tasks.task import Task
+from service.tasks.task_model import TaskModel
 from tests.support.pictures import SHAPES, drawn, lessons
 from tests.support.service import SMALL
 
@@ -47,7 +47,7 @@ def held_refit(monkeypatch):
 @pytest.fixture
 def updates_alone(monkeypatch):
     """Without the refit of a quiet task, and the copies that it brings, which would hide them."""
-    monkeypatch.setattr(Task, "needs_refit", Task._needs_refit)
+    monkeypatch.setattr(TaskModel, "needs_refit", TaskModel._needs_refit)
     monkeypatch.setattr(Recipe, "learns_copies", False)
 
 

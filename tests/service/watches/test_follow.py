@@ -21,7 +21,10 @@ PLC = REED | {"mode": "event"}
 def followed(scene):
     """The label and picture of each example that the sensor has taught."""
     with scene.store.reading() as view:
-        return [(e.label, view.picture(e.picture)) for e in scene.task.search(origin="follow:door")]
+        return [
+            (e.label, view.picture(e.picture))
+            for e in scene.task.examples.search(origin="follow:door")
+        ]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +152,7 @@ def test_a_sensor_does_not_overrule_a_person(scene):
     example = door.capture("bars").id
     scene.wire.say("reed", "ON")
     scene.show(BARS)
-    assert [(e.id, e.label) for e in scene.task.search()[24:]] == [(example, "bars")]
+    assert [(e.id, e.label) for e in scene.task.examples.search()[24:]] == [(example, "bars")]
 
 
 def test_a_deleted_watch_stops_following(scene):
@@ -176,7 +179,7 @@ def test_a_month_of_ever_new_frames_stays_within_its_budget(simulate, monkeypatc
         # The rare label comes late in the day.
         scene.wire.say("reed", "ON" if number % 12 == 11 else "OFF")
         scene.step()
-        for example in scene.task.search(origin="follow", newest_first=True, limit=1):
+        for example in scene.task.examples.search(origin="follow", newest_first=True, limit=1):
             kept.setdefault(example.id, (example.time, len(blocks(number)) + 4 * 1536))
         sizes.append(scene.store.size())
 
@@ -185,8 +188,11 @@ def test_a_month_of_ever_new_frames_stays_within_its_budget(simulate, monkeypatc
     ]
     assert daily / 2 < max(spent) <= daily
     assert len(kept) > 60
-    assert Counter(e.label for e in scene.task.search(origin="follow")) == {"bars": 20, "ring": 20}
-    assert len(scene.task.search(origin="http")) == 4
+    assert Counter(e.label for e in scene.task.examples.search(origin="follow")) == {
+        "bars": 20,
+        "ring": 20,
+    }
+    assert len(scene.task.examples.search(origin="http")) == 4
     assert max(sizes[-12:]) - max(sizes[-72:-60]) < daily
 
 
@@ -234,6 +240,6 @@ def test_the_status_counts_what_the_sensor_has_taught_and_gives_the_frames_age(s
     scene.wire.say("reed", "OFF")
     scene.show(BARS, 10)
     assert (door.status().agreement.taught, other.status().agreement.taught) == (1, 0)
-    scene.task.forget_unchanged(scene.task.search(origin="follow"))
+    scene.task.forget_unchanged(scene.task.examples.search(origin="follow"))
     scene.clock.advance(7)
     assert (door.status().agreement.taught, door.status().age) == (0, 7)

@@ -14,7 +14,7 @@ def scene(simulate):
 
 
 def followed(scene):
-    return [example.label for example in scene.task.search(origin="follow")]
+    return [example.label for example in scene.task.examples.search(origin="follow")]
 
 
 def test_a_jittering_sensor_teaches_each_level_once(scene):

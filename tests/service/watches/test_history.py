@@ -242,7 +242,7 @@ def test_a_renamed_watch_keeps_its_state_history_and_examples(simulate):
     scene.restart()
     assert [watch.name for watch in scene.watches] == ["gate", "other"]
     assert (story(scene, "gate"), story(scene)) == (before, [])
-    assert len(scene.task.search(origin="capture:gate")) == 1
+    assert len(scene.task.examples.search(origin="capture:gate")) == 1
 
 
 def test_renaming_a_label_renames_its_events_and_is_none_itself(scene):

@@ -46,7 +46,7 @@ def test_a_region_follows_and_a_capture_teaches_what_is_there(scene, door):
     assert list(dict(status.shift).values()) == pytest.approx(KNOCK, rel=0.05)
     assert (fixed.status().shift, fixed.status().region_now) == (Shift(), SIGN)
     assert Image.open(io.BytesIO(door.picture(640))).size == (64, 64)
-    assert error(scene.task.find(door.capture("ring").id).region, *KNOCK) < 1
+    assert error(scene.task.examples.find(door.capture("ring").id).region, *KNOCK) < 1
 
 
 def test_a_capture_sees_a_knock_that_no_look_has(scene):
@@ -54,8 +54,8 @@ def test_a_capture_sees_a_knock_that_no_look_has(scene):
     scene.show(view(BARS))
     door.trigger("before")
     scene.show(view(RING, *KNOCK))
-    assert error(scene.task.find(door.capture("ring").id).region, *KNOCK) < 1
-    assert scene.task.find(door.capture("bars", "before").id).region == SIGN
+    assert error(scene.task.examples.find(door.capture("ring").id).region, *KNOCK) < 1
+    assert scene.task.examples.find(door.capture("bars", "before").id).region == SIGN
 
 
 def test_a_knock_before_the_first_trigger_is_followed(scene):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from service.watches import state, watch, watches
+from service.watches import camera_link, state, watches
 from tests.support.pictures import drawn
 from tests.support.scenes import BARS, BLACK, RING, noisy, pixels, shot, side_by_side
 from tests.support.simulation import TASK
@@ -91,7 +91,7 @@ def test_an_outage_is_no_time_of_agreement(scene):
 def test_only_damaged_frames_are_an_outage(scene):
     door = scene.watch()
     scene.show(BARS)
-    scene.show(BARS[:300], watch.MOST_DAMAGED)
+    scene.show(BARS[:300], camera_link.MOST_DAMAGED)
     assert (door.status().online, door.status().state) == (False, "bars")
     assert "cut off" in door.status().problem
     scene.show(BARS)
@@ -147,7 +147,7 @@ def test_regions_share_a_frame_and_only_a_changed_one_costs_a_pass(scene, monkey
 
     for space in spaces:
         space.capture(space.status().state)
-    examples = scene.task.search(origin="capture")
+    examples = scene.task.examples.search(origin="capture")
     assert [example.region for example in examples] == [s.definition.region for s in spaces]
     assert len({example.picture for example in examples}) == 1
 
@@ -197,7 +197,7 @@ def test_bursts_go_by_elapsed_time_not_by_the_wall_clock(scene):
         scene.clock.offset += jump
         scene.show(drawn("bars", 300 + seed), seconds, step=seconds)
         door.capture("bars")
-        groups = [example.group for example in scene.task.search(origin="capture:door")]
+        groups = [example.group for example in scene.task.examples.search(origin="capture:door")]
     assert groups[0] == groups[1] != groups[2] == groups[3]
 
 

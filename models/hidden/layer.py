@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from models.arrays import Floats, for_slices
 from models.errors import ModelError
@@ -37,12 +38,12 @@ class Layer:
         if x.shape[1] != self.inputs:
             raise ModelError(f"Rows must have {self.inputs} values, not {x.shape[1]}.")
 
-    def __call__(self, x: Floats) -> Floats:
-        """(n, inputs) → (n, width) in float32, with a constant 1 as the last column."""
+    def __call__(self, x: Floats, dtype: DTypeLike = np.float32) -> Floats:
+        """(n, inputs) → (n, width), with a constant 1 as the last column."""
         self.check(x)
         if self.prepare:
             x = self.prepare(x)
-        h = np.empty((len(x), self.width), np.float32)
+        h = np.empty((len(x), self.width), dtype)
         if self.weights is None:
             h[:, :-1] = x
         else:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from models.arrays import Floats, Indices, MappedRows, Rows, slices
 from models.errors import ModelError
@@ -20,7 +20,6 @@ from models.learners.estimator import Estimator, label_list, not_fitted, refusal
 from models.learners.saving import LearnerFile
 from models.readout.base import Batches
 
-_DECISION_ROWS = 96
 _MAPPINGS = ("blocks", "label_weights")
 
 
@@ -80,7 +79,7 @@ class Learner(Estimator):
 
     @abstractmethod
     def _scores(self, x: Floats) -> Floats:
-        """The scores of one batch of checked rows."""
+        """The scores of one batch of checked rows, worked out in their precision."""
 
     @abstractmethod
     def _save(self, file: LearnerFile) -> None:
@@ -102,21 +101,12 @@ class Learner(Estimator):
 
     def scores(self, x: Rows) -> Floats:
         """(n, labels): near 1 in the column of the right label, and near 0 elsewhere."""
-        x = self._asked(x)
-        parts = [self._scores(x[part]) for part in slices(len(x), self.batch_size)]
-        return np.concatenate([np.zeros((0, len(self.labels))), *parts])
+        return self._all_scores(x, np.float32)
 
     def decision_function(self, x: Rows) -> Floats:
         """`scores` in the order of `classes_`; for two labels, the second's lead over the first."""
-        x = self._asked(x)
-        scores = np.empty((len(x), len(self.labels)))
-        # BLAS rounds by a batch's size, and scikit-learn wants a row's value alike in any company.
-        batch = np.zeros((min(_DECISION_ROWS, self.batch_size), self.n_features_in_), np.float32)
-        for part in slices(len(x), len(batch)):
-            count = part.stop - part.start
-            batch[:count] = x[part]
-            scores[part] = self._scores(batch)[:count]
-        scores = scores[:, np.argsort(np.asarray(self.labels))]
+        # In float32 a row's rounding depends on its place in the batch, which scikit-learn forbids.
+        scores = self._all_scores(x, np.float64)[:, np.argsort(np.asarray(self.labels))]
         return scores[:, 1] - scores[:, 0] if len(self.labels) == 2 else scores
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -151,6 +141,11 @@ class Learner(Estimator):
         except Exception as error:  # zipfile and numpy raise a dozen kinds for damaged bytes.
             raise ModelError(f"{path} is damaged ({error!r}). Save the learner again.") from None
         return learner
+
+    def _all_scores(self, x: Rows, dtype: DTypeLike) -> Floats:
+        x = self._asked(x)
+        batches = (x[part].astype(dtype, copy=False) for part in slices(len(x), self.batch_size))
+        return np.concatenate([np.zeros((0, len(self.labels))), *map(self._scores, batches)])
 
     def _asked(self, x: Rows) -> Rows:
         """The rows, checked as they are read against what has been learned."""

@@ -109,7 +109,7 @@ class DeepElm(Learner):
     def _scores_by_depth(self, x: Floats) -> list[Floats]:
         scores: list[Floats] = []
         for module in self.modules:
-            h = module.layer(x)
+            h = module.layer(x, x.dtype)
             scores.append(multiply(h, module.readout))
             x = reduce(multiply, module.onward, h)
         return scores

@@ -105,7 +105,7 @@ class Elm(Learner):
         return self._layer(x, codes, self.seed)
 
     def _scores(self, x: Floats) -> Floats:
-        return multiply(self.layer(x), self.readout.beta)
+        return multiply(self.layer(x, x.dtype), self.readout.beta)
 
     def _save(self, file: LearnerFile) -> None:
         file.put_layer("layer", self.layer)

@@ -65,7 +65,8 @@ class Telm(Learner):
         self.first, self.first_beta, self.second = first, first_beta, second
 
     def _scores(self, x: Floats) -> Floats:
-        return multiply(self.second(multiply(self.first(x), self.first_beta)), self.beta)
+        first = multiply(self.first(x, x.dtype), self.first_beta)
+        return multiply(self.second(first, x.dtype), self.beta)
 
     def _save(self, file: LearnerFile) -> None:
         file.put_layer("first", self.first)

@@ -3,11 +3,13 @@
 import secrets
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 import requests
 
+from device.addresses import http_url
 from device.settings import Settings
 from device.tokens import known_token
 from models.errors import ElmcamError
@@ -39,7 +41,7 @@ class Client:
     def of(cls, settings: Settings) -> Self:
         host, port = settings.http_address
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        url = settings.url or (f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+        url = settings.url or http_url(host, port)
         url = url if "://" in url else f"http://{url}"
         try:
             target = urlsplit(url).hostname or ""
@@ -61,6 +63,12 @@ class Client:
             return response.json()
         except ValueError:
             raise self._not_elmcam(response) from None
+
+    def pages(self, path: str, **query: Any) -> Iterator[Any]:
+        """A listing's first page, and each one that `next` leads to."""
+        yield (page := self.call("GET", path, params=query))
+        while page["next"]:
+            yield (page := self.call("GET", page["next"]))
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
         options.setdefault("timeout", (5, None))

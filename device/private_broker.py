@@ -4,7 +4,6 @@ import fcntl
 import logging
 import os
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -12,6 +11,7 @@ from collections import deque
 from pathlib import Path
 from typing import IO
 
+from device.addresses import free_port, listens
 from models.errors import ElmcamError
 from service.mqtt.client.broker import Broker
 
@@ -54,11 +54,7 @@ class PrivateBroker:
         self._closing = threading.Event()
         self._thread: threading.Thread | None = None
         self._process: subprocess.Popen[str] | None = None
-        self._last_words: deque[str] = deque(maxlen=3)
-
-    @property
-    def pid(self) -> int | None:
-        return self._process.pid if self._process else None
+        self._last_lines: deque[str] = deque(maxlen=3)
 
     def start(self) -> Broker:
         """Return the broker's address once it listens."""
@@ -79,11 +75,11 @@ class PrivateBroker:
         )
         self._thread.start()
         deadline = time.monotonic() + TIMEOUT
-        while not _listens(port):
+        while not listens(port):
             if time.monotonic() > deadline:
                 self.close()
                 raise ElmcamError(
-                    f"Mosquitto did not start ({' '.join(self._last_words) or 'it said nothing'}); "
+                    f"Mosquitto did not start ({' '.join(self._last_lines) or 'it said nothing'}); "
                     "fix that, or name another broker with --mqtt."
                 )
             time.sleep(0.02)
@@ -118,15 +114,15 @@ class PrivateBroker:
         raise ElmcamError(f"Another Mosquitto is using {self._folder}; stop it first.")
 
     def _choose_port(self) -> int:
-        if port := _free(self._preferred_port):
+        if port := free_port(self._preferred_port):
             return port
         memo = self._folder / "port"
         try:
-            port = _free(int(memo.read_text()))
+            port = free_port(int(memo.read_text()))
         except (FileNotFoundError, ValueError, OverflowError):
-            port = None
-        port = port or _free(0)
-        if port is None:
+            port = 0
+        port = port or free_port()
+        if not port:
             raise ElmcamError("No port on loopback is free for the private broker; free one.")
         _write(memo, f"{port}\n")
         return port
@@ -162,17 +158,17 @@ class PrivateBroker:
                 self._closing.wait(pause)
 
     def _relay_log(self, process: "subprocess.Popen[str]") -> None:
-        self._last_words.clear()
+        self._last_lines.clear()
         with process:
             for line in process.stderr or ():
                 if "as root" not in line:
-                    self._last_words.append(line.strip())
+                    self._last_lines.append(line.strip())
                     log.warning("Mosquitto: %s", line.strip())
 
     def _set_aside_if_damaged(self, status: int) -> None:
         """After a power cut Mosquitto may refuse its own database, and would never start again."""
         database = self._folder / "mosquitto.db"
-        if status and "open database" in " ".join(self._last_words) and database.exists():
+        if status and "open database" in " ".join(self._last_lines) and database.exists():
             database.replace(database.with_suffix(".damaged"))
             log.warning("Set aside the broker's damaged queue; resend what has no receipt.")
 
@@ -196,16 +192,3 @@ def _write(path: Path, text: str) -> None:
     """Write only a change, so that a full disk does not keep the broker from starting."""
     if not path.exists() or path.read_bytes() != text.encode():
         path.write_text(text)
-
-
-def _free(port: int) -> int | None:
-    try:
-        with socket.create_server((HOST, port)) as probe:
-            return int(probe.getsockname()[1])
-    except OSError:
-        return None
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0

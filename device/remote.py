@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from device.addresses import task_path, watch_path
 from device.client import Client
 from models.arrays import Pixels
 from service.errors import RefusedError
-from service.names import checked_id, checked_name
+from service.names import checked_id
 
 Picture = bytes | str | PathLike[str] | Image.Image | Pixels
 Reply = dict[str, Any]
@@ -61,23 +62,23 @@ class Elmcam:
 
     def forget(self, task: str, id: str) -> Reply:
         """Erase the example whose receipt had this id."""
-        return self.call("DELETE", f"{_path('task', task)}/examples/{checked_id(id)}")
+        return self.call("DELETE", f"{task_path(task)}/examples/{checked_id(id)}")
 
     def task(self, task: str) -> Reply:
         """Returns the task's status."""
-        return self.call("GET", _path("task", task))
+        return self.call("GET", task_path(task))
 
     def configure(self, task: str, **keys: Any) -> Reply:
         """Create a task or change these of its keys, and return its status."""
-        return self.call("PUT", _path("task", task), keys)
+        return self.call("PUT", task_path(task), keys)
 
     def watch(self, watch: str) -> Reply:
         """Returns the watch's status, with its state."""
-        return self.call("GET", _path("watch", watch))
+        return self.call("GET", watch_path(watch))
 
     def trigger(self, watch: str) -> Reply:
         """Returns the prediction for a frame that the watch takes now."""
-        return self.call("POST", f"{_path('watch', watch)}/trigger")
+        return self.call("POST", f"{watch_path(watch)}/trigger")
 
     def call(self, method: str, path: str, body: Any = None, /, **query: Any) -> Reply:
         """Any other route that replies in JSON. `body` is sent as JSON."""
@@ -88,16 +89,12 @@ class Elmcam:
     ) -> Reply:
         if region is not None:
             query["region"] = region if isinstance(region, str) else ",".join(map(str, region))
-        path = f"{_path('task', task)}/{route}"
+        path = f"{task_path(task)}/{route}"
         return self._call("POST", path, data=_encoded(picture), params=query)
 
     def _call(self, method: str, path: str, **options: Any) -> Reply:
         reply: Reply = self._client.call(method, path, timeout=self._timeout, **options)
         return reply
-
-
-def _path(kind: str, name: str) -> str:
-    return f"/v1/{'watches' if kind == 'watch' else 'tasks'}/{checked_name(name, kind)}"
 
 
 def _encoded(picture: Picture) -> bytes:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import psutil
 
+from device.addresses import http_url
 from service.loopback import is_loopback
 
 _EVERYWHERE = "0.0.0.0", "::"
@@ -27,9 +28,7 @@ def sign_in_code(listening_on: tuple[str, int], token: str) -> str:
 
 def base_url(listening_on: tuple[str, int]) -> str:
     host, port = listening_on
-    if host in _EVERYWHERE:
-        host = lan_address()
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return http_url(lan_address() if host in _EVERYWHERE else host, port)
 
 
 def lasting_url(listening_on: tuple[str, int]) -> str | None:

@@ -14,7 +14,7 @@ import requests
 
 from device import folders
 from device.client import Client
-from device.commands.output import meter, shown
+from device.commands.output import progress_bar, shown
 from models.errors import ElmcamError
 from service.archive.file_names import is_hidden, is_picture_name
 from service.archive.zip_stream import ZipStream
@@ -31,7 +31,7 @@ def download(client: Client, tasks: list[str], out: IO[bytes], *, onnx: bool = F
         path, query, form = f"/v1/tasks/{tasks[0]}/model.onnx", {}, "octet-stream"
     with (
         client.send("GET", path, params=query, stream=True) as response,
-        meter("Exporting", "MB") as show,
+        progress_bar("Exporting", "MB") as show,
     ):
         if response.headers.get("Content-Type") != f"application/{form}":
             raise ElmcamError(
@@ -70,14 +70,14 @@ def send(client: Client, path: Path, options: dict[str, Any]) -> dict[str, Any]:
     status = client.call("POST", "/v1/imports", json=options | {"name": name, "size": size})
     route = f"/v1/imports/{status['id']}"
     try:
-        with meter("Sending", "MB") as show:
+        with progress_bar("Sending", "MB") as show:
             for piece in _rechunked(pieces):
                 status = client.call(
                     "PUT", route, params={"offset": status["received"]}, data=piece
                 )
                 show(status["received"] // 10**6, size // 10**6)
         status = client.call("POST", f"{route}/start")
-        with meter("Importing", "examples") as show:
+        with progress_bar("Importing", "examples") as show:
             while status["state"] not in ("done", "failed"):
                 time.sleep(0.2)
                 status = client.call("GET", route)

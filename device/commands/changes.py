@@ -1,13 +1,20 @@
 """`device changes`, `undo` and `rename-label`."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
+from device.addresses import task_path
 from device.commands.options import json_option, with_client
-from device.commands.output import note, print_json, print_table, shown, waiting
-from device.commands.uploads import task_path
+from device.commands.output import (
+    local_time,
+    note,
+    print_json,
+    print_reply,
+    print_table,
+    shown,
+    waiting,
+)
 from models.errors import ElmcamError
 from service.errors import RefusedError
 from service.names import checked_id
@@ -31,10 +38,7 @@ def changes(client: "Client", task: str, erase: bool, as_json: bool) -> None:
     elif not reply["changes"]:
         click.echo(f"{task} has no changes to undo.")
     else:
-        rows = (
-            [c["id"], datetime.fromtimestamp(c["time"]).isoformat(" ", "seconds"), c["summary"]]
-            for c in reply["changes"]
-        )
+        rows = ([c["id"], local_time(c["time"]), c["summary"]] for c in reply["changes"])
         print_table(["id", "time", "change"], rows)
 
 
@@ -82,7 +86,4 @@ def rename_label(client: "Client", task: str, as_json: bool, **fields: str | boo
     """Rename a label, in its examples and in the watches that name it."""
     with waiting("Renaming"):
         status = client.undoable().call("PATCH", f"{task_path(task)}/labels", json=fields)
-    if as_json:
-        print_json(status)
-    else:
-        click.echo(shown(f"{task}: {fields['label']} is now {fields['to']}"))
+    print_reply(status, shown(f"{task}: {fields['label']} is now {fields['to']}"), as_json)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from device.commands.output import note, print_table, shown
+from device.commands.output import note, print_suspects, print_table, shown
 from models.errors import ElmcamError
 from models.kinds.flaw.limit import GOOD, gain
 from models.kinds.flaw.report import SENSITIVITIES
@@ -16,14 +16,13 @@ from service import pictures
 from service.pictures import Region
 from service.pictures.marks import draw_boxes, draw_heat
 
-_SUSPECTS_SHOWN = 10
 _OVERLAY_SIDE = 1600
 Reply = dict[str, Any]
 
 
-def folder_figures(answers: Sequence[tuple[str, Reply]], sensitivity: float) -> dict[str, Any]:
+def figures(status: Reply, answers: Sequence[tuple[str, Reply]]) -> dict[str, Any]:
     """From each picture's folder and prediction, in the shape of the task's report."""
-    scores = defaultdict(list)
+    scores, sensitivity = defaultdict(list), status["sensitivity"]
     for label, reply in answers:
         scores[GOOD if label.casefold() == GOOD else label].append(reply["flaw"]["score"])
     bad = [score for label, some in scores.items() if label != GOOD for score in some]
@@ -43,14 +42,13 @@ def folder_figures(answers: Sequence[tuple[str, Reply]], sensitivity: float) -> 
     return shares(sensitivity) | {
         "labels": {label: len(some) for label, some in scores.items()},
         "sensitivities": [shares(at) for at in sorted({*SENSITIVITIES, sensitivity})],
-        "verdicts": Counter(reply["verdict"] for _, reply in answers),
         "notes": []
         if GOOD in scores
         else [f"There is no folder “{GOOD}”, so all count as flawed."],
     }
 
 
-def show_figures(result: dict[str, Any], things: str) -> None:
+def show(result: dict[str, Any], things: str) -> None:
     if rows := result["sensitivities"]:
         caught, alarms = _percent(result["caught"]), _percent(result["false_alarms"])
         click.echo(f"Caught {caught}, false alarms {alarms}, on {result['examples']} {things}.\n")
@@ -68,15 +66,13 @@ def show_figures(result: dict[str, Any], things: str) -> None:
             ),
         )
         click.echo()
-    if suspects := result.get("suspects"):
-        print_table(
-            ["suspect", "labelled", "looks", "score"],
-            (
-                [s["id"], s["label"], s["predicted"], f"{s['score']:.2f}"]
-                for s in suspects[:_SUSPECTS_SHOWN]
-            ),
-        )
-        click.echo()
+    print_suspects(
+        ["suspect", "labelled", "looks", "score"],
+        [
+            [s["id"], s["label"], s["predicted"], f"{s['score']:.2f}"]
+            for s in result.get("suspects", ())
+        ],
+    )
 
 
 def overlay_paths(files: Sequence[Path], target: Path) -> list[Path]:

@@ -1,16 +1,14 @@
 """`device history`."""
 
-from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import click
 
+from device.addresses import watch_path
 from device.commands.options import json_option, with_client
-from device.commands.output import note, print_json, print_table, shown
+from device.commands.output import local_time, note, print_json, print_reply, print_table, shown
 
 if TYPE_CHECKING:
     from device.client import Client
@@ -49,7 +47,7 @@ def history(
     as_json: bool,
 ) -> None:
     """List what a WATCH, or every watch, has seen; or teach or save the picture of an EVENT."""
-    path = "/v1/history" if watch is None else f"/v1/watches/{quote(watch, safe='')}/history"
+    path = "/v1/history" if watch is None else f"{watch_path(watch)}/history"
     filters = {"since": since and since.timestamp(), "until": until and until.timestamp()}
     query = filters | {"cause": cause, "limit": limit}
     if (event is None) != (teach is None and save is None):
@@ -59,19 +57,22 @@ def history(
     if erase:
         if not yes:
             click.confirm(f"Erase the history of {shown(str(watch))}?", abort=True, err=True)
-        _tell(client.call("DELETE", path), f"Erased the history of {watch}.", as_json)
+        print_reply(client.call("DELETE", path), f"Erased the history of {watch}.", as_json)
     elif event is not None:
         if save:
             save.write_bytes(client.send("GET", f"{path}/{event}/image").content)
             note(f"Saved {shown(save)}.")
         if teach is not None:
             receipt = client.undoable().call("POST", f"{path}/{event}", json={"label": teach})
-            _tell(receipt, f"{receipt['task']}: {receipt['label']}, {receipt['status']}.", as_json)
+            print_reply(receipt, "{task}: {label}, {status}.".format(**receipt), as_json)
     elif as_csv:
         click.echo(client.send("GET", path, params=query | {"format": "csv"}).content, nl=False)
     else:
-        page = client.call("GET", path, params=query)
-        events = list(islice(_from_page(client, page), limit or _USUAL_LIMIT))
+        events, wanted = list[dict[str, Any]](), limit or _USUAL_LIMIT
+        for page in client.pages(path, **query):
+            events += page["events"][: wanted - len(events)]
+            if len(events) == wanted:
+                break
         if as_json:
             print_json({"events": events})
         elif events:
@@ -79,17 +80,6 @@ def history(
             print_table(headings, map(_row, events))
         else:
             note("There are no events." if page["enabled"] else "`history_mb` is 0: it is off.")
-
-
-def _tell(reply: object, words: str, as_json: bool) -> None:
-    print_json(reply) if as_json else click.echo(words)
-
-
-def _from_page(client: "Client", page: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield from page["events"]
-    while page["next"]:
-        page = client.call("GET", page["next"])
-        yield from page["events"]
 
 
 def _row(event: dict[str, Any]) -> list[object]:
@@ -103,7 +93,7 @@ def _row(event: dict[str, Any]) -> list[object]:
     ]
     return [
         event["id"],
-        datetime.fromtimestamp(event["time"]).isoformat(" ", "seconds"),
+        local_time(event["time"]),
         *(event[key] or "" for key in ("watch", "cause", "state", "verdict")),
         shown(" ".join(filter(None, remarks))),
     ]

@@ -1,6 +1,5 @@
 """What the command line says of a task that answers with a number."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, median
@@ -8,14 +7,12 @@ from typing import Any
 
 import click
 
-from device.commands.output import print_table, shown
+from device.commands.output import SUSPECTS_SHOWN, print_suspects, shown
 from models.errors import LabelError
 from models.kinds.number.kind import NumberKind
 from models.kinds.number.scale import Scale
 from models.kinds.number.text import spelled
 from service.names import normalised
-
-_WORST_SHOWN = 10
 
 
 def checked_value(status: dict[str, Any], file: Path, label: str) -> str:
@@ -41,19 +38,17 @@ def figures(
         )
     errors, tolerances = [row["error"] for row in rows], [r["tolerance"] for _, r in answers]
     return {
-        "kind": "number",
         "mean_error": fmean(errors),
         "relative_error": fmean(errors) / span if span else None,
         "largest_error": max(errors),
         "tolerance": median(tolerances),
         "within_tolerance": fmean(e <= t for e, t in zip(errors, tolerances, strict=True)),
-        "worst": sorted(rows, key=lambda row: -row["error"])[:_WORST_SHOWN],
-        "verdicts": Counter(reply["verdict"] for _, reply in answers),
+        "worst": sorted(rows, key=lambda row: -row["error"])[:SUSPECTS_SHOWN],
         "notes": [],
     }
 
 
-def show_errors(result: dict[str, Any], things: str) -> None:
+def show(result: dict[str, Any], things: str) -> None:
     if result["mean_error"] is not None:
         share = result["relative_error"]
         of_scale = "" if share is None else f", or {share:.1%} of the scale,"
@@ -64,15 +59,13 @@ def show_errors(result: dict[str, Any], things: str) -> None:
             f"{_short(result['tolerance'])}.\n"
         )
     for key, heading, name in ("suspects", "suspect", "id"), ("worst", "furthest off", "file"):
-        if rows := result.get(key):
-            print_table(
-                [heading, "given as", "read as", "error"],
-                (
-                    [shown(row[name]), row["label"], row["predicted"], _short(row["error"])]
-                    for row in rows[:_WORST_SHOWN]
-                ),
-            )
-            click.echo()
+        print_suspects(
+            [heading, "given as", "read as", "error"],
+            [
+                [shown(row[name]), row["label"], row["predicted"], _short(row["error"])]
+                for row in result.get(key) or ()
+            ],
+        )
 
 
 def _short(value: float) -> str:

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,9 +12,19 @@ import click
 
 Item = TypeVar("Item")
 
+SUSPECTS_SHOWN = 10
+
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def print_reply(reply: object, words: str, as_json: bool) -> None:
+    print_json(reply) if as_json else click.echo(words)
+
+
+def local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).isoformat(" ", "seconds")
 
 
 def note(message: str) -> None:
@@ -48,6 +59,13 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     console.print(table)
 
 
+def print_suspects(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """The first few, if there are any."""
+    if rows:
+        print_table(headings, rows[:SUSPECTS_SHOWN])
+        click.echo()
+
+
 def with_progress(items: Iterable[Item], total: int, doing: str) -> Iterator[Item]:
     """A bar on a terminal; in a log, a line for each tenth of a long job."""
     from rich.console import Console
@@ -64,7 +82,7 @@ def with_progress(items: Iterable[Item], total: int, doing: str) -> Iterator[Ite
 
 
 @contextmanager
-def meter(doing: str, unit: str) -> Iterator[Callable[[int, int | None], None]]:
+def progress_bar(doing: str, unit: str) -> Iterator[Callable[[int, int | None], None]]:
     """For work that says how far it is. A bar on a terminal; in a log, a line every few seconds."""
     from rich.console import Console
     from rich.progress import Progress

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from device import folders
+from device.addresses import task_path
 from device.commands.options import json_option, with_client
 from device.commands.output import note, print_json, print_table, shown
-from device.commands.uploads import note_strays, task_path, upload
+from device.commands.uploads import note_strays, upload
 from models.errors import ElmcamError
 from service.names import checked_label, checked_region
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from device.addresses import task_path
 from device.commands.options import json_option, with_client
 from device.commands.output import note, print_json, print_table, shown
-from device.commands.uploads import task_path
 from models.errors import ElmcamError
 from service.names import checked_name
 

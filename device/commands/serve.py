@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from device.addresses import http_url
 from device.commands.options import config_option, state_option
 from models.errors import ElmcamError
 
@@ -85,7 +86,7 @@ def stop_on_signals() -> threading.Event:
 def addresses(appliance: "Appliance") -> str:
     host = appliance.settings.http_address[0]
     host = socket.gethostname() if host in ("0.0.0.0", "::") else host
-    http = f"http://[{host}]:{appliance.port}" if ":" in host else f"http://{host}:{appliance.port}"
+    http = http_url(host, appliance.port)
     if appliance.token:
         http += "  (needs the token; `device token` shows it)"
     mqtt = "off. Turn it on with --mqtt private, or --mqtt mqtt://HOST:PORT."

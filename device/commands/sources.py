@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from device.commands.options import json_option, key_and_value, pairs_argument, with_client
-from device.commands.output import note, print_json, print_pairs, print_table, shown, waiting
+from device.commands.output import (
+    note,
+    print_json,
+    print_pairs,
+    print_reply,
+    print_table,
+    shown,
+    waiting,
+)
 from models.errors import ElmcamError
 from service.names import checked_name
 
@@ -69,14 +77,14 @@ def source(
         if pairs or picture:
             raise ElmcamError("Give --delete by itself.")
         reply = client.call("DELETE", path)
-        print_json(reply) if as_json else click.echo(f"Removed {name}.")
+        print_reply(reply, f"Removed {name}.", as_json)
         return
     keys = dict(map(_key_and_value, pairs))
     if picture:
         with waiting(f"Asking {name} for a picture"):
             request = ("POST", f"{path}/test") if keys else ("GET", f"{path}/image")
             picture.write_bytes(client.send(*request, json=keys or None).content)
-        print_json({"file": str(picture)}) if as_json else click.echo(f"Wrote {picture}.")
+        print_reply({"file": str(picture)}, f"Wrote {picture}.", as_json)
         return
     status = client.call("PUT", path, json=keys) if keys else _find(client, name)
     if as_json:

@@ -1,14 +1,21 @@
 """`device tasks`, `set`, `forget` and `retrain`."""
 
-import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from device.addresses import task_path
 from device.commands.options import json_option, key_and_value, pairs_argument, with_client
-from device.commands.output import note, print_json, print_pairs, print_table, waiting
-from device.commands.uploads import task_path
+from device.commands.output import (
+    local_time,
+    note,
+    print_json,
+    print_pairs,
+    print_reply,
+    print_table,
+    waiting,
+)
 from models.errors import ElmcamError
 from service.names import checked_id, normalised
 
@@ -107,7 +114,7 @@ def forget(
         with waiting("Forgetting"):
             reply = client.call("DELETE", f"{path}/examples", params=given)
         said = f"{task}: {reply['forgotten']} forgotten, {reply['examples']} left"
-    click.echo(json.dumps(reply, indent=2) if as_json else said)
+    print_reply(reply, said, as_json)
 
 
 @click.command()
@@ -131,10 +138,7 @@ def retrain(client: "Client", task: str, as_json: bool, **recipe: Any) -> None:
         receipt = client.undoable().call(
             "POST", f"{task_path(task)}/retrain", json={"recipe": given or None}
         )
-    if as_json:
-        print_json(receipt)
-    else:
-        click.echo(f"{task}: retrained on {receipt['examples']} examples")
+    print_reply(receipt, f"{task}: retrained on {receipt['examples']} examples", as_json)
 
 
 def _row(status: dict[str, Any]) -> list[object]:
@@ -146,16 +150,10 @@ def _row(status: dict[str, Any]) -> list[object]:
 
 
 def _list_examples(client: "Client", task: str, as_json: bool) -> None:
-    examples, page = [], {"next": f"{task_path(task)}/examples?limit=1000"}
-    while page["next"]:
-        page = client.call("GET", page["next"])
-        examples.extend(page["examples"])
+    pages = client.pages(f"{task_path(task)}/examples", limit=1000)
+    examples = [example for page in pages for example in page["examples"]]
     if as_json:
         print_json({"examples": examples})
     else:
-        print_table(["id", "label", "origin", "time"], map(_example_row, examples))
-
-
-def _example_row(example: dict[str, Any]) -> list[object]:
-    when = datetime.fromtimestamp(example["time"]).isoformat(" ", "seconds")
-    return [example["id"], example["label"], example["origin"], when]
+        rows = ([e["id"], e["label"], e["origin"], local_time(e["time"])] for e in examples)
+        print_table(["id", "label", "origin", "time"], rows)

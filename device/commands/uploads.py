@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from device.commands.output import note, shown, with_progress
 from service.errors import RefusedError
-from service.names import checked_name
 
 if TYPE_CHECKING:
     from device.client import Client
@@ -21,10 +20,6 @@ _OF_ONE_FILE = {
 # The next picture passes the network while the last one is written and learned.
 _AT_ONCE = 2
 Upload = tuple[Path, dict[str, str | None]]
-
-
-def task_path(task: str) -> str:
-    return f"/v1/tasks/{checked_name(task)}"
 
 
 def upload(

@@ -1,16 +1,22 @@
 """`device watches`, `device watch`, and what can be done to one."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import click
 
+from device.addresses import watch_path
 from device.commands.options import json_option, key_and_value, pairs_argument, with_client
-from device.commands.output import note, print_json, print_pairs, print_table, shown
+from device.commands.output import (
+    local_time,
+    note,
+    print_json,
+    print_pairs,
+    print_reply,
+    print_table,
+    shown,
+)
 from models.errors import ElmcamError
 from service.errors import RefusedError
-from service.names import checked_name
 
 if TYPE_CHECKING:
     from device.client import Client
@@ -40,7 +46,7 @@ def watches(client: "Client", as_json: bool) -> None:
 @with_client
 def accept(client: "Client", watch: str, as_json: bool) -> None:
     """Accept the new view of a watch's camera, once the old one is lost."""
-    path = f"/v1/watches/{quote(watch, safe='')}"
+    path = watch_path(watch)
     lost = client.call("GET", path)["view"] == "lost"
     status = client.call("POST", f"{path}/accept")
     if as_json:
@@ -62,7 +68,7 @@ def accept(client: "Client", watch: str, as_json: bool) -> None:
 @with_client
 def capture(client: "Client", watch: str, label: str, part: int | None, as_json: bool) -> None:
     """Teach what a WATCH sees now: a LABEL, a number, or a meter's whole reading."""
-    path, fields = f"/v1/watches/{quote(watch, safe='')}/capture", {"label": label, "part": part}
+    path, fields = f"{watch_path(watch)}/capture", {"label": label, "part": part}
     receipt = client.undoable().call("POST", path, json=fields)
     if as_json:
         print_json(receipt)
@@ -78,9 +84,9 @@ def capture(client: "Client", watch: str, label: str, part: int | None, as_json:
 @with_client
 def set_value(client: "Client", watch: str, value: str, as_json: bool) -> None:
     """Set the VALUE of a WATCH on a rising meter, as when the meter has been replaced."""
-    path = f"/v1/watches/{quote(watch, safe='')}/value"
+    path = f"{watch_path(watch)}/value"
     status = client.call("POST", path, json={"value": value})
-    print_json(status) if as_json else click.echo(f"{watch} is now at {status['state']}.")
+    print_reply(status, f"{watch} is now at {status['state']}.", as_json)
 
 
 @click.command()
@@ -95,12 +101,12 @@ def watch(client: "Client", name: str, pairs: tuple[str, ...], delete: bool, as_
     Keys that are left out stay, and an empty value resets its key. A value in brackets or braces
     is JSON, and dots lead into one, as in follow.delay=5.
     """
-    path = f"/v1/watches/{checked_name(name, 'watch')}"
+    path = watch_path(name)
     if delete:
         if pairs:
             raise ElmcamError("Give either keys or --delete.")
-        reply = client.call("DELETE", path)
-        print_json(reply) if as_json else click.echo(f"Deleted {name}.")
+        reply = client.undoable().call("DELETE", path)
+        print_reply(reply, f"Deleted {name}.", as_json)
         return
     changes, keys = dict(map(key_and_value, pairs)), _keys(client)
     for key in (key for key in changes if key.partition(".")[0] not in keys):
@@ -136,6 +142,37 @@ def watch(client: "Client", name: str, pairs: tuple[str, ...], delete: bool, as_
         print_table(["part", "region", "task", "answer", "verdict"], rows)
     for remark in filter(None, _remarks(status)):
         note(shown(remark))
+
+
+@click.command()
+@click.argument("watch")
+@json_option
+@with_client
+def pause(client: "Client", watch: str, as_json: bool) -> None:
+    """Stop a WATCH looking, until it is resumed."""
+    status = client.call("POST", f"{watch_path(watch)}/pause")
+    print_reply(status, f"{watch} is paused.", as_json)
+
+
+@click.command()
+@click.argument("watch")
+@json_option
+@with_client
+def resume(client: "Client", watch: str, as_json: bool) -> None:
+    """Let a paused WATCH look again."""
+    status = client.call("POST", f"{watch_path(watch)}/resume")
+    print_reply(status, f"{watch} is looking again.", as_json)
+
+
+@click.command("rename-watch")
+@click.argument("watch")
+@click.argument("name")
+@json_option
+@with_client
+def rename_watch(client: "Client", watch: str, name: str, as_json: bool) -> None:
+    """Give a WATCH another NAME. Its topics and its entities in Home Assistant change too."""
+    status = client.call("POST", f"{watch_path(watch)}/rename", json={"name": name})
+    print_reply(status, f"{watch} is now {name}.", as_json)
 
 
 def _keys(client: "Client") -> list[str]:
@@ -176,7 +213,7 @@ def _row(status: dict[str, Any]) -> list[object]:
         status["task"],
         status["source"],
         state if status["online"] else f"{state} ({away})",
-        datetime.fromtimestamp(since).isoformat(" ", "seconds") if since else "",
+        local_time(since) if since else "",
         f"{prediction['confidence']:.0%}, {prediction['verdict']}" if prediction else "",
     ]
 

@@ -16,7 +16,7 @@ FIRST_HOUR = 10.0
 _BIN_SECONDS = 25.0
 
 
-class Camera:
+class DemoCamera:
     """Set `open`, and the door moves. The light, the car and the bin change by themselves."""
 
     def __init__(self, mqtt: Connection, topic: str) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import socket
 import sys
 import tempfile
 import threading
@@ -10,10 +9,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from device.addresses import free_port
 from device.appliance import Appliance
 from device.client import Client
 from device.demo import cellar, line
-from device.demo.camera import Camera
+from device.demo.camera import DemoCamera
 from device.demo.tour import SOURCE, TASK, Stopped, Tour
 from device.settings import Settings, load
 from device.sign_in import base_url
@@ -42,7 +42,7 @@ def run_demo(
         assert appliance.mqtt
         root = appliance.mqtt.root
         mqtt = parts.enter_context(closing(Connection(broker, "demo-tour")))
-        camera = parts.enter_context(closing(Camera(mqtt, _CAMERA_TOPIC)))
+        camera = parts.enter_context(closing(DemoCamera(mqtt, _CAMERA_TOPIC)))
         client = Client.of(appliance.settings)
         tour = Tour(mqtt, root, client, camera, stop, say)
         mqtt.start()
@@ -72,7 +72,7 @@ def _settings(state: Path, http: str | None) -> Settings:
         Path(os.devnull),
         state=state,
         name=NAME,
-        http=http or f"127.0.0.1:{_free_port()}",
+        http=http or f"127.0.0.1:{free_port(8080) or free_port()}",
         mqtt="private",
         sources={
             SOURCE: {"url": f"mqtt:{_CAMERA_TOPIC}"},
@@ -80,11 +80,3 @@ def _settings(state: Path, http: str | None) -> Settings:
             line.SOURCE: {"url": f"mqtt:{line.TOPIC}"},
         },
     ).model_copy(update={"url": None})
-
-
-def _free_port() -> int:
-    """The usual one, unless a real service has it."""
-    with suppress(OSError), socket.create_server(("127.0.0.1", 8080)):
-        return 8080
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])

@@ -14,7 +14,7 @@ from typing import Any
 
 from device.client import Client
 from device.demo import cellar, line
-from device.demo.camera import Camera
+from device.demo.camera import DemoCamera
 from device.demo.gauge import SCALE
 from device.demo.scene import DOOR_REGION, Scene, photograph
 from models.errors import ElmcamError
@@ -39,7 +39,7 @@ class Tour:
         mqtt: Connection,
         root: str,
         client: Client,
-        camera: Camera,
+        camera: DemoCamera,
         stop: threading.Event,
         say: Callable[[str], object],
     ) -> None:

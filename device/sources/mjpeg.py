@@ -58,7 +58,7 @@ class Parts:
         self._buffer += chunk
 
 
-class Stream:
+class MjpegStream:
     """Reads on and discards, or the network's buffers would hand us old pictures."""
 
     def __init__(self, response: requests.Response) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Kind:
+class SourceKind:
     opener: str  # module:callable, which takes the settings and a clock
     form: str
     keys: tuple[str, ...]
@@ -21,12 +21,12 @@ _RTSP = (*_CAMERA, "username", "password", "transport", "keyframes")
 _PI = (*_CAMERA, "warmup", "controls", "python")
 
 KINDS = {
-    "picamera": Kind("child:open_pi_camera", "picamera:NUMBER", _PI),
-    "http": Kind("web:WebCamera", "http://HOST/PATH", _WEB),
-    "https": Kind("web:WebCamera", "https://HOST/PATH", _WEB),
-    "rtsp": Kind("child:open_rtsp", "rtsp://HOST/PATH", _RTSP),
-    "rtsps": Kind("child:open_rtsp", "rtsps://HOST/PATH", (*_RTSP, "ca_file", "verify")),
-    "v4l2": Kind("child:open_usb", "v4l2:DEVICE", (*_CAMERA, "warmup")),
-    "mqtt": Kind("topic:Topic", "mqtt:TOPIC", ("max_age", "field"), uses_mqtt=True),
-    "folder": Kind("folder:Folder", "folder:PATH", ("dwell",)),
+    "picamera": SourceKind("child:open_pi_camera", "picamera:NUMBER", _PI),
+    "http": SourceKind("web:WebCamera", "http://HOST/PATH", _WEB),
+    "https": SourceKind("web:WebCamera", "https://HOST/PATH", _WEB),
+    "rtsp": SourceKind("child:open_rtsp", "rtsp://HOST/PATH", _RTSP),
+    "rtsps": SourceKind("child:open_rtsp", "rtsps://HOST/PATH", (*_RTSP, "ca_file", "verify")),
+    "v4l2": SourceKind("child:open_usb", "v4l2:DEVICE", (*_CAMERA, "warmup")),
+    "mqtt": SourceKind("topic:Topic", "mqtt:TOPIC", ("max_age", "field"), uses_mqtt=True),
+    "folder": SourceKind("folder:Folder", "folder:PATH", ("dwell",)),
 }

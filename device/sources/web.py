@@ -11,7 +11,7 @@ from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
 
 from device.sources.fitting import MAX_BYTES, fit
 from device.sources.http_transport import CameraAdapter, asking_a_camera
-from device.sources.mjpeg import Stream
+from device.sources.mjpeg import MjpegStream
 from device.sources.settings import SourceSettings
 from service.cameras.source import Frame, LoginError, SourceError
 from service.machine import Clock
@@ -39,7 +39,7 @@ class WebCamera:
             self._session.headers["Authorization"] = f"Bearer {token.get_secret_value()}"
         self._lags = False
         self._response: requests.Response | None = None
-        self._stream: Stream | None = None
+        self._stream: MjpegStream | None = None
         self._fitted = (b"", b"")
 
     def read(self) -> Frame:
@@ -82,7 +82,7 @@ class WebCamera:
             # ESPHome and Espressif's own example both name their snapshots so.
             self._lags = "filename=capture.jpg" in response.headers.get("Content-Disposition", "")
             if response.headers.get("Content-Type", "").lower().startswith("multipart/"):
-                self._stream = stream = Stream(response)
+                self._stream = stream = MjpegStream(response)
                 return stream.next(self._settings.timeout, first=True)
             with response:
                 return self._body(response)

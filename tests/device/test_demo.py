@@ -3,8 +3,8 @@ import subprocess
 import pytest
 import requests
 
+from device.addresses import free_port, listens
 from tests.support.service import DEVICE, environment
-from tests.support.waiting import free_port, listens
 
 
 def test_the_demo_teaches_follows_the_door_stays_up_and_leaves_nothing(tmp_path, extractors):

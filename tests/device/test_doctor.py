@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from device.addresses import free_port
 from device.cameras import attached
 from device.doctor import board, libraries
 from device.doctor.broker import check_broker
@@ -16,7 +17,6 @@ from tests.support.mosquitto import Mosquitto
 from tests.support.pi_camera import FakePiCamera
 from tests.support.service import Service
 from tests.support.sources import plain
-from tests.support.waiting import free_port
 
 
 def test_it_checks_a_running_service_that_holds_the_camera(tmp_path, broker, extractors):

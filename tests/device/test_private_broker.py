@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
+from device.addresses import free_port, listens
 from device.private_broker import PrivateBroker
 from models.errors import ElmcamError
 from tests.support.mosquitto import Peer
-from tests.support.waiting import free_port, listens, wait_until
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -49,9 +50,9 @@ def test_remembers_its_port_while_the_preferred_one_is_taken(folder):
 
 def test_is_started_again_when_it_dies(private):
     address = private.start()
-    first = private.pid
+    first = private._process.pid
     os.kill(first, signal.SIGKILL)
-    wait_until(lambda: private.pid != first and listens(address.port))
+    wait_until(lambda: private._process.pid != first and listens(address.port))
     with Peer(address, "a") as peer:
         peer.publish("a", "back")
         assert peer.wait_for("a").text == "back"

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from device.addresses import free_port
 from models.errors import ElmcamError
 from service.crop import Crop
 from tests.support.pictures import drawn, lessons
 from tests.support.service import DEVICE, ROOT, Service, ServiceProcess, environment
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 
 MEASURE = Path(__file__).parents[2] / "tools" / "measure"
 # The real command, in which some labels and one width have side effects.

@@ -10,10 +10,10 @@ import pytest
 from PIL import Image
 
 from device import Elmcam, RefusedError
+from device.addresses import free_port
 from models import ElmcamError
 from tests.support.pictures import drawn, lessons
 from tests.support.service import SMALL, Service
-from tests.support.waiting import free_port
 
 PAGE = Path(__file__).parents[2] / "docs" / "client.md"
 

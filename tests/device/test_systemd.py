@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from device.addresses import free_port
 from device.settings import load
 from device.systemd import Notifier
 from device.tokens import known_token, predict_token
 from models.errors import ElmcamError
 from service.health import Health
 from tests.support.service import DEVICE, environment
-from tests.support.waiting import free_port
 
 UNIT = Path(__file__).parents[2] / "systemd/elmcam.service"
 

@@ -12,8 +12,9 @@ from paho.mqtt import client as paho
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from device.addresses import free_port, listens
 from service.mqtt.client.broker import Broker
-from tests.support.waiting import free_port, listens, wait_until
+from tests.support.waiting import wait_until
 
 PROGRAM = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
 

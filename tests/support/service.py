@@ -9,7 +9,8 @@ from pathlib import Path
 import requests
 from platformdirs import user_cache_path
 
-from tests.support.waiting import free_port, wait_until
+from device.addresses import free_port
+from tests.support.waiting import wait_until
 
 DEVICE = str(Path(sys.executable).with_name("device"))
 NAME = "cam"

@@ -1,6 +1,5 @@
 """Waiting that holds on a loaded machine."""
 
-import socket
 import time
 
 
@@ -12,13 +11,3 @@ def wait_until(condition, timeout=30):
             raise AssertionError(f"Still false after {timeout} s: {condition}")
         time.sleep(0.01)
     return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

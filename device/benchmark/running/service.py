@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import socket
 import statistics
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
+from device.addresses import free_port
 from device.benchmark.results import ServiceFigures, ServiceRun
 from device.benchmark.running.child import own_peak
 from device.benchmark.running.conditions import OtherLoad
@@ -125,8 +125,7 @@ def _drawn() -> list[tuple[str, bytes]]:
 
 @contextmanager
 def _private_service() -> Iterator[tuple[Client, int]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     environment = {
         name: value
         for name, value in os.environ.items()

@@ -21,7 +21,7 @@ class CameraError(Exception):
     """A fault with a message for the user."""
 
 
-class LoginError(CameraError):
+class CameraLoginError(CameraError):
     """The camera refused the user name or password."""
 
 
@@ -38,25 +38,25 @@ def serve(open_camera: Callable[[Options], contextlib.AbstractContextManager[Cap
     requests = line.makefile("rb")
     options = json.loads(requests.readline())
     # Should the service die while we hang, the alarm ends us and frees the camera.
-    lifeline = int(options["hang_timeout"]) + 5
+    alarm_seconds = int(options["hang_timeout"]) + 5
 
     def send(**fields: object) -> None:
         line.sendall(json.dumps(fields).encode() + b"\n")
 
     with contextlib.ExitStack() as stack:
         try:
-            signal.alarm(lifeline)
+            signal.alarm(alarm_seconds)
             capture = stack.enter_context(open_camera(options))
             send()
             signal.alarm(0)
             for _ in requests:
-                signal.alarm(lifeline)
+                signal.alarm(alarm_seconds)
                 pixels = capture()
                 send(width=pixels.shape[1], height=pixels.shape[0])
                 line.sendall(pixels.tobytes())
                 signal.alarm(0)
         except CameraError as error:
             # Before the camera is closed, because that can hang too.
-            send(error=str(error), login=isinstance(error, LoginError))
+            send(error=str(error), login=isinstance(error, CameraLoginError))
         finally:
             signal.alarm(5)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import link_local
-from .line import CameraError, Capture, LoginError, Options, abort, serve
+from .line import CameraError, CameraLoginError, Capture, Options, abort, serve
 
 MAX_BYTES = 16 * 2**20
 MAX_PACKETS = 600
@@ -129,7 +129,7 @@ class Player:
                 self._decode(self._pop()[1])
 
 
-class AddressCheck(logging.Handler):
+class LoggedAddressCheck(logging.Handler):
     """FFmpeg resolves names and follows redirects by itself, and has no hook for either.
 
     It does log each address just before it connects, on the same thread, so we stop it there.
@@ -168,7 +168,7 @@ def open_camera(options: Options) -> Iterator[Capture]:
     except ImportError:
         raise CameraError("It needs PyAV. In the clone, run pip install '.[video]'.") from None
     container = None
-    check = AddressCheck(refused) if (refused := options.get("refused_networks")) else None
+    check = LoggedAddressCheck(refused) if (refused := options.get("refused_networks")) else None
     for attempt in options["attempts"]:
         try:
             container = av.open(
@@ -184,7 +184,7 @@ def open_camera(options: Options) -> Iterator[Capture]:
                 remedy = "use the name in its certificate and give ca_file, or set verify = false"
     if container is None:
         if "401" in cause or "403" in cause:
-            raise LoginError("It refused the login; check the user name and password.")
+            raise CameraLoginError("It refused the login; check the user name and password.")
         raise CameraError(f"Cannot open it ({cause}); {remedy}.")
     if check:
         check.finish()

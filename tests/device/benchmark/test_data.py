@@ -12,12 +12,12 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
+from device.addresses import free_port
 from device.benchmark.data import folders
 from device.benchmark.data.catalogue import DATASETS
 from device.benchmark.data.locate import Places
 from device.benchmark.errors import BenchmarkError, DamagedFileError
 from tests.support.datasets import idx_bytes, pictures, write_cifar, write_idx, write_svhn
-from tests.support.waiting import free_port
 
 MNIST, FASHION, CIFAR, SVHN = DATASETS.values()
 WRITERS = {

@@ -2,9 +2,10 @@ import json
 import subprocess
 import sys
 
+from device.addresses import free_port, listens
 from tests.support.pictures import drawn, lessons
 from tests.support.service import DEVICE, ROOT, SMALL, ServiceProcess
-from tests.support.waiting import free_port, listens, wait_until
+from tests.support.waiting import wait_until
 
 
 def folder_of(path, pictures):

@@ -72,3 +72,5 @@ def test_a_watch_is_created_changed_key_by_key_and_deleted(run, service):
             run(f"watch w {typo}")
     run("watch w --delete")
     assert [watch.name for watch in watches] == ["copy"]
+    assert "Undone: Deleted the watch w." in run("undo 2", input="y")
+    assert watches.get("w").definition == watches.get("copy").definition

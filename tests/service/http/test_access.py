@@ -7,13 +7,14 @@ from collections import defaultdict
 
 import pytest
 
+from device.addresses import free_port
 from device.settings import Settings
 from device.tokens import serving_token
 from models.errors import ElmcamError
 from tests.support.mosquitto import Mosquitto
 from tests.support.pictures import drawn, lessons
 from tests.support.service import Service, ServiceProcess
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 
 TOKEN, PREDICT_TOKEN = "main-s3cret", "predict-s3cret"
 OPEN = {"GET /healthz", "GET /", "GET /web/public/{file}", "POST /v1/session"}

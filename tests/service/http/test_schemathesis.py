@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
+from device.addresses import free_port
 from tests.support.fuzzing import rounds
 from tests.support.pictures import drawn, lessons
 from tests.support.service import SMALL, Service
-from tests.support.waiting import free_port
 
 # Most made-up names would get no further than a 404.
 KNOWN = {"task": "t", "watch": "w", "source": "s", "id": "ring-0"}

@@ -9,12 +9,12 @@ from functools import partial
 
 import pytest
 
+from device.addresses import free_port
 from device.doctor.board import check_disk
 from models.errors import ElmcamError
 from service.store.salvage import salvage
 from service.store.store import Store
 from tests.support.service import DEVICE, environment
-from tests.support.waiting import free_port
 
 IS_ROOT = os.geteuid() == 0
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="Only root can mount, and give files away.")

@@ -36,8 +36,8 @@ def keep_large_blocks_apart() -> None:
         set_option = ctypes.CDLL(None).mallopt
         set_option(_M_MMAP_THRESHOLD, 4 * 2**20)
         set_option(_M_TRIM_THRESHOLD, 8 * 2**20)
-        # Each heap also reserves 64 MB of addresses, which counts against `ulimit -v`.
-        set_option(_M_ARENA_MAX, 4)
+        # A thread's own heap would keep its free end, and count 64 MB against `ulimit -v`.
+        set_option(_M_ARENA_MAX, 1)
 
 
 def return_freed_memory() -> None:

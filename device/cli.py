@@ -50,7 +50,7 @@ for command in (
 
 
 def main() -> None:
-    # numpy and scipy each bring an OpenBLAS, whose idle threads would spin against each other.
+    # OpenBLAS's idle threads would spin on cores that the networks need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         device()

@@ -9,7 +9,6 @@ import zlib
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from models.arrays import Floats, Indices
 from models.choice.groups import ranks
@@ -53,10 +52,9 @@ class Correction:
     def __init__(self, readout: OnlineReadout, h: Floats, targets: Floats, weights: Floats) -> None:
         self._readout = readout
         gains = readout.solve(h)
-        self._factor = linalg.cholesky(gains @ h.T + np.diag(1 / weights), lower=True)
-        z = linalg.solve_triangular(self._factor, gains, lower=True)
-        self.z = np.ascontiguousarray(z, np.float32)
-        self.errors = linalg.solve_triangular(self._factor, targets - h @ readout.beta, lower=True)
+        self._whiten = np.linalg.inv(np.linalg.cholesky(gains @ h.T + np.diag(1 / weights)))
+        self.z = (self._whiten @ gains).astype(np.float32)
+        self.errors = self._whiten @ (targets - h @ readout.beta)
 
     @property
     def beta(self) -> Floats:
@@ -74,7 +72,7 @@ class Correction:
 
     def pushes(self, h: Floats) -> Floats:
         """Each added row's part in the corrected scores of one row, for a target of 1."""
-        return np.asarray(linalg.solve_triangular(self._factor.T, self.z @ h[0]))
+        return np.asarray(self.z @ h[0] @ self._whiten)
 
 
 class Effect(NamedTuple):

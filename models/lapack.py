@@ -1,70 +1,65 @@
-"""scipy's BLAS and LAPACK, called without the interpreter lock.
+"""The routines of BLAS and LAPACK that numpy does not offer, called without the interpreter lock.
 
-scipy's Python wrappers hold the lock, so one long factorisation would stall every prediction.
-The routines come from the table that scipy keeps for Cython, so pyproject.toml caps its version.
+numpy's wheels for Linux carry an OpenBLAS that has them all. Importing scipy's as well would take
+a second set of buffers and threads, so that serves only where numpy was built in another way.
 """
 
 import ctypes
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 
 import numpy as np
-from scipy.linalg import cython_blas, cython_lapack
 
 from models.arrays import Floats
 from models.errors import ModelError
 
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
-    ("PyCapsule_GetName", ctypes.pythonapi)
-)
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+# A function, and the type of its integers.
+Routine = tuple[Callable[..., None], str]
+
+
+def _of_numpy(name: str) -> Routine:
+    # A library's symbols include those of the libraries that it links to.
+    library = ctypes.CDLL(import_module("numpy.linalg._umath_linalg").__file__)
+    return ctypes.CFUNCTYPE(None)((f"scipy_{name}_64_", library)), "int64"
+
+
+def _of_scipy(name: str) -> Routine:
+    """From the table that scipy keeps for Cython, since its Python wrappers hold the lock."""
+    from scipy.linalg import cython_blas, cython_lapack
+
+    capsule = (cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name]
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+        ("PyCapsule_GetName", ctypes.pythonapi)
+    )
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    return ctypes.CFUNCTYPE(None)(pointer_of(capsule, name_of(capsule))), "intc"
 
 
 @cache
-def _routine(name: str) -> Callable[..., None]:
-    capsule = (cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name]
-    return ctypes.CFUNCTYPE(None)(_capsule_pointer(capsule, _capsule_name(capsule)))
+def _routine(name: str) -> Routine:
+    try:
+        return _of_numpy(name)
+    except (ImportError, OSError, AttributeError):
+        return _of_scipy(name)
+
+
+_routine("dpotrf")  # A limit on BLAS's threads holds only for the libraries loaded by then.
 
 
 def call(name: str, *arguments: str | int | float | np.ndarray) -> None:
     """Run a routine in place, with its Fortran arguments. Arrays must be contiguous."""
-    scalars = {str: "S1", int: "intc", float: {"s": "float32", "d": "float64"}[name[0]]}
+    function, integer = _routine(name)
+    scalars = {str: "S1", int: integer, float: {"s": "float32", "d": "float64"}[name[0]]}
     arrays = [a if isinstance(a, np.ndarray) else np.array(a, scalars[type(a)]) for a in arguments]
-    _routine(name)(*(ctypes.c_void_p(array.ctypes.data) for array in arrays))
-
-
-def multiply(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
-    """`np.matmul` of matrices, in scipy's threads. `out` may be some columns of a wider array.
-
-    numpy has threads of its own, which spin after each product. Taking turns with them halves
-    the speed of a fit.
-    """
-    (count, inner), width = left.shape, right.shape[1]
-    if out is None:
-        out = np.empty((count, width), np.result_type(left, right))
-    if min(count, inner, width) < 2 or len(right) != inner:
-        return np.matmul(left, right, out=out)
-    assert (out.shape, out.strides[1]) == ((count, width), out.itemsize)
-    name = {4: "sgemm", 8: "dgemm"}[out.itemsize]
-    # Fortran sees each of our arrays transposed, so it is asked for rightᵀ · leftᵀ.
-    trans_a, a, lda = _operand(right.astype(out.dtype, copy=False))
-    trans_b, b, ldb = _operand(left.astype(out.dtype, copy=False))
-    ldc = out.strides[0] // out.itemsize
-    call(name, trans_a, trans_b, width, count, inner, 1.0, a, lda, b, ldb, 0.0, out, ldc)
-    return out
-
-
-def _operand(matrix: Floats) -> tuple[str, Floats, int]:
-    if matrix.flags.f_contiguous:
-        return "T", matrix, len(matrix)
-    return "N", np.ascontiguousarray(matrix), matrix.shape[1]
+    function(*(ctypes.c_void_p(array.ctypes.data) for array in arrays))
 
 
 def factorise(name: str, *arguments: str | int | Floats) -> None:
     """Run a Cholesky routine, and check the status that is its last argument."""
-    status = np.zeros((), np.intc)
+    status = np.zeros((), _routine(name)[1])
     call(name, *arguments, status)
     if status:
         raise ModelError("The least-squares problem is singular to rounding. Raise `ridge`.")

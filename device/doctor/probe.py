@@ -6,14 +6,17 @@ import sys
 
 def blas() -> str:
     import numpy as np
-    from scipy import linalg
     from threadpoolctl import threadpool_info
+
+    from models import lapack
 
     rows = np.random.RandomState(0).standard_normal((512, 256)).astype(np.float32)
     # einsum does not go through BLAS, so it is a second opinion.
     expected = np.einsum("ki,kj->ij", rows, rows, dtype=np.float64)
-    factor = linalg.cholesky(linalg.blas.ssyrk(1, rows, trans=1))
-    if not np.allclose(factor.T @ factor.copy(), expected, atol=0.05):
+    gram = rows.T @ rows
+    lapack.factorise("spotrf", "U", len(gram), gram, len(gram))
+    factor = np.tril(gram)
+    if not np.allclose(factor @ factor.T.copy(), expected, atol=0.05):
         sys.exit("its results are wrong")
     found = [library for library in threadpool_info() if library["user_api"] == "blas"]
     if not found and sys.platform == "linux":

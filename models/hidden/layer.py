@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike
 from models.arrays import Floats, for_slices
 from models.errors import ModelError
 from models.hidden.convolution import Convolution
-from models.lapack import multiply
 
 # Each works in place. tanh(z/2) is the sigmoid, centred and doubled, which the readout undoes.
 ACTIVATIONS: Mapping[str, Callable[[Floats], object]] = {
@@ -73,5 +72,5 @@ def project(x: Floats, weights: Floats | Convolution, out: Floats) -> Floats:
     if isinstance(weights, Convolution):
         weights.apply(x, out)
     else:
-        multiply(x, weights, out)
+        np.matmul(x, weights, out=out, dtype=out.dtype)
     return out

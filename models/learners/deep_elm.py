@@ -14,7 +14,6 @@ from models.errors import ModelError
 from models.hidden.draw import Draw
 from models.hidden.layer import Layer, project
 from models.hidden.registry import INPUT_WEIGHTS
-from models.lapack import multiply
 from models.learners.base import Learner, checked
 from models.learners.estimator import Learned
 from models.learners.saving import LearnerFile
@@ -110,8 +109,8 @@ class DeepElm(Learner):
         scores: list[Floats] = []
         for module in self.modules:
             h = module.layer(x, x.dtype)
-            scores.append(multiply(h, module.readout))
-            x = reduce(multiply, module.onward, h)
+            scores.append(h @ module.readout)
+            x = reduce(np.matmul, module.onward, h)
         return scores
 
     def _fitted_modules(self, x: Rows, codes: Indices, labels: tuple[Any, ...]) -> Iterator[Module]:
@@ -130,15 +129,15 @@ class DeepElm(Learner):
         for depth in range(1, self.layers):
             batches = with_pictures(self._batches(layer, inputs, codes, labels))
             *left, right = onward = solve(count, layer.width, width, self.ridge, batches)
-            readout = reduce(multiply, [*left, right[:, -len(labels) :] / gain])
+            readout = reduce(np.matmul, [*left, right[:, -len(labels) :] / gain])
             yield Module(layer, readout, onward)
             for part in slices(count, self.batch_size):
-                outputs[part] = reduce(multiply, onward, layer(checked(inputs[part])))
+                outputs[part] = reduce(np.matmul, onward, layer(checked(inputs[part])))
             layer, inputs = self._next_layer(outputs, codes, len(labels), depth), outputs
         # Nothing reads the last module's picture, so it learns the label alone.
         batches = self._batches(layer, inputs, codes, labels)
         factors = solve(count, layer.width, len(labels), self.ridge, batches)
-        yield Module(layer, reduce(multiply, factors))
+        yield Module(layer, reduce(np.matmul, factors))
 
     def _typical_length(self, rows: Rows) -> float:
         parts = slices(len(rows), self.batch_size)

@@ -10,7 +10,6 @@ from models.arrays import Floats, Indices, MappedRows, Rows
 from models.errors import ModelError
 from models.hidden.layer import Layer
 from models.hidden.registry import INPUT_WEIGHTS
-from models.lapack import multiply
 from models.learners.base import Learner, encode
 from models.learners.estimator import Learned
 from models.learners.ledger import Ledger
@@ -105,7 +104,7 @@ class Elm(Learner):
         return self._layer(x, codes, self.seed)
 
     def _scores(self, x: Floats) -> Floats:
-        return multiply(self.layer(x, x.dtype), self.readout.beta)
+        return self.layer(x, x.dtype) @ self.readout.beta
 
     def _save(self, file: LearnerFile) -> None:
         file.put_layer("layer", self.layer)

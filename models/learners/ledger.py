@@ -4,7 +4,6 @@ import numpy as np
 
 from models.arrays import Floats, Indices
 from models.errors import ModelError
-from models.lapack import multiply
 
 _PROJECTIONS = 8
 # Activations differ in their last bits from one call to the next, so a hash would not do.
@@ -24,7 +23,7 @@ class Ledger:
         self.codes: Indices = np.zeros(0, np.intp)
 
     def fingerprints(self, h: Floats) -> Floats:
-        return multiply(h.astype(np.float32, copy=False), self._directions)
+        return h.astype(np.float32, copy=False) @ self._directions
 
     def add(self, fingerprints: Floats, codes: Indices) -> None:
         self._fingerprints = np.concatenate([self._fingerprints, fingerprints])

@@ -9,7 +9,6 @@ import numpy as np
 from models.arrays import Floats, Indices, Rows, slices
 from models.errors import ModelError
 from models.hidden.layer import Layer
-from models.lapack import multiply
 from models.learners.base import Learner, checked
 from models.learners.estimator import Learned
 from models.learners.saving import LearnerFile
@@ -45,12 +44,12 @@ class Telm(Learner):
         def readout(layer: Layer, rows: Rows, ridge: float, dtype: type) -> Floats:
             batches = self._batches(layer, rows, codes, labels)
             factors = solve(len(x), layer.width, len(labels), ridge, batches, dtype)
-            return reduce(multiply, factors)
+            return reduce(np.matmul, factors)
 
         first = self._layer(x, codes, self.seed)
         first_beta = readout(first, x, self.ridge, np.float32)
         parts = slices(len(x), self.batch_size)
-        scores = np.concatenate([multiply(first(checked(x[part])), first_beta) for part in parts])
+        scores = np.concatenate([first(checked(x[part])) @ first_beta for part in parts])
         # Eq. 20–22: the least-squares map from H to Tβ⁺ is ββ⁺, so H₂ = relu(Hβ·β⁺).
         # An example's scores sum to nearly one, so β is nearly zero along their sum. That
         # direction says nothing of the label, and would drown the others in the inverse.
@@ -65,8 +64,8 @@ class Telm(Learner):
         self.first, self.first_beta, self.second = first, first_beta, second
 
     def _scores(self, x: Floats) -> Floats:
-        first = multiply(self.first(x, x.dtype), self.first_beta)
-        return multiply(self.second(first, x.dtype), self.beta)
+        first = self.first(x, x.dtype) @ self.first_beta
+        return self.second(first, x.dtype) @ self.beta
 
     def _save(self, file: LearnerFile) -> None:
         file.put_layer("first", self.first)

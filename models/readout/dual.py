@@ -1,7 +1,6 @@
 """The readout for few examples: β = HᵀPT, with the n×n inverse P = (HHᵀ + λW⁻¹)⁻¹."""
 
 import numpy as np
-from scipy.linalg import blas
 
 from models import lapack
 from models.arrays import Floats, slices
@@ -80,7 +79,8 @@ class Dual(OnlineReadout):
         return float(np.linalg.norm(error) / max(1.0, float(np.linalg.norm(probe))))
 
     def _update(self, step: float, vector: Floats, errors: Floats) -> None:
-        blas.dger(step, vector, vector, a=self._inverse, overwrite_a=1)
+        size = len(vector)
+        lapack.call("dger", size, size, float(step), vector, 1, vector, 1, self._inverse, size)
         self._beta = self._beta + np.outer(step * (vector @ self._h), errors)
 
     def _penalties(self) -> Floats:

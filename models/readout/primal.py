@@ -1,7 +1,6 @@
 """The readout for many examples: P = (HᵀWH + λI)⁻¹, under rank-one updates."""
 
 import numpy as np
-from scipy.linalg import blas
 
 from models import lapack
 from models.arrays import Floats
@@ -28,8 +27,8 @@ class Primal(OnlineReadout):
             roots = np.sqrt(weights, dtype=np.float64)[:, None]
             rows = np.ascontiguousarray(h * roots)
             lapack.call("dsyrk", "L", "N", width, len(rows), 1.0, rows, width, 1.0, gram, width)
-            cross += lapack.multiply(rows.T, targets * roots)
-            self._gram_probe += blas.dgemv(1.0, rows.T, blas.dgemv(1.0, rows.T, probe, trans=1))
+            cross += rows.T @ (targets * roots)
+            self._gram_probe += rows @ probe @ rows
         lapack.invert(gram)
         self._inverse = gram
         self._gains, self._steps = np.zeros((0, width)), np.zeros(0)
@@ -59,18 +58,20 @@ class Primal(OnlineReadout):
         gains, steps = np.vstack([self._gains, gain]), np.append(self._steps, step)
         if len(steps) == _GATHERED:
             # `syrk` would need the steps' square roots, and forgetting makes them negative.
-            left, right = gains.T, gains.T * steps
-            blas.dsyr2k(-0.5, left, right, beta=1.0, c=self._inverse, lower=1, overwrite_c=1)
+            width = len(gain)
+            pair = gains, width, gains * steps[:, None], width
+            lapack.call(
+                "dsyr2k", "L", "N", width, len(steps), -0.5, *pair, 1.0, self._inverse, width
+            )
             gains, steps = gains[:0].copy(), steps[:0]
         self._gains, self._steps = gains, steps
 
     def _times_inverse(self, h: Floats) -> Floats:
-        if len(h) == 1:
-            return np.asarray(blas.dsymv(1.0, self._inverse, h[0], lower=1))[None]
         h = np.ascontiguousarray(h, np.float64)
         count, width = h.shape
-        out = np.empty_like(h)
-        lapack.call(
-            "dsymm", "L", "L", width, count, 1.0, self._inverse, width, h, width, 0.0, out, width
-        )
+        out, inverse = np.zeros_like(h), (self._inverse, width)
+        if count == 1:
+            lapack.call("dsymv", "L", width, 1.0, *inverse, h, 1, 0.0, out, 1)
+        else:
+            lapack.call("dsymm", "L", "L", width, count, 1.0, *inverse, h, width, 0.0, out, width)
         return out

@@ -66,7 +66,7 @@ class Sums(Readout):
 
         for_slices(centre, h.shape, 64)
         self._rank_update(self._gram, rows, sign)
-        self._cross += lapack.multiply(rows.T, (targets * (sign * roots)).astype(dtype))
+        self._cross += rows.T @ (targets * (sign * roots)).astype(dtype)
         self._beta = None
 
     def _rank_update(self, packed: Floats, rows: Floats, scale: float) -> None:

@@ -1,37 +1,38 @@
-"""The product that goes round numpy gives what numpy's would, whatever the arrays' layout."""
+"""Either library's routines give the same learner, and numpy's spare a process scipy's."""
+
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
-from models.lapack import multiply
-
-LAYOUTS = {
-    "rows": np.ascontiguousarray,
-    "columns": np.asfortranarray,
-    "strided": lambda a: np.repeat(a, 2, axis=1)[::-1, ::2][::-1],
-    "float32": lambda a: a.astype(np.float32),
-}
+from models import Elm, ModelError, lapack
 
 
-@pytest.mark.parametrize("shape", [(7, 5, 3), (1, 5, 3), (7, 1, 3), (7, 5, 1), (0, 5, 3)])
-@pytest.mark.parametrize("second", LAYOUTS)
-@pytest.mark.parametrize("first", LAYOUTS)
-def test_a_product_is_numpys(first, second, shape):
-    count, inner, width = shape
+@pytest.fixture(params=["numpy", "scipy"])
+def library(request, monkeypatch):
+    monkeypatch.setattr(lapack, "_routine", getattr(lapack, f"_of_{request.param}"))
+
+
+@pytest.mark.parametrize(("hidden", "online"), [(512, True), (32, True), (32, False)])
+def test_every_readout_solves_its_ridge(library, hidden, online):
     random = np.random.RandomState(0)
-    left = LAYOUTS[first](random.rand(count, inner))
-    right = LAYOUTS[second](random.rand(inner, width))
-    np.testing.assert_allclose(multiply(left, right), left @ right, rtol=1e-5, strict=True)
+    x, y = random.rand(100, 6), random.randint(3, size=100)
+    elm = Elm(hidden=hidden, online=online).fit(x[:40], y[:40]).partial_fit(x[40:], y[40:])
+    elm.forget(x[90:], y[90:])
+    h = elm.layer(x[:90].astype(np.float32)).astype(np.float64)
+    beta = np.linalg.solve(h.T @ h + elm.ridge * np.eye(hidden + 1), h.T @ np.eye(3)[y[:90]])
+    np.testing.assert_allclose(elm.scores(x[:90]), h @ beta, atol=1e-3)
 
 
-def test_a_product_fills_its_columns_and_no_others():
-    left, right = np.random.RandomState(0).rand(2, 4, 4)
-    wide = np.full((4, 6), -1, np.float32)
-    multiply(left, right, wide[:, 1:5])
-    np.testing.assert_allclose(wide[:, 1:5], left @ right, rtol=1e-5)
-    assert (wide[:, [0, 5]] == -1).all()
+def test_a_singular_matrix_is_refused(library):
+    with pytest.raises(ModelError, match="singular"):
+        lapack.invert(np.ones((3, 3)))
 
 
-def test_shapes_that_do_not_match_are_refused():
-    with pytest.raises(ValueError, match="mismatch"):
-        multiply(np.ones((3, 4)), np.ones((5, 3)))
+def test_a_fit_loads_no_scipy():
+    code = (
+        "import sys, models; models.Elm().fit([[0], [1]], [0, 1]).partial_fit([[2]], [1]);"
+        "print(*sys.modules)"
+    )
+    assert "scipy" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from models.arrays import Floats
 from models.features.mobilenet import FINE_CHANNELS, PLACE_CHANNELS, PLACES
@@ -141,6 +140,6 @@ def _whitening(covariance: Floats, ridge: float) -> Floats:
     """W, such that ‖xW‖² is the squared Mahalanobis distance over the number of channels."""
     identity = np.eye(PLACE_CHANNELS)
     added = max(ridge * np.trace(covariance) / PLACE_CHANNELS, _NOISE)
-    lower = cholesky((covariance + added * identity) * PLACE_CHANNELS, lower=True)
-    result: Floats = solve_triangular(lower, identity, lower=True).T
+    lower = np.linalg.cholesky((covariance + added * identity) * PLACE_CHANNELS)
+    result: Floats = np.linalg.inv(lower).T
     return result

@@ -181,7 +181,7 @@ class Appliance:
         bounds = Bounds(
             settings.history_mb, settings.history_daily_mb, settings.history_daily_writes
         )
-        history = History(self.store, self.tasks, clock, jobs, bounds, room=budget.room)
+        history = History(self.store, clock, jobs, bounds, room=budget.room)
         self.periodic_jobs.append(history.schedule_write)
         watches = Watches(
             self.store, self.tasks, cameras, clock, follow=follow, jobs=jobs, history=history

@@ -22,8 +22,8 @@ from service.payloads import Request
 from service.spreadsheet import as_text
 from service.store.history_rows import Selection
 from service.watches.commands import LabelFields
-from service.watches.history.event import Cause, Event, Point
-from service.watches.history.history import History
+from service.watches.history.event import Cause, CurvePoint, Event
+from service.watches.history.reader import EventReader
 from service.watches.watches import Watches
 
 HISTORY = f"{WATCH}/history"
@@ -50,11 +50,11 @@ class CurveQuery(Request):
 
 
 class Curve(BaseModel):
-    points: list[Point]
+    points: list[CurvePoint]
     time: float = Field(description="Now, by the clock that timed the events")
 
 
-class ImageQuery(SizeQuery):
+class EventImageQuery(SizeQuery):
     marked: bool = Field(True, description="Whether a flaw's boxes are drawn")
 
 
@@ -66,7 +66,7 @@ class EventPage(BaseModel):
 
 
 def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
-    history = watches.history
+    history, reader = watches.history, watches.history.reader
 
     def listing(watch: str | None) -> EventPage | flask.Response:
         asked = query(HistoryQuery)
@@ -74,12 +74,12 @@ def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
         if asked.format == "csv":
             name = f"{watch}-history.csv" if watch else "history.csv"
             return flask.Response(
-                _csv_lines(history, selection, asked.limit or 2**62),
+                _csv_lines(reader, selection, asked.limit or 2**62),
                 mimetype="text/csv",
                 headers={"Content-Disposition": f"attachment; filename={name}"},
             )
         limit = min(asked.limit or _USUAL_PAGE, _LONGEST_PAGE)
-        found = history.events(selection, limit + 1)
+        found = reader.events(selection, limit + 1)
         page, following = found[:limit], None
         if len(found) > limit:
             onward = asked.model_dump(exclude_defaults=True) | {"before": page[-1].id}
@@ -100,7 +100,7 @@ def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
     def get_curve(watch: str) -> Curve:
         """Give a watch's number over time, thinned out for drawing."""
         name, seconds, now = watches.get(watch).name, query(CurveQuery).seconds, clock.time()
-        return Curve(points=history.curve(name, now - seconds, seconds / _POINTS), time=now)
+        return Curve(points=reader.curve(name, now - seconds, seconds / _POINTS), time=now)
 
     @api.route("DELETE", HISTORY, reply=Deleted)
     def erase_history(watch: str) -> Deleted:
@@ -108,11 +108,11 @@ def add_history_routes(api: Api, watches: Watches, clock: Clock) -> None:
         history.erase(watches.get(watch).name)
         return Deleted(deleted=watch)
 
-    @api.route("GET", f"{EVENT}/image", query=ImageQuery, reply="image/jpeg")
+    @api.route("GET", f"{EVENT}/image", query=EventImageQuery, reply="image/jpeg")
     def get_event_image(watch: str, id: str) -> flask.Response:
         """Give the region of an event's frame."""
-        asked, name = query(ImageQuery), watches.get(watch).name
-        return jpeg_response(history.picture(name, _event_id(id), asked.size, marked=asked.marked))
+        asked, name = query(EventImageQuery), watches.get(watch).name
+        return jpeg_response(reader.picture(name, _event_id(id), asked.size, marked=asked.marked))
 
     @api.route(
         "POST", EVENT, query=LabelFields, body=LabelFields, reply=CaptureReceipt, queue="teach"
@@ -130,11 +130,11 @@ def _event_id(given: str) -> int:
     return int(given)
 
 
-def _csv_lines(history: History, selection: Selection, limit: int) -> Iterator[str]:
+def _csv_lines(reader: EventReader, selection: Selection, limit: int) -> Iterator[str]:
     """A page at a time, so that neither memory nor a view of the store is held for long."""
     # Without the mark, Excel reads UTF-8 as another encoding.
     yield f"\ufeff{','.join(_COLUMNS)}\r\n"
-    while limit and (events := history.events(selection, min(limit, _LONGEST_PAGE))):
+    while limit and (events := reader.events(selection, min(limit, _LONGEST_PAGE))):
         text = io.StringIO()
         for event in events:
             time = datetime.fromtimestamp(event.time, UTC).isoformat(timespec="milliseconds")

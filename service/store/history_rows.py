@@ -1,8 +1,8 @@
 """What the store holds of the watches' history."""
 
+import json
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from service.store.view import View
 
@@ -37,6 +37,9 @@ class EventRow:
     @property
     def picture_size(self) -> int:
         return len(self.data) and len(self.data) + len(self.data) // 256 + _PAGE_BYTES
+
+    def without_picture(self) -> "EventRow":
+        return replace(self, picture=None, crop=None, data=b"")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,10 +100,17 @@ def add(change: View, row: EventRow) -> bool:
     return True
 
 
-def rename_label(change: View, task: str, old: str, new: str, but: Collection[str]) -> None:
-    """`but` are watches to leave alone."""
-    statement = "UPDATE history SET state = ? WHERE task = ? AND state = ? AND watch NOT IN"
-    change.sql(f"{statement} ({', '.join('?' * len(but))})", new, task, old, *but)
+def naming(view: View, label: str) -> list[EventRow]:
+    """Those that may have this label, as their state or as a part's."""
+    statement = f"SELECT {_COLUMNS} FROM history WHERE state = ? OR instr(details, ?)"
+    rows = view.sql(statement, label, f'"state":{json.dumps(label, ensure_ascii=False)}')
+    return [EventRow(*row) for row in rows]
+
+
+def update(change: View, row: EventRow) -> None:
+    """Its state and details."""
+    statement = "UPDATE history SET state = ?, details = ? WHERE id = ?"
+    change.sql(statement, row.state, row.details, row.id)
 
 
 def delete_oldest(change: View, watch: str) -> int:

@@ -25,6 +25,11 @@ class TaskRecord:
         return self.options.answer_kind()
 
     @property
+    def answers_with_labels(self) -> bool:
+        """Whether each answer is one of the labels that it was taught."""
+        return self.kind.discrete and not self.kind.inspects
+
+    @property
     def wanted(self) -> tuple[str, ...]:
         """The feature blocks that it would choose from."""
         return self.kind.blocks(self.recipe, self.format)

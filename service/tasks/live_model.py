@@ -28,6 +28,8 @@ class LiveModel:
         self._task, self._revision = task, revision
         # Set when it has missed changes to other devices' examples.
         self._lags = False
+        # Its labels that have been renamed since it was fitted, and their names now.
+        self._renamed: dict[str, str] = {}
         # Held for one update or one answer.
         self._lock = threading.Lock()
 
@@ -41,7 +43,20 @@ class LiveModel:
                 return None
             answer = model.answer(blocks, h, sensitivity)
             prediction = Prediction(task=self._task, revision=self._revision, **dict(answer))
+            if renamed := self._renamed:
+                scores: dict[str, float] = {}
+                for label, score in prediction.scores.items():
+                    label = renamed.get(label, label)
+                    scores[label] = scores.get(label, 0) + score
+                prediction.label, prediction.scores = (
+                    renamed.get(answer.label, answer.label),
+                    scores,
+                )
             return prediction, model.influence(h, answer.label) if explained else None
+
+    def rename_label(self, old: str, new: str) -> None:
+        """For its answers until the refit, which may take minutes, or fail."""
+        self._renamed = {old: new} | {k: new if v == old else v for k, v in self._renamed.items()}
 
     def change(
         self, blocks: Blocks, revision: int, *, learn: str | None, forget: str | None
@@ -62,7 +77,7 @@ class LiveModel:
             # The change is on the disk, so it gets its receipt, and a refit repairs the model.
             log.exception("Task %s could not apply a change, and will be refitted.", self._task)
             self.stale = True
-        return guess
+        return guess and self._renamed.get(guess, guess)
 
     def catch_up(
         self, before: Snapshot, snapshot: Callable[[], AbstractContextManager[Snapshot]]

@@ -111,11 +111,6 @@ class Task:
     def kind(self) -> Kind:
         return self.record.kind
 
-    @property
-    def answers_with_labels(self) -> bool:
-        """Whether each answer is one of the labels that it was taught."""
-        return self.kind.discrete and not self.kind.inspects
-
     def spelling(self, label: str) -> str:
         """The label as this task would store it, or a refusal if it does not suit."""
         added = self.record.options.added_labels
@@ -296,10 +291,11 @@ class Task:
                     pool_rows.respell(transaction, self.name, old, new)
                 counts = transaction.learned_counts(self.name)
             self._stored.record, self._stored.counts = record, counts
+            if moved:
+                self._model.rename_label(old, new)
             self._publish(ExamplesChanged(self.name))
-            if not moved:
-                return
-            self._model.mark_stale()
+        if not moved:
+            return
         # Under the same settings it answers as before. If this fails, the status says so.
         kept = None if joins else Choices.of(record)
         with suppress(RefusedError):

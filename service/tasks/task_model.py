@@ -87,8 +87,10 @@ class TaskModel:
         """Start the rebuild under the stored settings."""
         stored = self._stored
         if stored.counts:
-            loading = self._enqueue(partial(self.refit, choices=Choices.of(stored.record)))
+            loading = self._refits.submit(partial(self.refit, choices=Choices.of(stored.record)))
+            # In this order, since whoever hears of its end asks only a task that is loaded.
             loading.add_done_callback(lambda _: stored.loaded.set())
+            loading.add_done_callback(lambda _: self._on_refit_ended())
         else:
             stored.loaded.set()
 
@@ -178,10 +180,11 @@ class TaskModel:
         if (live := self._live) and live.model.recipe.learns_at_once:
             live.catch_up(before, self._stored.snapshot)
 
-    def mark_stale(self) -> None:
-        """It has missed a change, and answers only until a refit."""
-        if self._live:
-            self._live.stale = True
+    def rename_label(self, old: str, new: str) -> None:
+        if live := self._live:
+            live.stale = True
+            if self._stored.record.answers_with_labels:
+                live.rename_label(old, new)
 
     def discard(self) -> None:
         self._live = self._failure = None

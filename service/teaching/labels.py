@@ -61,10 +61,7 @@ class Labels:
             new = other
         kept_by = {each.name for each in self._tasks if each.find_label(old)} - {name}
         # The watches first, or a followed sensor could teach the old name again.
-        for watch in self._watches:
-            renamed = watch.definition.with_label_renamed(name, old, new, kept_by=kept_by)
-            if renamed != watch.definition:
-                self._watches.restore(watch.name, renamed)
+        self._watches.redefine_all(lambda d: d.with_label_renamed(name, old, new, kept_by=kept_by))
         self.rename_examples_and_events(name, old, new)
         return task.status()
 
@@ -72,8 +69,13 @@ class Labels:
         """The part of a renaming that is one step to undo. Each watch is a step of its own."""
         task = self._tasks.get(name)
         # Labels that are joined can be parted again by an undo, so their events keep their names.
-        if task.answers_with_labels and task.find_label(new) in (None, old):
-            asking = [watch.name for watch in self._watches if watch.definition.task == name]
-            readings = [watch.name for watch in self._watches if watch.definition.reading]
-            self._watches.history.rename_label(name, old, new, asking, but=readings)
+        if not (task.record.answers_with_labels and task.find_label(new) in (None, old)):
+            task.rename_label(old, new)
+            return
+        asking = [watch.name for watch in self._watches if watch.definition.task == name]
+        readings = [watch.name for watch in self._watches if watch.definition.reading]
+        self._watches.history.rename_label(name, old, new, asking, but=readings)
         task.rename_label(old, new)
+        for watch in self._watches:
+            if watch.definition.task == name and not watch.definition.reading:
+                watch.rename_label(old, new)

@@ -9,16 +9,17 @@ from service.errors import RefusedError
 from service.messages import Lesson, Receipt
 from service.tasks.tasks import Tasks
 from service.watches.alignments import refusal_at
-from service.watches.captures import Bursts
-from service.watches.history.history import History
+from service.watches.captures import LONGEST_BURST, Bursts
+from service.watches.history.event import Details
+from service.watches.history.reader import EventReader
 from service.watches.readings.parts import WatchedParts
 from service.watches.readings.teaching import teach_parts
 
 
 class FrameTeacher:
-    def __init__(self, watch: str, parts: WatchedParts, tasks: Tasks, history: History) -> None:
+    def __init__(self, watch: str, parts: WatchedParts, tasks: Tasks, events: EventReader) -> None:
         self.bursts = Bursts(watch)
-        self._watch, self._parts, self._tasks, self._history = watch, parts, tasks, history
+        self._watch, self._parts, self._tasks, self._events = watch, parts, tasks, events
 
     def crop(self, camera: Camera, frame: Frame, part: int = 0) -> Crop:
         """The region, wherever it is in this frame. Refused if that is not known."""
@@ -61,15 +62,31 @@ class FrameTeacher:
             self.crop(camera, frame, number)
         return teach_parts(self._tasks, names, self._parts.meter, label, part, teach)
 
-    def teach_event(self, event_id: int, label: str, part: int | None) -> Receipt:
-        history = self._history
-        if not (parts := history.parts(self._watch, event_id)):
-            if part:
-                raise RefusedError("bad_request", "This event has no parts. Leave out `part`.")
-            return history.teach(self._watch, event_id, label)
+    def teach_event(self, event_id: int, label: str, part: int | None = None) -> Receipt:
+        """Teach an event's picture or its parts, or correct the label that it was given."""
+        row, whole = self._events.find(self._watch, event_id)
+        parts = Details.of(row).parts or []
 
         def teach(number: int, share: str) -> Receipt:
-            return history.teach(self._watch, event_id, share, parts[number])
+            name, crop = row.task, whole
+            if parts:
+                name = parts[number].task
+                crop = Crop(whole.data, parts[number].place, digest=whole.digest)
+            task = self._tasks.find(name)
+            known = task.examples.find_crop(crop) if task else None
+            lesson = Lesson(
+                crop=crop,
+                label=share,
+                origin=f"history:{self._watch}",
+                id=known.id if known else None,
+                group=f"{self._watch}:{int(row.time // LONGEST_BURST)}",
+                time=row.time,
+            )
+            return self._tasks.teach(name, lesson)
 
-        names = [each.task for each in parts]
-        return teach_parts(self._tasks, names, self._parts.meter, label, part, teach)
+        if parts:
+            names = [each.task for each in parts]
+            return teach_parts(self._tasks, names, self._parts.meter, label, part, teach)
+        if part:
+            raise RefusedError("bad_request", "This event has no parts. Leave out `part`.")
+        return teach(0, label)

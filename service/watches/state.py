@@ -62,6 +62,11 @@ class HeldState:
         if self.state is None:
             self.settle(UNKNOWN, time)
 
+    def rename(self, old: str, new: str) -> None:
+        self.state = new if self.state == old else self.state
+        if self.last_known and self.last_known.state == old:
+            self.last_known = LastKnown(state=new, time=self.last_known.time)
+
     def interrupt(self) -> None:
         """Time without frames is not time of agreement, and the scene may have changed in it."""
         self._candidate, self.current = None, False

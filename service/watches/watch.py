@@ -47,7 +47,7 @@ class Follower(Protocol):
 
 
 class Watch:
-    """Its definition is fixed. A changed one makes a new watch, which can `take_over`."""
+    """Its definition is fixed. A changed one makes a new watch, which takes over."""
 
     def __init__(
         self,
@@ -61,22 +61,22 @@ class Watch:
         triggers: RecentTriggers,
         history: History,
         publish: Callable[[WatchEvent], None],
+        slowed: Callable[[], str | None],
     ) -> None:
         self.name = name
         self.definition = definition
-        # Why the board is being spared, if it is.
-        self.strain: str | None = None
         # Set when the task has changed, until it has been asked about the latest frame again.
         self.outdated = False
         self.looks = 0
         self._tasks, self._triggers, self._publish = tasks, triggers, publish
+        self._slowed = slowed
         self._link = CameraLink(definition, camera, self._look)
         self.parts = WatchedParts(
             definition, tasks, alignment if definition.align else None, self._risen_to
         )
         # The only one; or one that stands for all, in what concerns the camera.
         self.region = self.parts.each[0].region
-        self.teacher = FrameTeacher(name, self.parts, tasks, history)
+        self.teacher = FrameTeacher(name, self.parts, tasks, history.reader)
         self._recorder = EventRecorder(name, definition, self.parts, history)
         self._holder = self._holding(saved, confirmed=definition.interval is None)
         self._drift = DriftDetector()
@@ -85,17 +85,23 @@ class Watch:
         self._frame: Frame | None = None
         self._lock = threading.Lock()
 
-    def take_over(self, old: "Watch") -> None:
-        """Go on from a watch of the same subject."""
-        self._holder = self._holding(
-            old.saved(), confirmed=old.held.confirmed or not self.definition.interval
-        )
-        self.held.current = old.held.current and bool(old.definition.interval)
-        if self.definition.paused:
-            self.held.interrupt()
-        self.teacher.bursts = old.teacher.bursts
-        if old.definition.follow == self.definition.follow:
-            self._checks = old._checks
+    @contextmanager
+    def taking_over(self, old: "Watch") -> Iterator[None]:
+        """Go on from a watch of the same subject, which stands still until this one has its place.
+
+        Otherwise a state that it announced meanwhile would be followed by an older one.
+        """
+        with old._lock:
+            self._holder = self._holding(
+                old.saved(), confirmed=old.held.confirmed or not self.definition.interval
+            )
+            self.held.current = old.held.current and bool(old.definition.interval)
+            if self.definition.paused:
+                self.held.interrupt()
+            self.teacher.bursts = old.teacher.bursts
+            if old.definition.follow == self.definition.follow:
+                self._checks = old._checks
+            yield
 
     def start(self, follow: Callable[["Watch"], Follower]) -> None:
         if not self._link.is_usable:
@@ -162,7 +168,7 @@ class Watch:
             region_now=location.place and within_frame(location.place),
             view=location.view,
             agreement=follower and Agreement.of(self._checks, follower.note(), follower.taught()),
-            slowed=self.strain if self.definition.interval else None,
+            slowed=self._slowed() if self.definition.interval else None,
         )
 
     def saved(self) -> SavedState:
@@ -258,6 +264,11 @@ class Watch:
             )
         with self._announcing():
             self._holder.set_value(text, self._frame, clock)
+
+    def rename_label(self, old: str, new: str) -> None:
+        """In its state too, which may be from long ago."""
+        with self._announcing(recorded=False):
+            self.held.rename(old, new)
 
     def count_check(self, label: str, agreed: bool) -> None:
         """Note whether the task said what the followed sensor said."""

@@ -5,8 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from contextlib import nullcontext, suppress
 
 from pydantic import ValidationError
 
@@ -18,7 +17,6 @@ from service.events import Events
 from service.jobs import JobQueue
 from service.machine import Clock
 from service.names import checked_name
-from service.rate_limiter import RateLimiter
 from service.store import watch_rows
 from service.store.store import Store
 from service.strain import SLOWDOWN
@@ -30,6 +28,7 @@ from service.watches.captures import RecentTriggers
 from service.watches.definition import Definition
 from service.watches.events import WatchChanged, WatchEvent
 from service.watches.history.history import History
+from service.watches.state_saver import StateSaver
 from service.watches.status import SavedState
 from service.watches.watch import Follower, Watch
 
@@ -55,9 +54,6 @@ class Watches:
         self.events = Events[WatchEvent]()
         self._store, self._tasks, self._follow, self._jobs = store, tasks, follow, jobs
         self._triggers = RecentTriggers()
-        self._saves = RateLimiter(clock, burst=20, period=300)
-        # A meter's value is saved more readily, so that no lower one is published after a crash.
-        self._meter_saves = RateLimiter(clock, burst=1000, period=60)
         self._clock = clock
         self._strain: str | None = None
         self._lock = threading.RLock()
@@ -75,7 +71,7 @@ class Watches:
                 except (ValidationError, RefusedError) as error:
                     cause = explain(error) if isinstance(error, ValidationError) else error
                     log.error("Watch %s is left out until it is defined again. %s", name, cause)
-        self._saved = {watch.name: watch.saved() for watch in self}
+        self._saver = StateSaver(self, self._lock, store, clock, jobs)
         self._share_regions()
         for watch in self:
             watch.start(follow)
@@ -127,21 +123,19 @@ class Watches:
                 )
             _check_sensor(name, definition)
             watch = self._make(name, definition, saved or SavedState())
-            if old and old.definition.subject == definition.subject:
-                watch.take_over(old)
-            saved = watch.saved()
-            with self._store.writing() as transaction:
-                watch_rows.save(
-                    transaction, name, definition.model_dump_json(), saved.model_dump_json()
-                )
-            self._watches, self._saved[name] = self._watches | {name: watch}, saved
+            goes_on = old and old.definition.subject == definition.subject
+            with watch.taking_over(old) if old and goes_on else nullcontext():
+                asked, found_out = definition.model_dump_json(), watch.saved().model_dump_json()
+                with self._store.writing() as transaction:
+                    watch_rows.save(transaction, name, asked, found_out)
+                self._watches = self._watches | {name: watch}
             if alignment and definition.aligned_regions:
                 self._alignments.of(definition.source).adopt(alignment, definition.aligned_regions)
             self._share_regions()
             watch.start(self._follow)
             if old:
                 old.close()
-            if old and old.definition.subject != definition.subject:
+            if old and not goes_on:
                 self._triggers.drop(name)
         watch.announce()
         return watch
@@ -161,14 +155,14 @@ class Watches:
                 raise RefusedError("name_taken", f"There is a watch {new_name} already.")
             _check_sensor(new_name, old.definition)
             watch = self._make(new_name, old.definition, SavedState())
-            watch.take_over(old)
-            with self._store.writing() as transaction:
-                # One that was left out at the start may still have the name.
-                watch_rows.delete(transaction, new_name)
-                watch_rows.rename(transaction, name, new_name)
-                self.history.rename(name, new_name, transaction)
-            others = {other: kept for other, kept in self._watches.items() if other != name}
-            self._watches, self._saved[new_name] = others | {new_name: watch}, self._saved.pop(name)
+            with watch.taking_over(old):
+                with self._store.writing() as transaction:
+                    # One that was left out at the start may still have the name.
+                    watch_rows.delete(transaction, new_name)
+                    watch_rows.rename(transaction, name, new_name)
+                    self.history.rename(name, new_name, transaction)
+                others = {other: kept for other, kept in self._watches.items() if other != name}
+                self._watches = others | {new_name: watch}
             watch.start(self._follow)
             old.close()
             self._triggers.rename(name, new_name)
@@ -184,7 +178,6 @@ class Watches:
                 self.history.drop(name, transaction)
                 watch_rows.delete(transaction, name)
             self._watches = {other: kept for other, kept in self._watches.items() if other != name}
-            del self._saved[name]
             watch.close()
             self._triggers.drop(name)
             self._share_regions()
@@ -201,10 +194,16 @@ class Watches:
 
     def set_value(self, name: str, text: str) -> Watch:
         """It is on the disk when this returns."""
-        watch = self.get(name)
-        watch.set_value(text, self._clock)
-        self._save_states()
+        with self._changing():
+            watch = self.get(name)
+            watch.set_value(text, self._clock)
+            self._saver.save()
         return watch
+
+    def redefine_all(self, changed: Callable[[Definition], Definition]) -> None:
+        with self._changing():
+            for watch in self:
+                self.restore(watch.name, changed(watch.definition))
 
     def set_strain(self, strain: str | None) -> None:
         """Say why the board should be spared, if it should. Watches then look less often."""
@@ -212,7 +211,6 @@ class Watches:
             self._strain = strain
             self.cameras.set_slowdown(SLOWDOWN if strain else 1.0)
             for watch in self:
-                watch.strain = strain
                 watch.announce()
 
     def close(self) -> None:
@@ -226,11 +224,11 @@ class Watches:
         self._jobs.close()
         self.history.close()
         with suppress(RefusedError):
-            self._save_states(final=True)
+            self._saver.save(final=True)
             self._alignments.save()
 
     def _make(self, name: str, definition: Definition, saved: SavedState) -> Watch:
-        watch = Watch(
+        return Watch(
             name,
             definition,
             saved,
@@ -240,9 +238,8 @@ class Watches:
             triggers=self._triggers,
             history=self.history,
             publish=self.events.publish,
+            slowed=lambda: self._strain,
         )
-        watch.strain = self._strain
-        return watch
 
     def _changing(self) -> threading.RLock:
         if self._closed:
@@ -300,10 +297,12 @@ class Watches:
                 self._jobs.put(self._refresh, lane="refresh", key="all")
 
     def _note_watch(self, event: WatchEvent) -> None:
-        if isinstance(event, WatchChanged) and event.worth_saving:
-            is_meter = bool((watch := self.find(event.watch)) and watch.definition.rising)
-            save = partial(self._save_sparingly, self._meter_saves if is_meter else self._saves)
-            self._jobs.put(save, lane="disk", key=("states", is_meter))
+        if (
+            isinstance(event, WatchChanged)
+            and event.worth_saving
+            and (watch := self.find(event.watch))
+        ):
+            self._saver.save_soon(watch)
 
     def _refresh(self) -> None:
         began = time.thread_time()
@@ -311,27 +310,6 @@ class Watches:
             watch.refresh()
         # While a folder is being taught, this would otherwise take a whole core.
         time.sleep(min(2 * (time.thread_time() - began), 1.0))
-
-    def _save_sparingly(self, saves: RateLimiter) -> None:
-        # Past the rate, states are saved with a later change, or at the stop.
-        if saves.take():
-            self._save_states()
-
-    def _save_states(self, *, final: bool = False) -> None:
-        with self._lock:
-            states = {watch.name: watch.saved() for watch in self}
-            # A trigger's state and a meter's are shown again after a crash. So they are left out
-            # if their next change will not be saved.
-            for watch in self:
-                rising, interval = watch.definition.rising, watch.definition.interval
-                saves = self._meter_saves if rising else self._saves
-                if (rising or not interval) and not (final or saves.ready):
-                    states[watch.name].state = None
-            if changed := {k: v for k, v in states.items() if v != self._saved[k]}:
-                with self._store.writing() as transaction:
-                    for name, saved in changed.items():
-                        watch_rows.save_state(transaction, name, saved.model_dump_json())
-                self._saved = states
 
 
 def _awaits_view(watch: Watch) -> bool:

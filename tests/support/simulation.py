@@ -133,9 +133,7 @@ class Simulation:
         follow = partial(
             SensorFollower, mqtt=self.wire, teacher=teacher, clock=self.clock, jobs=jobs
         )
-        self.history = History(
-            self.store, self.tasks, self.clock, jobs, self.bounds, room=budget.room
-        )
+        self.history = History(self.store, self.clock, jobs, self.bounds, room=budget.room)
         self.watches = kept(
             Watches(
                 self.store,

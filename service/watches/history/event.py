@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from models.kinds.kind import Flaw, own_field
 from models.trust.verdict import Verdict
 from service.messages import ShownRegion
 from service.pictures import Place
+from service.store.history_rows import EventRow
 
 Cause = Literal["change", "trigger", "outage", "pause", "return", "held", "set"]
 # The state of an event with no frame to go by. It is Home Assistant's word, and no label can be it.
@@ -35,8 +36,18 @@ class Details(BaseModel, frozen=True):
     region: Place | None = None
     skipped: int = Field(0, description="Events just before it that came too fast to be kept")
 
+    @staticmethod
+    def of(row: EventRow) -> "Details":
+        try:
+            return Details.model_validate_json(row.details)
+        except ValidationError:
+            return Details(reason="The details of this event are damaged.")
 
-class Point(BaseModel):
+    def stored(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+
+class CurvePoint(BaseModel):
     """A short stretch of a number's curve."""
 
     time: float

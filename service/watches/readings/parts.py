@@ -155,7 +155,7 @@ class WatchedParts:
     def _some_task_lacks(self, label: str) -> bool:
         """Then its parts are never counted, whatever they show."""
         tasks = filter(None, map(self._tasks.find, self._definition.tasks))
-        return any(t.answers_with_labels and not t.find_label(label) for t in tasks)
+        return any(t.record.answers_with_labels and not t.find_label(label) for t in tasks)
 
 
 def _around(locations: Iterable[Location]) -> Location:

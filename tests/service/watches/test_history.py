@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from models.kinds.label.kind import LabelKind
 from service.errors import RefusedError
 from service.store.history_rows import Selection
 from service.store.salvage import salvage
@@ -24,7 +25,7 @@ def scene(simulate):
 
 def events(scene, watch="door", **filters):
     """Oldest first."""
-    return scene.history.events(Selection(watch=watch, **filters), 10_000)[::-1]
+    return scene.history.reader.events(Selection(watch=watch, **filters), 10_000)[::-1]
 
 
 def story(scene, watch="door"):
@@ -32,7 +33,7 @@ def story(scene, watch="door"):
 
 
 def frame_of(scene, event):
-    return scene.history.find(event.watch, event.id)[1].data
+    return scene.history.reader.find(event.watch, event.id)[1].data
 
 
 def flapping(padding=0):
@@ -90,7 +91,7 @@ def test_each_trigger_is_one_event_also_before_there_is_a_task(scene):
         scene.watches.get("new").trigger()
     [event] = events(scene, "new")
     assert "no task" in event.reason
-    assert scene.history.teach("new", event.id, "ring").examples == 1
+    assert scene.watches.get("new").teacher.teach_event(event.id, "ring").examples == 1
 
 
 def test_teaching_an_event_twice_corrects_one_example(scene):
@@ -100,7 +101,7 @@ def test_teaching_an_event_twice_corrects_one_example(scene):
     watch.capture("bars", "part-1")
     event = events(scene)[0]
     assert event.taught == "bars"
-    receipt = scene.history.teach("door", event.id, "ring")
+    receipt = scene.watches.get("door").teacher.teach_event(event.id, "ring")
     assert (receipt.status, receipt.id) == ("relabelled", "part-1")
     assert events(scene)[0].taught == "ring"
 
@@ -118,7 +119,7 @@ def test_erasing_takes_the_copies_along_at_once(simulate, way, writes):
     event = events(scene)[1]
     assert on_disk(scene, secret) == (writes == 1000)
     if way == "forget":
-        scene.task.forget(scene.history.teach("door", event.id, "ring").id)
+        scene.task.forget(scene.watches.get("door").teacher.teach_event(event.id, "ring").id)
         assert [e.picture for e in events(scene)] == [True, False, False]
     else:
         {
@@ -140,7 +141,7 @@ def test_the_change_that_erasing_causes_does_not_store_the_frame_again(scene, wa
     watch = scene.watch(interval=None)
     scene.show(secret)
     watch.trigger()
-    receipt = scene.history.teach("door", events(scene)[0].id, "secret")
+    receipt = scene.watches.get("door").teacher.teach_event(events(scene)[0].id, "secret")
     scene.rest()
     scene.show(BARS)
     assert story(scene)[-1] == ("change", "secret")
@@ -264,6 +265,38 @@ def test_renaming_a_label_leaves_a_count_that_is_spelled_like_it(scene):
     scene.show(BARS, 5)
     assert story(scene)[0] == ("change", "1")
     assert "occupied" not in [state for _, state in story(scene)]
+
+
+@pytest.mark.parametrize("writes", [2, 1000], ids=["waiting", "stored"])
+def test_renaming_a_label_renames_the_parts_of_events_and_an_old_state(simulate, writes):
+    scene = simulate(history=Bounds(200, 50, writes))
+    labels, old = Labels(scene.tasks, scene.watches), 'Tür "zu"'
+    labels.rename(TASK, RenameFields(label="bars", to=old))
+    scene.watch("idle")
+    scene.show(BARS, 3)
+    scene.watches.set_paused("idle", True)
+    scene.watch(parts=[{"region": [0, 0, 1, 1]}], reading={"kind": "count", "label": "ring"})
+    scene.show(BARS, 3)
+    assert [event.parts[0].state for event in events(scene)] == [old]
+    labels.rename(TASK, RenameFields(label=old, to="shut"))
+    assert [event.parts[0].state for event in events(scene)] == ["shut"]
+    status = scene.watches.get("idle").status()
+    assert (status.state, status.last_known.state) == ("shut", "shut")
+
+
+def test_a_look_before_the_refit_that_a_renaming_needs_has_the_new_name(scene, monkeypatch):
+    door, restore, seen = scene.watch(hold=0), LabelKind.restore, []
+    scene.show(BARS, 3)
+
+    def looking_first(*arguments):
+        scene.show(noisy(BARS), 3)
+        seen.append(door.status().prediction)
+        return restore(*arguments)
+
+    monkeypatch.setattr(LabelKind, "restore", looking_first)
+    Labels(scene.tasks, scene.watches).rename(TASK, RenameFields(label="bars", to="stripes"))
+    assert (seen[0].label, sorted(seen[0].scores)) == ("stripes", ["ring", "stripes"])
+    assert story(scene) == [("change", "stripes")]
 
 
 def test_a_paused_watch_leaves_its_camera_alone(scene):

@@ -1,12 +1,18 @@
 """A watch's state, on a simulated clock."""
 
+import threading
+from itertools import groupby
+
 import numpy as np
 import pytest
 
+from models.kinds.label.kind import LabelKind
+from service.store import watch_rows
 from service.watches import camera_link, state, watches
 from tests.support.pictures import drawn
 from tests.support.scenes import BARS, BLACK, RING, noisy, pixels, shot, side_by_side
 from tests.support.simulation import TASK
+from tests.support.waiting import wait_until
 
 
 def states_of(scene):
@@ -233,9 +239,46 @@ def test_a_trigger_state_that_could_not_be_saved_is_not_shown_after_a_crash(scen
         door.trigger()
         scene.step()
     with monkeypatch.context() as crash:
-        crash.setattr(watches.Watches, "_save_states", lambda *_, **__: None)
+        crash.setattr(watches.StateSaver, "save", lambda *_, **__: None)
         scene.restart()
     assert scene.watches.get("door").status().state == "unknown"
     scene.watches.get("door").trigger()
     scene.restart()
     assert scene.watches.get("door").status().state == "bars"
+
+
+@pytest.mark.parametrize("way", ["save", "rename"])
+def test_a_watch_that_is_being_replaced_announces_nothing_that_is_taken_back(
+    scene, monkeypatch, way
+):
+    scene.watch(hold=0)
+    scene.show(BARS)
+    heard, write = [], getattr(watch_rows, way)
+    scene.watches.events.subscribe(lambda _: heard.extend(w.status().state for w in scene.watches))
+    scene.source.picture = RING
+    scene.clock.advance(1)
+    looking = threading.Thread(target=scene.watches.cameras.step)
+
+    def looking_first(*arguments):
+        looking.start()
+        # Without the guard, the look ends well within this.
+        looking.join(1)
+        write(*arguments)
+
+    monkeypatch.setattr(watch_rows, way, looking_first)
+    scene.watch(hold=0, interval=2) if way == "save" else scene.watches.rename("door", "gate")
+    looking.join()
+    scene.show(RING, 2)
+    assert [state for state, _ in groupby(heard)] == ["bars", "ring"]
+
+
+def test_a_task_is_loaded_when_its_watches_hear_so(scene, monkeypatch):
+    go, restore, loaded = threading.Event(), LabelKind.restore, []
+    scene.rest()
+    monkeypatch.setattr(LabelKind, "restore", lambda *given: go.wait(60) and restore(*given))
+    with monkeypatch.context() as unwaiting:
+        unwaiting.setattr(scene, "rest", lambda: None)
+        scene.restart()
+    scene.tasks.events.subscribe(lambda _: loaded.append(scene.task.loaded.is_set()))
+    go.set()
+    assert wait_until(lambda: loaded)[0]

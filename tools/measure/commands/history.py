@@ -82,7 +82,7 @@ def history(run: Run, days: int, interval: float, kilobytes: int, **settings: fl
             task.teach(Lesson(crop=Crop(_stripes(way, seed)), label=way, origin="http"))
         task.retrain().result()
         wait_until(lambda: not task.refitting, "the refit")
-        kept = History(store, tasks, scene, jobs, bounds, room=lambda: store.room(0))
+        kept = History(store, scene, jobs, bounds, room=lambda: store.room(0))
         cameras = Cameras([Camera("scene", "drawn", scene, scene)])
         watches = Watches(store, tasks, cameras, scene, follow=_no_sensor, jobs=jobs, history=kept)
         parts.callback(watches.close)
@@ -119,7 +119,7 @@ def history(run: Run, days: int, interval: float, kilobytes: int, **settings: fl
             largest = max(largest, store.size() - empty)
 
         written = _bytes_written() - written
-        flaps = kept.events(Selection(watch="flapping"), 10**6)
+        flaps = kept.reader.events(Selection(watch="flapping"), 10**6)
         state = watches.get("flapping").status().state
         require(len(flaps) > 2, "it did not flap")
         require(flaps[0].state == state, "the history does not end on the watch's state")
@@ -133,7 +133,9 @@ def history(run: Run, days: int, interval: float, kilobytes: int, **settings: fl
         run.show("flapping: events kept", len(flaps))
         run.show("flapping: of those, with a picture", sum(event.picture for event in flaps))
         run.show("flapping: days that they cover", (scene.time() - flaps[-1].time) / DAY)
-        pictured = sum(event.picture for event in kept.events(Selection(watch="weekly"), 10**6))
+        pictured = sum(
+            event.picture for event in kept.reader.events(Selection(watch="weekly"), 10**6)
+        )
         run.show("weekly: events kept with a picture", pictured, least=triggers)
 
 

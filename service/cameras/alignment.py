@@ -14,15 +14,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from pydantic import BaseModel, Field, PositiveInt
 
-from models.arrays import Floats
 from service import pictures
+from service.cameras.probes import Probes
 from service.cameras.references import UNMOVED, Basis, Match, Pose, Reference, as_pose, matrix
 from service.cameras.shifts import Movement, Shift, share_outside
 from service.cameras.source import Frame
@@ -59,6 +58,14 @@ class Location:
         return share_outside(self.place) if self.place else 0.0
 
 
+class _Change(NamedTuple):
+    """Where the camera points from this monotonic time on."""
+
+    since: float
+    pose: Pose
+    view: View
+
+
 class SavedAlignment(BaseModel):
     references: list[Reference] = Field([], max_length=sum(_MOST_REFERENCES.values()))
     pose: Pose = UNMOVED
@@ -79,12 +86,12 @@ class Alignment:
         # Those of regions that were dropped lately, so that undoing that brings them back in place.
         self._dropped: dict[Region, Pose] = {}
         # Each change, since a trigger's frame may be taught long after it was taken.
-        self._changes: deque[tuple[float, Pose, View]] = deque()
+        self._changes: deque[_Change] = deque()
         # A view that no reference matches, and since when it has been there.
         self._unmatched: tuple[Reference, float] | None = None
         # Once something has hidden the view and gone again, the next such thing raises no doubt.
         self._hidden_at_times = False
-        self._probes: _Probes | None = None
+        self._probes: Probes | None = None
         self._frame: Frame | None = None
         self._due = -math.inf
         self._checks = RateLimiter(clock, burst=30, period=1)
@@ -121,7 +128,9 @@ class Alignment:
             self._anchors = {region: known.pop(region, None) for region in regions}
             self._restarted = None
             self._dropped = dict(list(known.items())[-_MOST_DROPPED:])
-            if not regions or (self._changes[-1][2] == "lost" and not any(self._anchors.values())):
+            if not regions or (
+                self._changes[-1].view == "lost" and not any(self._anchors.values())
+            ):
                 self._start_again([], UNMOVED, "known")
             if None in self._anchors.values():
                 self._check_next()
@@ -133,7 +142,7 @@ class Alignment:
                 self._load(saved, regions)
                 self._restarted = None
                 return
-            anchors, pose = dict(saved.anchors), self._changes[-1][1]
+            anchors, pose = dict(saved.anchors), self._changes[-1].pose
             for theirs, ours in itertools.product(saved.references, self._references):
                 if match := ours.match(theirs.image(), pose, []):
                     # From our first frame to theirs.
@@ -148,22 +157,20 @@ class Alignment:
     def accept(self) -> None:
         """If the view is lost, take the present one as that on which every region was drawn."""
         with self._lock:
-            if self._changes[-1][2] == "lost":
+            if self._changes[-1].view == "lost":
                 # What hid the view may be a door, so the old view is kept in case it comes back.
                 update = {"basis": "assumed", "trusted": False}
                 old = [each.model_copy(update=update) for each in self._references[:1]]
                 self._start_again(old, UNMOVED, "known")
                 self._anchors = dict.fromkeys(self._anchors, UNMOVED)
 
-    def vouch(self, frame: Frame) -> None:
+    def note_taught(self, frame: Frame) -> None:
         """Somebody teaches from a frame that matches nothing: this scene has several looks."""
         with self._lock:
-            if self._unmatched and self._at(frame) == self._changes[-1]:
-                _, pose, view = self._changes[-1]
-                if view == "doubtful":
-                    self._add(self._unmatched[0].model_copy(update={"basis": "taught"}))
-                    self._unmatched = None
-                    self._changes[-1] = self._changes[-1][0], pose, "known"
+            latest = self._changes[-1]
+            if self._unmatched and self._at(frame) == latest and latest.view == "doubtful":
+                self._add(self._unmatched[0].model_copy(update={"basis": "taught"}))
+                self._unmatched, self._changes[-1] = None, latest._replace(view="known")
         self._on_check()
 
     def observe(
@@ -191,7 +198,7 @@ class Alignment:
             _, pose, view = self._changes[-1]
             if view == "known":
                 self._anchors = {key: anchor or pose for key, anchor in self._anchors.items()}
-            self._probes = _Probes(small, self._watched(pose))
+            self._probes = Probes(small, self._watched(pose))
         self._on_check()
 
     def locate(self, region: Region, frame: Frame | None = None) -> Location:
@@ -204,26 +211,24 @@ class Alignment:
         return Location(Movement(anchor, pose, self._size).place(region), view)
 
     def shift(self, region: Region) -> Shift:
-        pose = self._changes[-1][1]
+        pose = self._changes[-1].pose
         return Movement(self._anchors.get(region) or pose, pose, self._size).shift()
 
-    def _at(self, frame: Frame | None) -> tuple[float, Pose, View]:
+    def _at(self, frame: Frame | None) -> _Change:
         latest, moment = self._changes[-1], frame.monotonic if frame else math.inf
-        changes = [latest] if latest[0] <= moment else list(self._changes)
-        return next((each for each in reversed(changes) if each[0] <= moment), changes[0])
+        changes = [latest] if latest.since <= moment else list(self._changes)
+        return next((each for each in reversed(changes) if each.since <= moment), changes[0])
 
     def _backdate(self, frame: Frame) -> None:
         """A frame that no watch looked at may already show the movement that was seen next."""
-        later = [each for each in self._changes if each[0] > frame.monotonic]
-        if later and later[0][1] != self._at(frame)[1]:
+        later = [each for each in self._changes if each.since > frame.monotonic]
+        if later and later[0].pose != self._at(frame).pose:
             _, pose, view = later[0]
-            picture, watched = (
-                pictures.decode(frame.data, min_side=_DECODED_SIDE),
-                self._watched(UNMOVED),
-            )
+            picture = pictures.decode(frame.data, min_side=_DECODED_SIDE)
+            watched = self._watched(UNMOVED)
             matches = (each.match(picture, pose, watched) for each in self._references)
             if (match := next(filter(None, matches), None)) and match.pose == pose:
-                self._changes[-len(later)] = frame.monotonic, pose, view
+                self._changes[-len(later)] = _Change(frame.monotonic, pose, view)
 
     def _check(self, frame: Frame, picture: Image.Image) -> None:
         _, pose, view = self._changes[-1]
@@ -233,8 +238,8 @@ class Alignment:
         elif view != "lost":
             pose, view = self._explain(frame, picture, pose, watched)
         if (pose, view) != self._changes[-1][1:]:
-            self._hidden_at_times |= (self._changes[-1][2], view) == ("doubtful", "known")
-            self._changes.append((frame.monotonic, pose, view))
+            self._hidden_at_times |= (self._changes[-1].view, view) == ("doubtful", "known")
+            self._changes.append(_Change(frame.monotonic, pose, view))
         if view == "known" and self._references:
             whole = pictures.describe(frame.data)
             self._size = whole.width, whole.height
@@ -300,14 +305,11 @@ class Alignment:
         """The one that has gone unmatched longest makes way, but never the very first."""
         if reference.usable or reference.basis == "taught":
             peers = [each for each in self._references if each.basis == reference.basis]
-            spare = None
+            dropped = None
             if len(peers) >= _MOST_REFERENCES[reference.basis]:
                 first = min(self._references, key=lambda each: each.time)
-                spare = [each for each in peers if each is not first][-1]
-            self._references = [
-                reference,
-                *(each for each in self._references if each is not spare),
-            ]
+                dropped = [each for each in peers if each is not first][-1]
+            self._references = [reference, *(r for r in self._references if r is not dropped)]
 
     def _load(self, saved: SavedAlignment, regions: Collection[Region]) -> None:
         anchors = dict(saved.anchors)
@@ -319,7 +321,7 @@ class Alignment:
         # The one that matched last comes first.
         self._references, self._unmatched, self._dropped = references, None, {}
         # Replaced in one step, as `locate` takes no lock.
-        self._changes = deque([(-math.inf, pose, view)], maxlen=_MOST_CHANGES)
+        self._changes = deque([_Change(-math.inf, pose, view)], maxlen=_MOST_CHANGES)
         self._hidden_at_times = False
         self._check_next()
 
@@ -327,46 +329,8 @@ class Alignment:
         self._due, self._frame = -math.inf, None
 
     def _watched(self, pose: Pose) -> list[Region]:
-        now = self._changes[-1][1]
+        now = self._changes[-1].pose
         return [
             within_frame(Movement(anchor or now, pose, self._size).place(region))
             for region, anchor in self._anchors.items()
         ]
-
-
-class _Probes:
-    """Pixels on edges all over a thumbnail. Many of them change when the camera moves at all."""
-
-    def __init__(self, thumbnail: Image.Image, watched: list[Region]) -> None:
-        self._size = thumbnail.size
-        levels = self._levels(thumbnail)
-        height, width = levels.shape
-        slopes = np.hypot(*np.gradient(np.pad(levels, 1, "edge")))[1:-1, 1:-1]
-        noise = float(np.median(slopes[::3, ::3]))
-        free = np.ones(levels.shape, bool)
-        for left, top, right, bottom in watched:
-            rows = slice(int(top * height), math.ceil(bottom * height))
-            free[rows, int(left * width) : math.ceil(right * width)] = False
-        if (slopes * free > 4 + noise).mean() > 0.01:
-            slopes *= free
-        # The steepest pixel of each cell of a grid.
-        side = max(1, min(height, width) // 9)
-        cells = sliding_window_view(slopes, (side, side))[::side, ::side]
-        down, across = np.divmod(cells.reshape(*cells.shape[:2], -1).argmax(axis=2), side)
-        tops, lefts = np.indices(down.shape) * side
-        picks = tops + down, lefts + across
-        self._picks, self._before = picks, levels[picks]
-        self._limits = 2 + 1.5 * noise + 0.15 * slopes[picks]
-        self._sharp = slopes[picks] > 3 + 3 * noise
-
-    def changed(self, thumbnail: Image.Image) -> bool:
-        if thumbnail.size != self._size:
-            return True
-        changed = np.abs(self._levels(thumbnail)[self._picks] - self._before) > self._limits
-        return bool(
-            changed.mean() > 0.2 or changed[self._sharp].sum() > 2 + 0.2 * self._sharp.sum()
-        )
-
-    @staticmethod
-    def _levels(thumbnail: Image.Image) -> Floats:
-        return np.asarray(thumbnail.convert("L"), np.float32)

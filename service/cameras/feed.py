@@ -8,10 +8,11 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
+from service.cameras.reader import SourceReader
 from service.cameras.recent_frames import RecentFrames
-from service.cameras.source import Frame, LoginError, Polled, Source, SourceError
+from service.cameras.source import Frame, Source
+from service.cameras.subscription import Availability, FeedSubscription
 from service.errors import RefusedError
 from service.machine import SYSTEM_CLOCK, Clock
 
@@ -21,20 +22,10 @@ HEARTBEAT = 15.0  # the longest that a source in use goes unchecked
 LINGER = 10.0  # how long it stays open after its last use, since cameras are slow to start
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 15.0
-# After each refused login in a row. A few quick ones lock some cameras for half an hour.
-LOGIN_PAUSE_MINUTES = 5, 15, 35
 # Each wait for a frame holds a thread that predictions need, so only a few may be long.
 SHORT_WAIT = 3.0
 MOST_LONG_WAITS = 6
 _long_waits = threading.BoundedSemaphore(MOST_LONG_WAITS)
-
-
-@dataclass(frozen=True)
-class Availability:
-    """`problem` says why a source is offline, and is None if it is merely not being read."""
-
-    online: bool = False
-    problem: str | None = None
 
 
 HUNG = Availability(problem="It has stopped answering; check the camera.")
@@ -47,40 +38,6 @@ class _Waiter:
     since: float
     frame: Frame | None = None
     done: bool = False
-
-
-@dataclass(eq=False)
-class _Subscription:
-    interval: float | None
-    history: float
-    on_frame: Callable[[Frame], object] | None
-    on_availability: Callable[[Availability], object] | None
-    ended: bool = False
-    _due: float = -math.inf
-    _frame: Frame | None = None
-    _availability: Availability | None = None
-
-    def send_availability(self, availability: Availability) -> None:
-        if availability not in (Availability(), self._availability):
-            self._availability = availability
-            self._call(self.on_availability, availability)
-
-    def send_frame(self, frame: Frame, now: float, slack: float, slowdown: float) -> None:
-        """If it is new and due. `slack` lets all subscribers share the same reads."""
-        if self.interval is None or frame is self._frame or now + slack < self._due:
-            return
-        interval = self.interval * slowdown
-        on_time = now - self._due < interval / 2
-        self._due = (self._due if on_time else now) + interval
-        self._frame = frame
-        self._call(self.on_frame, frame)
-
-    def _call(self, listener: Callable[[Any], object] | None, news: object) -> None:
-        if listener and not self.ended:
-            try:
-                listener(news)
-            except Exception:
-                log.exception("A source's listener failed.")
 
 
 class Feed:
@@ -97,18 +54,16 @@ class Feed:
         self.availability = Availability()
         self.slowdown = 1.0  # stretches every interval; raise it while the board is hot
         self.trial = False  # of settings that are not saved: its faults are for the caller alone
-        self._source = source
-        self._clock = clock
+        self._source, self._clock, self._reader = source, clock, SourceReader(source, clock)
         self._changed = threading.Condition()
-        self._subscriptions: list[_Subscription] = []
+        self._subscriptions: list[FeedSubscription] = []
         self._waiters: list[_Waiter] = []
         self._recent = RecentFrames()
         self._woken = self._open = self._closed = self._hung = False
         # Names the call to the source that is under way, for the watchdog.
         self._call: object = None
-        self._failures = self._refused_logins = 0
-        self._login_problem = ""
-        self._needed_at = self._read_at = self._tried_at = self._login_due = -math.inf
+        self._failures = 0
+        self._needed_at = self._read_at = self._tried_at = -math.inf
         self._thread = threading.Thread(target=self._run, name=f"feed-{name}", daemon=True)
 
     @property
@@ -147,7 +102,7 @@ class Feed:
         `history` is how many seconds back `ago` must reach, through frames that intervals bring.
         `on_availability` gets the state once it is known, and then each change.
         """
-        subscription = _Subscription(interval, history, on_frame, on_availability)
+        subscription = FeedSubscription(interval, history, on_frame, on_availability)
         with self._changed:
             self._subscriptions = [*self._subscriptions, subscription]
             self._wake()
@@ -179,17 +134,14 @@ class Feed:
             frames = [f for f in self._recent.frames if 0 <= moment - f.monotonic <= tolerance]
         return frames[-1] if frames else None
 
-    def fresh(self, since: float | None = None, timeout: float = 30.0) -> Frame:
-        """Wait for a frame taken after `since`, a monotonic time that defaults to now.
+    def fresh(self, timeout: float = 30.0) -> Frame:
+        """Wait for a frame that is taken from now on.
 
-        Callers with the same `since` share a frame. Raises the refusal `source_offline` after
-        `timeout` seconds, or as soon as a source that can be asked is known to be offline.
+        Raises the refusal `source_offline` after `timeout` seconds, or as soon as a source that can
+        be asked is known to be offline.
         """
         with self._changed:
-            newest = self._recent.newest
-            if since is not None and newest and newest.monotonic >= since:
-                return newest
-            waiter = _Waiter(self._clock.monotonic() if since is None else since)
+            waiter = _Waiter(self._clock.monotonic())
             if not (self._closed or (self._subscriptions and self._unreachable)):
                 self._waiters.append(waiter)
                 try:
@@ -254,7 +206,9 @@ class Feed:
         with self._changed:
             self._open, self._call = True, object()
             self._changed.notify_all()
-        frame, problem = self._ask_source(read=read, urgent=urgent)
+        # A login that worked a moment ago gets the second try that any failed read has.
+        retry = self.trial or (self.availability.online and not self._failures)
+        frame, problem = self._reader.ask(read=read, urgent=urgent, may_retry_login=retry)
         with self._changed:
             self._call, hung = None, self._hung
             self._changed.notify_all()
@@ -280,41 +234,6 @@ class Feed:
                         waiter.frame, waiter.done = frame, True
             if frame or not read:
                 self._set_availability(Availability(online=True))
-
-    def _ask_source(self, *, read: bool, urgent: bool) -> tuple[Frame | None, str | None]:
-        """A frame if one came, and the problem if there was one."""
-        source, frame = self._source, None
-        if self._clock.monotonic() < self._login_due:
-            return None, self._login_problem
-        try:
-            if not read:
-                source.check()
-            elif isinstance(source, Polled) and not urgent:
-                frame = source.poll()
-            else:
-                frame = source.read()
-        except LoginError as error:
-            return None, self._postpone_login(error)
-        except SourceError as error:
-            return None, str(error)
-        except Exception as error:
-            # Only the kind: a library's message may quote the URL, password and all.
-            return None, f"Reading it raised {type(error).__name__}; check its settings."
-        self._refused_logins = 0
-        return frame, None
-
-    def _postpone_login(self, error: LoginError) -> str:
-        # A login that worked a moment ago gets the second try that any failed read has.
-        if self.trial or (self.availability.online and not self._failures):
-            return str(error)
-        minutes = LOGIN_PAUSE_MINUTES[min(self._refused_logins, len(LOGIN_PAUSE_MINUTES) - 1)]
-        self._refused_logins += 1
-        self._login_due = self._clock.monotonic() + 60 * minutes
-        self._login_problem = (
-            f"{error} So that the camera does not lock you out, "
-            f"it is left alone for {minutes} minutes, or until its login is changed."
-        )
-        return self._login_problem
 
     def _set_availability(self, availability: Availability) -> None:
         quiet = self._closed or self.trial

@@ -60,13 +60,13 @@ class BadMessageError(ElmcamError):
     pass
 
 
-class _Message(BaseModel):
+class _PoolMessage(BaseModel):
     """Keys that a later release adds are ignored."""
 
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
-class Terms(_Message):
+class Terms(_PoolMessage):
     """What must agree for one device's examples to be of use to another."""
 
     kind: Word
@@ -117,7 +117,7 @@ class Terms(_Message):
         return digest
 
 
-class Index(_Message):
+class Index(_PoolMessage):
     protocol: Literal[1] = 1
     # It rises with each change, so that an index which a broker brings back is known to be old.
     serial: Serial
@@ -137,13 +137,13 @@ class Index(_Message):
         return {digest for digest, _, _ in self.entries()}.union(split(self.copies))
 
 
-class Wants(_Message):
+class Wants(_PoolMessage):
     items: list[Digest] = Field([], max_length=MOST_WANTED)
     # The owner's highest serial that the sender has seen, if the broker's is lower.
     seen: Serial = 0
 
 
-class Item(_Message):
+class Item(_PoolMessage):
     """The first line of an item. Its blocks follow in this order, as little-endian float32."""
 
     id: str = Field(pattern=f"^{names.ID}$")
@@ -152,7 +152,7 @@ class Item(_Message):
     widths: dict[Word, Annotated[int, Field(ge=1, le=2**16)]] = Field(max_length=32)
 
 
-Parsed = TypeVar("Parsed", bound=_Message)
+Parsed = TypeVar("Parsed", bound=_PoolMessage)
 
 
 def topic(device: str, pool: str, leaf: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from models.arrays import Floats
+from models.features.registry import stored_type
 from service.store.transaction import Transaction
 from service.store.view import View
 
@@ -62,7 +63,7 @@ def save_blocks(
 ) -> None:
     """Under the example's number, so that no peer can overwrite the features of another's."""
     for name, block in blocks.items():
-        data = block.astype("<f4").tobytes()
+        data = block.astype(stored_type(name)).tobytes()
         change.sql(
             "INSERT OR REPLACE INTO blocks SELECT 'pool:' || number, ?, ?, ?, ? FROM pool_examples"
             " WHERE number = ?",

@@ -47,11 +47,11 @@ class AlignedRegion:
             self.alignment.observe(frame, camera.shrunk)
         return self.locate(frame)
 
-    def vouch(self, camera: Camera, frame: Frame) -> None:
+    def note_taught(self, camera: Camera, frame: Frame) -> None:
         """A person is about to teach this frame."""
         if self.drawn and self.alignment:
             self.alignment.observe(frame, camera.shrunk, urgent=True)
-            self.alignment.vouch(frame)
+            self.alignment.note_taught(frame)
 
     def shift(self) -> Shift:
         return self.alignment.shift(self.drawn) if self.drawn and self.alignment else Shift()

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from service.cameras.camera import Camera
-from service.cameras.feed import Availability
 from service.cameras.source import Frame
+from service.cameras.subscription import Availability
 from service.errors import RefusedError
 from service.watches.definition import Definition
 

@@ -8,8 +8,8 @@ from typing import Protocol
 
 from service.cameras.alignment import Alignment
 from service.cameras.camera import Camera
-from service.cameras.feed import Availability
 from service.cameras.source import Frame
+from service.cameras.subscription import Availability
 from service.errors import RefusedError
 from service.machine import Clock
 from service.messages import Prediction, Receipt
@@ -243,7 +243,7 @@ class Watch:
             frame = self._triggers.get(self.name, trigger_id)
         else:
             frame = camera.shown_frame(frame_id) if frame_id else camera.current_frame()
-        self.region.vouch(camera, frame)
+        self.region.note_taught(camera, frame)
         if self.definition.parts or part is not None:
             receipt = self.teacher.teach_parts(camera, frame, label, part)
         else:

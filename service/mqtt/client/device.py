@@ -109,10 +109,7 @@ def is_online(broker: Broker, name: str) -> bool:
     heard: list[Message] = []
     with closing(_listener(broker, name)) as probe:
         probe.subscribe(f"elmcam/{name}/status", heard.append, retained=True)
-        probe.start()
-        deadline = time.monotonic() + _PROBE_SECONDS
-        while not (probe.ready or probe.problem) and time.monotonic() < deadline:
-            time.sleep(0.02)
+        probe.start_and_wait(_PROBE_SECONDS)
     return any(message.payload == b"online" for message in heard)
 
 

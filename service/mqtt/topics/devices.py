@@ -91,10 +91,7 @@ class Devices:
         own = Device(name=self._name, online=True, this=True, **dict(self._about()))
         if not (listener := self._listener):
             return DeviceList(devices=[own], problem="This device has no broker.")
-        listener.start()
-        deadline = time.monotonic() + _FIRST_ANSWER_SECONDS
-        while not (listener.connected or listener.problem) and time.monotonic() < deadline:
-            time.sleep(0.01)
+        listener.start_and_wait(_FIRST_ANSWER_SECONDS)
         heard, dropped, found = self._heard.copy(), self._dropped(), [own]
         for name in {name for name, _ in heard} - {self._name}:
             about = About()

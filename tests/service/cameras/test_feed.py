@@ -5,9 +5,10 @@ from itertools import pairwise
 import pytest
 
 from service.cameras import feed as feeds
-from service.cameras.feed import Availability, Feed
+from service.cameras.feed import Feed
 from service.cameras.recent_frames import RecentFrames
 from service.cameras.source import Frame
+from service.cameras.subscription import Availability
 from service.errors import RefusedError
 from tests.support.clock import FakeClock
 from tests.support.sources import FakeSource
@@ -129,7 +130,6 @@ def test_fresh_latest_and_ago(sim):
     assert sim.feed.latest(max_age=2).monotonic == now - 1
     first = sim.feed.fresh()
     assert first.monotonic == now
-    assert sim.feed.fresh(since=now) is first
     assert sim.feed.fresh() is not first
 
 

@@ -14,7 +14,7 @@ from models.features.registry import PICTURE_BLOCKS, WIDTHS
 from models.kinds.number.text import spelled
 from service import limits
 from service.crop import Crop
-from service.pool import protocol, receiver
+from service.pool import indexes, protocol
 from tests.support.clock import FakeClock
 from tests.support.fuzzing import altered, damaged, rounds
 from tests.support.mosquitto import Mosquitto
@@ -126,9 +126,9 @@ def test_each_difference_and_bad_value_is_named_and_nothing_of_it_is_learned(poo
 
 def test_a_flood_of_indexes_is_read_at_a_bounded_rate_and_the_last_one_counts(pooled, monkeypatch):
     service, peer = pooled
-    monkeypatch.setattr(receiver, "INDEX_BURST", 3)
-    monkeypatch.setattr(receiver, "INDEXES_PER_SECOND", 0.001)
-    monkeypatch.setattr(receiver, "SYSTEM_CLOCK", clock := FakeClock())
+    monkeypatch.setattr(indexes, "INDEX_BURST", 3)
+    monkeypatch.setattr(indexes, "INDEXES_PER_SECOND", 0.001)
+    monkeypatch.setattr(indexes, "SYSTEM_CLOCK", clock := FakeClock())
     say(peer, "busy", *messages(["l0"]))
     reaches(service, bars=2, ring=2, l0=1)
     for serial in range(2, 40):

@@ -1,9 +1,9 @@
 // Changes to a task. The device records each under an id from here, and can take it back.
 
-import { confirmed } from "../parts/dialog.js";
-import { runJob, runStep } from "../parts/job.js";
-import { forgetLatest, toast } from "../parts/toast.js";
-import { counted } from "../parts/wording.js";
+import { confirmed } from "../ui/dialog.js";
+import { runJob, runStep } from "../ui/job.js";
+import { forgetLatest, toast } from "../ui/toast.js";
+import { counted } from "../ui/wording.js";
 import { examplePath, get, getHealth, patch, post, remove, taskPath } from "./api.js";
 import { wakeAll } from "./poll.js";
 import { refresh } from "./state.js";

@@ -1,7 +1,7 @@
 // The bar at the top: where you are, a task's tabs, and the way to the device's page.
 
-import { fill, h, redraw } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
+import { fill, h, redraw } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
 import { changesButton } from "../views/changes.js";
 import { tabs } from "../views/task.js";
 import { get, getHealth } from "./api.js";

@@ -1,12 +1,12 @@
 // Starts the page, and shows the view that the address names.
 
-import { button } from "../parts/controls.js";
-import { fill, h, redraw } from "../parts/dom.js";
-import { notice, nothingYet } from "../parts/marks.js";
+import { deviceView } from "../device/view.js";
+import { watchPlace } from "../history/view.js";
 import { takeToken } from "../public/token.js";
 import { readingPlace } from "../readings/view.js";
-import { deviceView } from "../views/device.js";
-import { watchPlace } from "../views/history.js";
+import { button } from "../ui/controls.js";
+import { fill, h, redraw } from "../ui/dom.js";
+import { nothingYet, notice } from "../ui/marks.js";
 import { homeView } from "../views/home.js";
 import { TABS, taskView } from "../views/task.js";
 import { put, taskPath } from "./api.js";

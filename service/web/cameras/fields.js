@@ -1,8 +1,8 @@
 // A camera's fields, of which only those that suit its address are shown.
 
 import { Refusal } from "../app/api.js";
-import { field, select, textInput } from "../parts/controls.js";
-import { h, setText } from "../parts/dom.js";
+import { field, select, textInput } from "../ui/controls.js";
+import { h, setText } from "../ui/dom.js";
 import { MAKES, PLACEHOLDER } from "./makes.js";
 
 const WEB = ["http", "https"];

@@ -2,13 +2,13 @@
 
 import { get, post, put, Refusal, remove, sourcePath } from "../app/api.js";
 import { refresh, state } from "../app/state.js";
-import { button, field, form, textInput } from "../parts/controls.js";
-import { confirmed, dialog } from "../parts/dialog.js";
-import { fill, h } from "../parts/dom.js";
-import { notice, waiting } from "../parts/marks.js";
-import { showBlob } from "../parts/pictures.js";
-import { toast } from "../parts/toast.js";
-import { asName, prose, quoted } from "../parts/wording.js";
+import { button, field, form, textInput } from "../ui/controls.js";
+import { confirmed, dialog } from "../ui/dialog.js";
+import { fill, h } from "../ui/dom.js";
+import { notice, waiting } from "../ui/marks.js";
+import { showBlob } from "../ui/pictures.js";
+import { toast } from "../ui/toast.js";
+import { asName, prose, quoted } from "../ui/wording.js";
 import { cameraFields } from "./fields.js";
 
 const TIMEOUT_SECONDS = 60;

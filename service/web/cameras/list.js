@@ -1,9 +1,9 @@
 // The device's cameras, and the way to add one.
 
 import { follow, state } from "../app/state.js";
-import { button, iconButton } from "../parts/controls.js";
-import { h, redraw } from "../parts/dom.js";
-import { prose } from "../parts/wording.js";
+import { button, iconButton } from "../ui/controls.js";
+import { h, redraw } from "../ui/dom.js";
+import { prose } from "../ui/wording.js";
 import { editCamera } from "./form.js";
 
 export function cameraList(signal) {

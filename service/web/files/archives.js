@@ -3,13 +3,13 @@
 import { get, post, put, refusalOf, remove } from "../app/api.js";
 import { Change, undo } from "../app/changes.js";
 import { refresh, titleOf } from "../app/state.js";
-import { button } from "../parts/controls.js";
-import { choose } from "../parts/dialog.js";
-import { h } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { withRetries, showProgress } from "../parts/job.js";
-import { toast } from "../parts/toast.js";
-import { counted, prose } from "../parts/wording.js";
+import { button } from "../ui/controls.js";
+import { choose } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { showProgress, withRetries } from "../ui/job.js";
+import { toast } from "../ui/toast.js";
+import { counted, prose } from "../ui/wording.js";
 import { fileList, showOutcome } from "./outcome.js";
 import { pickFiles } from "./picking.js";
 

@@ -1,6 +1,6 @@
 // Files and folders that are dragged onto the page.
 
-import { complain } from "../parts/toast.js";
+import { complain } from "../ui/toast.js";
 import { withPath } from "./picking.js";
 
 const hasFiles = (event) => event.dataTransfer.types.includes("Files");

@@ -1,8 +1,8 @@
 // What became of the files that were not taught. It stays in the corner until it is closed.
 
-import { iconButton } from "../parts/controls.js";
-import { h } from "../parts/dom.js";
-import { number, prose } from "../parts/wording.js";
+import { iconButton } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { number, prose } from "../ui/wording.js";
 
 const MOST_LISTED = 200;
 

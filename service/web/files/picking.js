@@ -1,6 +1,6 @@
 // The browser's file picker. Files are passed around as `{file, path}`, a path being a list.
 
-import { h } from "../parts/dom.js";
+import { h } from "../ui/dom.js";
 
 export const withPath = (file) => ({
   file,

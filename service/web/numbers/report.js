@@ -1,9 +1,9 @@
 // A number task's report: its errors, and what each example was read as.
 
-import { h } from "../parts/dom.js";
-import { facts, notice } from "../parts/marks.js";
-import { counted, number, percent, prose } from "../parts/wording.js";
-import { showExample } from "../views/example.js";
+import { showExample } from "../examples/example.js";
+import { h } from "../ui/dom.js";
+import { facts, notice } from "../ui/marks.js";
+import { counted, number, percent, prose } from "../ui/wording.js";
 import { endsOf, rangeWords, roughly, withUnit } from "./values.js";
 
 export function errors(task, report) {

@@ -3,9 +3,9 @@
 import { put, Refusal, taskPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { follow } from "../app/state.js";
-import { button, field, form, select, textInput } from "../parts/controls.js";
-import { dialog } from "../parts/dialog.js";
-import { h, setText } from "../parts/dom.js";
+import { button, field, form, select, textInput } from "../ui/controls.js";
+import { dialog } from "../ui/dialog.js";
+import { h, setText } from "../ui/dom.js";
 import { rangeWords, scaleOf, withUnit } from "./values.js";
 
 // Another scale is fitted before the reply, which with turned copies takes a small board a while.

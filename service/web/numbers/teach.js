@@ -3,9 +3,9 @@
 import { change, knownWords } from "../app/changes.js";
 import { pickFiles, withPath } from "../files/picking.js";
 import { teachFiles } from "../files/teaching.js";
-import { field, form, iconButton } from "../parts/controls.js";
-import { h, redraw } from "../parts/dom.js";
-import { counted } from "../parts/wording.js";
+import { field, form, iconButton } from "../ui/controls.js";
+import { h, redraw } from "../ui/dom.js";
+import { counted } from "../ui/wording.js";
 import { scaleRow } from "./scale.js";
 import { checkedValue, endsOf, scaleOf, taughtValues, valueInput, withUnit } from "./values.js";
 

@@ -2,7 +2,7 @@
 
 import { Refusal } from "../app/api.js";
 import { state } from "../app/state.js";
-import { textInput } from "../parts/controls.js";
+import { textInput } from "../ui/controls.js";
 
 export const scaleOf = (task) => state.tasks.get(task)?.scale ?? {};
 

@@ -3,10 +3,10 @@
 import { get, taskPath } from "../app/api.js";
 import { poll } from "../app/poll.js";
 import { follow, state } from "../app/state.js";
-import { button, field, form, textInput } from "../parts/controls.js";
-import { confirmed } from "../parts/dialog.js";
-import { h, redraw } from "../parts/dom.js";
-import { asName, counted, number, prose } from "../parts/wording.js";
+import { button, field, form, textInput } from "../ui/controls.js";
+import { confirmed } from "../ui/dialog.js";
+import { h, redraw } from "../ui/dom.js";
+import { asName, counted, number, prose } from "../ui/wording.js";
 
 const SECONDS = 3;
 const STATES = {

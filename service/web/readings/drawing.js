@@ -1,9 +1,9 @@
 // Drawing a reading's parts: a meter's wheels as one row of boxes, and all else one by one.
 
-import { button, field, select } from "../parts/controls.js";
-import { h, redraw } from "../parts/dom.js";
-import { counted } from "../parts/wording.js";
 import { MIDDLE, regionEditor } from "../teach/region.js";
+import { button, field, select } from "../ui/controls.js";
+import { h, redraw } from "../ui/dom.js";
+import { counted } from "../ui/wording.js";
 import { boxes } from "./picture.js";
 
 const USUAL_WHEELS = 5;

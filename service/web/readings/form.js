@@ -3,9 +3,9 @@
 import { post, put, Refusal, taskPath, watchPath } from "../app/api.js";
 import { labelsPath, tidyLabel } from "../app/labels.js";
 import { refresh, state } from "../app/state.js";
-import { field, form, select, textInput } from "../parts/controls.js";
-import { fill, h } from "../parts/dom.js";
-import { asName } from "../parts/wording.js";
+import { field, form, select, textInput } from "../ui/controls.js";
+import { fill, h } from "../ui/dom.js";
+import { asName } from "../ui/wording.js";
 import { numberOf } from "../watches/follow.js";
 import { changeWatch } from "../watches/form.js";
 import { partsEditor } from "./drawing.js";
@@ -36,7 +36,11 @@ function meterFields({ decimals = 0, unit, rising, max_per_hour: most, device_cl
   const element = h(
     ".stack",
     h(".fields", field("Decimals", places, "The parts after the point."), field("Unit", units)),
-    field("The value", course, "Choose “Only rises” once it reads well: a rise is never taken back."),
+    field(
+      "The value",
+      course,
+      "Choose “Only rises” once it reads well: a rise is never taken back.",
+    ),
     limit,
   );
   const read = () => ({
@@ -51,7 +55,11 @@ function meterFields({ decimals = 0, unit, rising, max_per_hour: most, device_cl
 
 function countFields({ label = "free" }, isNew) {
   const [counted, other] = [textInput({ value: label }), textInput({ value: "taken" })];
-  const element = h(".fields", field("Label to count", counted), isNew && field("Other label", other));
+  const element = h(
+    ".fields",
+    field("Label to count", counted),
+    isNew && field("Other label", other),
+  );
   const read = () => ({ label: tidyLabel(counted.value) });
   return { element, read, labels: () => [counted, other].map(({ value }) => tidyLabel(value)) };
 }
@@ -115,7 +123,8 @@ export function readingForm(status, signal) {
     const isDial = (task) => Boolean(state.tasks.get(task)?.scale?.degrees);
     let shared = status && !isDial(status.task) ? status.task : null;
     changes.parts = drawn.map(({ degrees, ...part }, place) => {
-      if (degrees) return { ...part, task: newTask(`${watch.slice(0, 52)}-dial-${place}`, degrees) };
+      if (degrees)
+        return { ...part, task: newTask(`${watch.slice(0, 52)}-dial-${place}`, degrees) };
       return "task" in part ? part : { ...part, task: (shared ??= newTask(watch)) };
     });
     const task = status?.task ?? shared ?? changes.parts[0].task;

@@ -1,18 +1,22 @@
 // A source's live picture, with boxes over it.
 
 import { poll } from "../app/poll.js";
-import { button } from "../parts/controls.js";
-import { h, keyedList, redraw, setText } from "../parts/dom.js";
-import { nothingYet, waiting } from "../parts/marks.js";
-import { prose } from "../parts/wording.js";
 import { frames, sourceInput } from "../teach/inputs.js";
 import { placeBox } from "../teach/region.js";
+import { button } from "../ui/controls.js";
+import { h, keyedList, redraw, setText } from "../ui/dom.js";
+import { nothingYet, waiting } from "../ui/marks.js";
+import { prose } from "../ui/wording.js";
 
 /** While `isFrozen()`, the picture stays. `frame()` is the id of the one on view, if any. */
 export function livePicture(source, overlay, signal, isFrozen = () => false) {
   const input = sourceInput(source);
   const [frame, cover] = [h(".frame", input.element, overlay), h(".cover")];
-  const element = h("section.card.stage", { "aria-label": "Live view" }, h(".screen", frame, cover));
+  const element = h(
+    "section.card.stage",
+    { "aria-label": "Live view" },
+    h(".screen", frame, cover),
+  );
   let problem = null;
 
   function draw() {
@@ -23,7 +27,11 @@ export function livePicture(source, overlay, signal, isFrozen = () => false) {
     redraw(cover, [visible, problem], () => {
       if (!problem) return !visible && waiting("Waiting for a picture…");
       const again = button("Try again", () => wake());
-      return h(".troubled", { role: "alert" }, nothingYet("warning", "No picture", prose(problem), again));
+      return h(
+        ".troubled",
+        { role: "alert" },
+        nothingYet("warning", "No picture", prose(problem), again),
+      );
     });
   }
 

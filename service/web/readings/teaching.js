@@ -3,11 +3,11 @@
 import { post, Refusal, watchPath } from "../app/api.js";
 import { Change, undo } from "../app/changes.js";
 import { refresh } from "../app/state.js";
-import { field, form, textInput } from "../parts/controls.js";
-import { confirmed, dialog } from "../parts/dialog.js";
-import { h } from "../parts/dom.js";
-import { toast } from "../parts/toast.js";
-import { counted, quoted } from "../parts/wording.js";
+import { field, form, textInput } from "../ui/controls.js";
+import { confirmed, dialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { toast } from "../ui/toast.js";
+import { counted, quoted } from "../ui/wording.js";
 import { valueWords } from "./links.js";
 
 // In steps of the last part: a typed reading that moves a rising value further is asked about.
@@ -48,7 +48,10 @@ export async function capture(status, fields) {
     return Boolean(await teachParts(task, `${watchPath(watch)}/capture`, fields));
   } catch (error) {
     if (error.code !== "no_frame") throw error;
-    throw new Refusal("no_frame", "That picture is no longer kept. Check the new one, and try again.");
+    throw new Refusal(
+      "no_frame",
+      "That picture is no longer kept. Check the new one, and try again.",
+    );
   }
 }
 

@@ -4,12 +4,12 @@ import { colourOf, labelsOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
 import { follow, refresh, state } from "../app/state.js";
 import { editCamera } from "../cameras/form.js";
-import { button, field, form } from "../parts/controls.js";
-import { h, redraw } from "../parts/dom.js";
-import { pickLabel } from "../parts/label-picker.js";
-import { labelMark, nothingYet, verdictBadge } from "../parts/marks.js";
-import { complain } from "../parts/toast.js";
-import { prose } from "../parts/wording.js";
+import { button, field, form } from "../ui/controls.js";
+import { h, redraw } from "../ui/dom.js";
+import { pickLabel } from "../ui/label-picker.js";
+import { labelMark, nothingYet, verdictBadge } from "../ui/marks.js";
+import { complain } from "../ui/toast.js";
+import { prose } from "../ui/wording.js";
 import { watchList } from "../watches/list.js";
 import { readingForm } from "./form.js";
 import { readingLink, valueWords } from "./links.js";
@@ -36,7 +36,8 @@ export function readingPlace(watch, step) {
     };
   }
   if (state.sources.length) return { title: "New reading", view: (end) => readingForm(null, end) };
-  const add = state.sourcesEditable && button("Add a camera", () => editCamera(), { look: ".primary" });
+  const add =
+    state.sourcesEditable && button("Add a camera", () => editCamera(), { look: ".primary" });
   const why = "A meter or a count needs a camera that stays in its place.";
   return { title: "No camera", view: () => nothingYet("source", "There is no camera", why, add) };
 }
@@ -111,7 +112,9 @@ function readingView(watch, signal) {
     const labels = [...new Set([...labelsOf(task).map(({ label }) => label), chosen])];
     redraw(choices, [labels, chosen], () => {
       const choice = (label) =>
-        button(labelMark(task, label), () => choose(label), { "aria-pressed": `${label === chosen}` });
+        button(labelMark(task, label), () => choose(label), {
+          "aria-pressed": `${label === chosen}`,
+        });
       const other = async () => choose(await pickLabel(task, "Teach parts as"));
       return !isMeter && [labels.map(choice), button("Other…", other, { look: ".quiet" })];
     });
@@ -119,7 +122,9 @@ function readingView(watch, signal) {
     redraw(more, [tasks, reading.rising], () => [
       h("a.button", { href: `${readingLink(watch)}/parts` }, "Edit reading"),
       reading.rising && button("Set value", () => setValue(status)),
-      tasks.map((each) => h("a.button.quiet", { href: `#/tasks/${each}/examples` }, `Task ${each}`)),
+      tasks.map((each) =>
+        h("a.button.quiet", { href: `#/tasks/${each}/examples` }, `Task ${each}`),
+      ),
     ]);
   }
 
@@ -132,7 +137,14 @@ function readingView(watch, signal) {
   return h(
     ".teach-view.reading-view",
     picture.element,
-    h("section.card.stack", { "aria-label": "Reading" }, said, isMeter ? typing : choices, hint, more),
+    h(
+      "section.card.stack",
+      { "aria-label": "Reading" },
+      said,
+      isMeter ? typing : choices,
+      hint,
+      more,
+    ),
     watchList(() => state.watches.filter((one) => one.watch === watch), signal, { compact: true }),
   );
 }

@@ -2,12 +2,12 @@
 
 import { labelsOf } from "../app/labels.js";
 import { isFlawTask, isNumberTask } from "../app/state.js";
+import { FIRST_PARTS, flawJudgement } from "../flaws/teach.js";
 import { firstValues, numberJudgement } from "../numbers/teach.js";
-import { button } from "../parts/controls.js";
-import { h, redraw, setText } from "../parts/dom.js";
-import { verdictBadge } from "../parts/marks.js";
-import { prose, quoted } from "../parts/wording.js";
-import { FIRST_PARTS, flawJudgement } from "./flaws.js";
+import { button } from "../ui/controls.js";
+import { h, redraw, setText } from "../ui/dom.js";
+import { verdictBadge } from "../ui/marks.js";
+import { prose, quoted } from "../ui/wording.js";
 import { showWhy } from "./why.js";
 
 // A screen reader hears an answer only once it has held this long.

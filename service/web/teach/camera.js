@@ -1,7 +1,7 @@
 // The browser's own camera, as an input. See inputs.js for what an input has.
 
 import { Refusal } from "../app/api.js";
-import { h } from "../parts/dom.js";
+import { h } from "../ui/dom.js";
 
 // The features look at 224 pixels at most; this leaves room for a region.
 const LONGEST_SIDE = 800;

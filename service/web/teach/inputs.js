@@ -4,8 +4,8 @@
 // One that moves has `seconds`, its pace. `shown()`, if there, is the picture that is on view.
 
 import { getFrame } from "../app/api.js";
-import { h } from "../parts/dom.js";
-import { showBlob } from "../parts/pictures.js";
+import { h } from "../ui/dom.js";
+import { showBlob } from "../ui/pictures.js";
 
 /** For each picture from a source: its `id` on the device, and when it was `taken` by our clock. */
 export const frames = new WeakMap();

@@ -6,14 +6,14 @@ import { isFlawTask, refresh } from "../app/state.js";
 import { onDrop } from "../files/dropping.js";
 import { pickFiles, withPath } from "../files/picking.js";
 import { teachFiles } from "../files/teaching.js";
-import { form, iconButton, textInput } from "../parts/controls.js";
-import { h, keyedList, setText } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { bar } from "../parts/marks.js";
-import { complain } from "../parts/toast.js";
-import { counted, percent } from "../parts/wording.js";
-import { renameLabel } from "../views/rename-label.js";
+import { form, iconButton, textInput } from "../ui/controls.js";
+import { h, keyedList, setText } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { bar } from "../ui/marks.js";
+import { complain } from "../ui/toast.js";
+import { counted, percent } from "../ui/wording.js";
 import { onPressOrHold } from "./hold.js";
+import { renameLabel } from "./rename-label.js";
 
 const BURST_GAP_MS = 200;
 // A button that is stuck down must not fill the disk.

@@ -4,7 +4,7 @@ import { post, put, Refusal, taskPath, watchPath } from "../app/api.js";
 import { change, teach } from "../app/changes.js";
 import { poll, usualDuration } from "../app/poll.js";
 import { follow, isFlawTask, state, watchesOf } from "../app/state.js";
-import { complain } from "../parts/toast.js";
+import { complain } from "../ui/toast.js";
 import { cameraInput } from "./camera.js";
 import { frames, sourceInput, stillInput } from "./inputs.js";
 import { keepInput, lastInput } from "./last-input.js";

@@ -1,7 +1,7 @@
 // The regions of a source's watches, drawn on its picture.
 
 import { colourOf } from "../app/labels.js";
-import { h, keyedList, setText } from "../parts/dom.js";
+import { h, keyedList, setText } from "../ui/dom.js";
 import { placeBox } from "./region.js";
 
 /** `show` takes the watches to draw. A tap on one calls `open(watch)`. */

@@ -1,6 +1,6 @@
 // A rectangle over the picture: [left, top, right, bottom] in fractions, or null for all of it.
 
-import { h, setText } from "../parts/dom.js";
+import { h, setText } from "../ui/dom.js";
 
 export const WHOLE = [0, 0, 1, 1];
 export const MIDDLE = [0.25, 0.25, 0.75, 0.75];

@@ -3,15 +3,15 @@
 import { state, watchesOf } from "../app/state.js";
 import { editCamera } from "../cameras/form.js";
 import { pickFiles } from "../files/picking.js";
-import { button, iconButton } from "../parts/controls.js";
-import { fill, h, redraw, setText } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { nothingYet, waiting } from "../parts/marks.js";
-import { duration, FRESH_SECONDS, prose } from "../parts/wording.js";
+import { heatMap } from "../flaws/teach.js";
 import { liveLink } from "../readings/links.js";
+import { button, iconButton } from "../ui/controls.js";
+import { fill, h, redraw, setText } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { nothingYet, waiting } from "../ui/marks.js";
+import { duration, FRESH_SECONDS, prose } from "../ui/wording.js";
 import { editWatch } from "../watches/form.js";
 import { hasCamera } from "./camera.js";
-import { heatMap } from "./flaws.js";
 import { watchOutlines } from "./outlines.js";
 import { MIDDLE, regionEditor } from "./region.js";
 

@@ -1,14 +1,14 @@
 // The stored examples that pushed an answer most.
 
 import { examplePath } from "../app/api.js";
-import { withUnit } from "../numbers/values.js";
-import { dialog } from "../parts/dialog.js";
-import { h } from "../parts/dom.js";
-import { bar, thumbnail, verdictBadge } from "../parts/marks.js";
 import { colourOf } from "../app/labels.js";
-import { number, percent, quoted } from "../parts/wording.js";
+import { showExample } from "../examples/example.js";
+import { withUnit } from "../numbers/values.js";
 import { elsewhere } from "../pools/pool.js";
-import { showExample } from "../views/example.js";
+import { dialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { bar, thumbnail, verdictBadge } from "../ui/marks.js";
+import { number, percent, quoted } from "../ui/wording.js";
 
 export async function showWhy(live) {
   const { task } = live;

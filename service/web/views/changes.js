@@ -3,11 +3,11 @@
 import { get, remove } from "../app/api.js";
 import { changesPath, undo } from "../app/changes.js";
 import { poll } from "../app/poll.js";
-import { button, iconButton } from "../parts/controls.js";
-import { confirmed, dialog } from "../parts/dialog.js";
-import { h, keyedList, redraw, setText } from "../parts/dom.js";
-import { toast, undoLatest } from "../parts/toast.js";
-import { counted, moment, prose } from "../parts/wording.js";
+import { button, iconButton } from "../ui/controls.js";
+import { confirmed, dialog } from "../ui/dialog.js";
+import { h, keyedList, redraw, setText } from "../ui/dom.js";
+import { toast, undoLatest } from "../ui/toast.js";
+import { counted, moment, prose } from "../ui/wording.js";
 
 const LIST_SECONDS = 5;
 

@@ -6,11 +6,11 @@ import { labelsOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
 import { follow, isNumberTask, watchesAsking } from "../app/state.js";
 import { withUnit } from "../numbers/values.js";
-import { button, iconButton } from "../parts/controls.js";
-import { h, keyedList, redraw, setText } from "../parts/dom.js";
-import { pickLabel } from "../parts/label-picker.js";
-import { labelMark, nothingYet, thumbnail, verdictBadge } from "../parts/marks.js";
-import { moment, percent, quoted } from "../parts/wording.js";
+import { button, iconButton } from "../ui/controls.js";
+import { h, keyedList, redraw, setText } from "../ui/dom.js";
+import { pickLabel } from "../ui/label-picker.js";
+import { labelMark, nothingYet, thumbnail, verdictBadge } from "../ui/marks.js";
+import { moment, percent, quoted } from "../ui/wording.js";
 
 const COUNT_SECONDS = 20;
 const LIST_SECONDS = 5;

@@ -3,17 +3,17 @@
 import { post, put, taskPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { follow, refresh, state, watchesAsking } from "../app/state.js";
-import { button } from "../parts/controls.js";
-import { confirmed } from "../parts/dialog.js";
-import { h, redraw } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { notice } from "../parts/marks.js";
-import { prose } from "../parts/wording.js";
+import { examplesView } from "../examples/view.js";
+import { reportView } from "../report/view.js";
+import { settingsView } from "../settings/view.js";
 import { teachView } from "../teach/view.js";
-import { examplesView } from "./examples.js";
-import { reportView } from "./report.js";
+import { button } from "../ui/controls.js";
+import { confirmed } from "../ui/dialog.js";
+import { h, redraw } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { notice } from "../ui/marks.js";
+import { prose } from "../ui/wording.js";
 import { reviewCount, reviewView } from "./review.js";
-import { settingsView } from "./settings.js";
 
 export const TABS = {
   teach: { name: "Teach", drawing: "camera", view: teachView },

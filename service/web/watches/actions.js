@@ -2,11 +2,11 @@
 
 import { post, Refusal, watchPath } from "../app/api.js";
 import { refresh, state } from "../app/state.js";
-import { button, field, form, textInput } from "../parts/controls.js";
-import { dialog } from "../parts/dialog.js";
-import { h } from "../parts/dom.js";
-import { toast } from "../parts/toast.js";
-import { asName } from "../parts/wording.js";
+import { button, field, form, textInput } from "../ui/controls.js";
+import { dialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { toast } from "../ui/toast.js";
+import { asName } from "../ui/wording.js";
 
 export function pauseButton(watch, paused) {
   const verb = paused ? "Resume" : "Pause";

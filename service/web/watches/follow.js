@@ -3,10 +3,10 @@
 import { Refusal } from "../app/api.js";
 import { labelsOf } from "../app/labels.js";
 import { isNumberTask } from "../app/state.js";
-import { button, field, iconButton, select, textInput } from "../parts/controls.js";
-import { h } from "../parts/dom.js";
-import { pickLabel } from "../parts/label-picker.js";
-import { quoted } from "../parts/wording.js";
+import { button, field, iconButton, select, textInput } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { pickLabel } from "../ui/label-picker.js";
+import { quoted } from "../ui/wording.js";
 
 const MODES = [
   ["state", "A state, such as open"],

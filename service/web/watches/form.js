@@ -4,12 +4,12 @@ import { get, put, Refusal, remove, watchPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { FIELD_NAMES } from "../app/messages.js";
 import { isNumberTask, refresh, state } from "../app/state.js";
-import { button, field, form, select, textInput } from "../parts/controls.js";
-import { confirmed, dialog } from "../parts/dialog.js";
-import { h } from "../parts/dom.js";
-import { toast } from "../parts/toast.js";
-import { asName, quoted } from "../parts/wording.js";
 import { WHOLE } from "../teach/region.js";
+import { button, field, form, select, textInput } from "../ui/controls.js";
+import { confirmed, dialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { toast } from "../ui/toast.js";
+import { asName, quoted } from "../ui/wording.js";
 import { renameWatch } from "./actions.js";
 import { followFields, numberOf, secondsInput } from "./follow.js";
 
@@ -162,7 +162,11 @@ export function editWatch({
         h(".fields", field("When unsure", unsure), field("After a knock", moved)),
         isNumberTask(task) &&
           !parts &&
-          field("Dead band", band, "A smaller move changes nothing. If empty, 1 to 2% of the scale."),
+          field(
+            "Dead band",
+            band,
+            "A smaller move changes nothing. If empty, 1 to 2% of the scale.",
+          ),
         !parts && [
           h(
             "details",

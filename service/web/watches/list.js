@@ -3,15 +3,15 @@
 import { post, watchPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { follow, refresh, state as device } from "../app/state.js";
-import { button, iconButton } from "../parts/controls.js";
-import { h, keyedList, redraw } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { labelMark } from "../parts/marks.js";
-import { toast } from "../parts/toast.js";
-import { counted, duration, moment, percent, prose, quoted } from "../parts/wording.js";
+import { historyLink } from "../history/event.js";
 import { liveLink, valueWords } from "../readings/links.js";
+import { button, iconButton } from "../ui/controls.js";
+import { h, keyedList, redraw } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { labelMark } from "../ui/marks.js";
+import { toast } from "../ui/toast.js";
+import { counted, duration, moment, percent, prose, quoted } from "../ui/wording.js";
 import { pauseButton } from "./actions.js";
-import { historyLink } from "./event.js";
 import { changeWatch, editWatch } from "./form.js";
 import { watchPictures } from "./picture.js";
 

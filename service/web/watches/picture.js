@@ -2,10 +2,10 @@
 
 import { getPicture, watchPath } from "../app/api.js";
 import { poll } from "../app/poll.js";
-import { h, setText } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { showBlob } from "../parts/pictures.js";
-import { ageWords } from "../parts/wording.js";
+import { h, setText } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { showBlob } from "../ui/pictures.js";
+import { ageWords } from "../ui/wording.js";
 
 const CHECK_SECONDS = 2;
 // A picture may wake a camera, so it is fetched only this often, or when the state changes.

@@ -3,8 +3,8 @@
 import { put, taskPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { state } from "../app/state.js";
-import { form } from "../parts/controls.js";
-import { h, setText } from "../parts/dom.js";
+import { form } from "../ui/controls.js";
+import { h, setText } from "../ui/dom.js";
 
 const TIMEOUT_SECONDS = 300;
 const KINDS = {

@@ -1,10 +1,10 @@
 // A page of examples to select from. It is one stop for Tab, and arrow keys move within it.
 
 import { examplePath } from "../app/api.js";
-import { iconButton } from "../parts/controls.js";
-import { h, keyedList, redraw } from "../parts/dom.js";
-import { labelMark, thumbnail } from "../parts/marks.js";
-import { moment } from "../parts/wording.js";
+import { iconButton } from "../ui/controls.js";
+import { h, keyedList, redraw } from "../ui/dom.js";
+import { labelMark, thumbnail } from "../ui/marks.js";
+import { moment } from "../ui/wording.js";
 import { showExample } from "./example.js";
 
 /** It keeps `selected`, a map from id to example, and then calls `changed`. */

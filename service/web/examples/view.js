@@ -7,13 +7,13 @@ import { poll } from "../app/poll.js";
 import { follow, state } from "../app/state.js";
 import { onDrop } from "../files/dropping.js";
 import { teachFiles } from "../files/teaching.js";
-import { button, iconButton } from "../parts/controls.js";
-import { h, redraw, setText } from "../parts/dom.js";
-import { pickLabel } from "../parts/label-picker.js";
-import { labelMark, nothingYet } from "../parts/marks.js";
-import { counted, number } from "../parts/wording.js";
 import { poolPath } from "../pools/pool.js";
-import { exampleGrid } from "./example-grid.js";
+import { button, iconButton } from "../ui/controls.js";
+import { h, redraw, setText } from "../ui/dom.js";
+import { pickLabel } from "../ui/label-picker.js";
+import { labelMark, nothingYet } from "../ui/marks.js";
+import { counted, number } from "../ui/wording.js";
+import { exampleGrid } from "./grid.js";
 
 const PAGE = 48;
 const RETRY_SECONDS = 5;
@@ -50,7 +50,9 @@ export function examplesView(task, signal) {
   const counts = () =>
     labelsOf(task).map(({ label, count }) => ({ label, count: own ? own.get(label) : count }));
   const all = () =>
-    own ? [...own.values()].reduce((sum, count) => sum + count, 0) : state.tasks.get(task)?.examples;
+    own
+      ? [...own.values()].reduce((sum, count) => sum + count, 0)
+      : state.tasks.get(task)?.examples;
   const total = () =>
     (filter === null ? all() : counts().find(({ label }) => label === filter)?.count) ?? 0;
 

@@ -3,10 +3,10 @@
 import { get, remove } from "../app/api.js";
 import { poll } from "../app/poll.js";
 import { refresh } from "../app/state.js";
-import { button } from "../parts/controls.js";
-import { confirmed } from "../parts/dialog.js";
-import { h, redraw } from "../parts/dom.js";
-import { prose } from "../parts/wording.js";
+import { button } from "../ui/controls.js";
+import { confirmed } from "../ui/dialog.js";
+import { h, redraw } from "../ui/dom.js";
+import { prose } from "../ui/wording.js";
 
 const SECONDS = 5;
 

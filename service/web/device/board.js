@@ -1,8 +1,8 @@
 // One reading of the board. What could not be read is said to be absent, and never shown as zero.
 
-import { h } from "../parts/dom.js";
-import { bar, facts, notice } from "../parts/marks.js";
-import { number } from "../parts/wording.js";
+import { h } from "../ui/dom.js";
+import { bar, facts, notice } from "../ui/marks.js";
+import { number } from "../ui/wording.js";
 
 // The firmware's throttling bits from bit 0. They are repeated from bit 16, for the past.
 const CONDITIONS = ["under-voltage", "clock capped", "throttled", "soft temperature limit"];

@@ -2,8 +2,8 @@
 
 import { get } from "../app/api.js";
 import { poll } from "../app/poll.js";
-import { h, keyedList, redraw } from "../parts/dom.js";
-import { moment } from "../parts/wording.js";
+import { h, keyedList, redraw } from "../ui/dom.js";
+import { moment } from "../ui/wording.js";
 import { eventPicture, historyLink, stateMark } from "./event.js";
 
 const SHOWN = 6;

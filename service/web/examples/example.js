@@ -2,15 +2,15 @@
 
 import { examplePath, get } from "../app/api.js";
 import { forget, relabel } from "../app/changes.js";
-import { button } from "../parts/controls.js";
-import { dialog } from "../parts/dialog.js";
-import { h } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { pickLabel } from "../parts/label-picker.js";
-import { facts, labelMark, thumbnail } from "../parts/marks.js";
-import { complain } from "../parts/toast.js";
-import { moment } from "../parts/wording.js";
 import { regionWords } from "../teach/region.js";
+import { button } from "../ui/controls.js";
+import { dialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { pickLabel } from "../ui/label-picker.js";
+import { facts, labelMark, thumbnail } from "../ui/marks.js";
+import { complain } from "../ui/toast.js";
+import { moment } from "../ui/wording.js";
 
 /** Resolves to whether the user went on to change it. */
 export const showExample = (task, id) => offer(task, id).catch(complain);

@@ -1,8 +1,8 @@
 // A strip that shows which state a watch was in, and for how long.
 
 import { colourOf } from "../app/labels.js";
-import { h } from "../parts/dom.js";
-import { duration, moment } from "../parts/wording.js";
+import { h } from "../ui/dom.js";
+import { duration, moment } from "../ui/wording.js";
 import { stateMark } from "./event.js";
 
 const GAPS = { outage: "var(--bad)", pause: "var(--line)" };

@@ -1,8 +1,8 @@
 // A flaw task's figures: the false alarms to expect, now and at other sensitivities.
 
-import { h } from "../parts/dom.js";
-import { notice } from "../parts/marks.js";
-import { counted, number, percent, prose } from "../parts/wording.js";
+import { h } from "../ui/dom.js";
+import { notice } from "../ui/marks.js";
+import { counted, number, percent, prose } from "../ui/wording.js";
 
 export function falseAlarms({ false_alarms: share, caught, parts, notes }) {
   const known = share !== null;

@@ -13,13 +13,13 @@ import {
 } from "../app/state.js";
 import { downloadLink, restoreButton } from "../files/archives.js";
 import { scaleRow } from "../numbers/scale.js";
-import { button, field, form, textInput } from "../parts/controls.js";
-import { confirmed } from "../parts/dialog.js";
-import { h, redraw, setText } from "../parts/dom.js";
-import { complain, toast } from "../parts/toast.js";
-import { counted } from "../parts/wording.js";
 import { poolCard } from "../pools/pool.js";
 import { regionWords } from "../teach/region.js";
+import { button, field, form, textInput } from "../ui/controls.js";
+import { confirmed } from "../ui/dialog.js";
+import { h, redraw, setText } from "../ui/dom.js";
+import { complain, toast } from "../ui/toast.js";
+import { counted } from "../ui/wording.js";
 import { kindForm } from "./kinds.js";
 import { recipeCard } from "./recipe.js";
 

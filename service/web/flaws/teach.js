@@ -1,8 +1,8 @@
 // A flaw task on the Teach tab: its heat map on the picture, and its answer in words.
 
-import { fill, h } from "../parts/dom.js";
-import { counted, number } from "../parts/wording.js";
-import { placeBox } from "./region.js";
+import { placeBox } from "../teach/region.js";
+import { fill, h } from "../ui/dom.js";
+import { counted, number } from "../ui/wording.js";
 
 // Scores, and the colour at each: clear while they are usual, amber near the limit, red beyond.
 const STOPS = [

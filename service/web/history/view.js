@@ -3,17 +3,17 @@
 import { get, remove } from "../app/api.js";
 import { poll } from "../app/poll.js";
 import { follow, state } from "../app/state.js";
-import { button } from "../parts/controls.js";
-import { confirmed } from "../parts/dialog.js";
-import { h, keyedList, redraw } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { nothingYet } from "../parts/marks.js";
-import { prose } from "../parts/wording.js";
 import { isNumeric, liveLink } from "../readings/links.js";
+import { button } from "../ui/controls.js";
+import { confirmed } from "../ui/dialog.js";
+import { h, keyedList, redraw } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { nothingYet } from "../ui/marks.js";
+import { prose } from "../ui/wording.js";
 import { pauseButton, renameWatch } from "../watches/actions.js";
-import { curve } from "../watches/curve.js";
-import { eventRow, historyLink, historyPath } from "../watches/event.js";
-import { timeline } from "../watches/timeline.js";
+import { curve } from "./curve.js";
+import { eventRow, historyLink, historyPath } from "./event.js";
+import { timeline } from "./timeline.js";
 
 const PAGE = 30;
 // Past this, earlier events take the place of those that are shown.
@@ -151,7 +151,10 @@ function historyView(watch, signal) {
   const about = h(
     "div",
     h("h2", "History"),
-    h("p.muted", plot ? "Any picture can be taught." : "Tap the right label under a picture to teach it."),
+    h(
+      "p.muted",
+      plot ? "Any picture can be taught." : "Tap the right label under a picture to teach it.",
+    ),
   );
   return h(".stack.history", h(".row.apart", about, actions), plot, strip, filters, list, foot);
 }

@@ -3,10 +3,10 @@
 import { patch } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { labelsOf, labelsPath, sameLabel, tidyLabel } from "../app/labels.js";
-import { field, form, textInput } from "../parts/controls.js";
-import { confirmed, dialog } from "../parts/dialog.js";
-import { h } from "../parts/dom.js";
-import { quoted } from "../parts/wording.js";
+import { field, form, textInput } from "../ui/controls.js";
+import { confirmed, dialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { quoted } from "../ui/wording.js";
 
 export function renameLabel(task, label) {
   const typed = textInput({ required: true, autofocus: true, value: label });

@@ -2,12 +2,12 @@
 
 import { examplePath } from "../app/api.js";
 import { forget, markRight, relabel } from "../app/changes.js";
-import { button, iconButton } from "../parts/controls.js";
-import { h, keyedList } from "../parts/dom.js";
-import { thumbnail } from "../parts/marks.js";
-import { number, percent, quoted } from "../parts/wording.js";
+import { showExample } from "../examples/example.js";
 import { elsewhere } from "../pools/pool.js";
-import { showExample } from "./example.js";
+import { button, iconButton } from "../ui/controls.js";
+import { h, keyedList } from "../ui/dom.js";
+import { thumbnail } from "../ui/marks.js";
+import { number, percent, quoted } from "../ui/wording.js";
 
 const AT_A_TIME = 8;
 

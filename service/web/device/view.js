@@ -6,12 +6,12 @@ import { poll } from "../app/poll.js";
 import { state } from "../app/state.js";
 import { cameraList } from "../cameras/list.js";
 import { downloadLink, restoreButton } from "../files/archives.js";
-import { button } from "../parts/controls.js";
-import { fill, h, redraw } from "../parts/dom.js";
-import { facts, waiting } from "../parts/marks.js";
-import { prose } from "../parts/wording.js";
-import { deviceList } from "../pools/devices.js";
+import { button } from "../ui/controls.js";
+import { fill, h, redraw } from "../ui/dom.js";
+import { facts, waiting } from "../ui/marks.js";
+import { prose } from "../ui/wording.js";
 import { boardHealth } from "./board.js";
+import { deviceList } from "./others.js";
 
 const SECONDS = 3;
 const STORAGE = {

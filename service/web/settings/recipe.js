@@ -5,11 +5,11 @@ import { change } from "../app/changes.js";
 import { FIELD_NAMES } from "../app/messages.js";
 import { poll } from "../app/poll.js";
 import { follow, isNumberTask, refresh, state, titleOf } from "../app/state.js";
-import { button, field, form, select } from "../parts/controls.js";
-import { h, redraw } from "../parts/dom.js";
-import { facts, waiting } from "../parts/marks.js";
-import { toast } from "../parts/toast.js";
-import { counted, number, percent } from "../parts/wording.js";
+import { button, field, form, select } from "../ui/controls.js";
+import { h, redraw } from "../ui/dom.js";
+import { facts, waiting } from "../ui/marks.js";
+import { toast } from "../ui/toast.js";
+import { counted, number, percent } from "../ui/wording.js";
 
 const RETRY_SECONDS = 5;
 // Each value's name, and what it is for.

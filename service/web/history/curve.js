@@ -2,10 +2,10 @@
 
 import { get } from "../app/api.js";
 import { poll } from "../app/poll.js";
-import { button } from "../parts/controls.js";
-import { fill, h, redraw } from "../parts/dom.js";
-import { moment } from "../parts/wording.js";
 import { valueWords } from "../readings/links.js";
+import { button } from "../ui/controls.js";
+import { fill, h, redraw } from "../ui/dom.js";
+import { moment } from "../ui/wording.js";
 import { historyPath } from "./event.js";
 
 const SPANS = { Hour: 3600, Day: 86_400, Week: 604_800, Month: 2_678_400, Year: 31_622_400 };
@@ -38,7 +38,8 @@ function draw({ points, time: now }, status) {
   const most = Math.max(...known.map(({ high }) => high));
   const began = points[0].time;
   const x = (time) => ((WIDTH * (time - began)) / (now - began || 1)).toFixed(1);
-  const y = (value) => (HEIGHT * (most === least ? 0.5 : (most - value) / (most - least))).toFixed(1);
+  const y = (value) =>
+    (HEIGHT * (most === least ? 0.5 : (most - value) / (most - least))).toFixed(1);
   // A value lasts until the next, and the line breaks where there was none.
   const steps = points.map(({ time, value, low, high }, place) => {
     if (low === null) return "";

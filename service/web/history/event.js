@@ -4,18 +4,24 @@ import { post, watchPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { labelsOf } from "../app/labels.js";
 import { state as device } from "../app/state.js";
-import { button } from "../parts/controls.js";
-import { dialog } from "../parts/dialog.js";
-import { h, redraw } from "../parts/dom.js";
-import { icon } from "../parts/icons.js";
-import { pickLabel } from "../parts/label-picker.js";
-import { labelMark, thumbnail, verdictBadge } from "../parts/marks.js";
-import { counted, number, prose, quoted } from "../parts/wording.js";
 import { isNumeric, liveLink, valueWords } from "../readings/links.js";
 import { askReading, teachParts } from "../readings/teaching.js";
+import { button } from "../ui/controls.js";
+import { dialog } from "../ui/dialog.js";
+import { h, redraw } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { pickLabel } from "../ui/label-picker.js";
+import { labelMark, thumbnail, verdictBadge } from "../ui/marks.js";
+import { counted, number, prose, quoted } from "../ui/wording.js";
 
 const LABELS_OFFERED = 4;
-const CAUSES = { change: "Changed", trigger: "Triggered", return: "Looking again", held: "Held back", set: "Set" };
+const CAUSES = {
+  change: "Changed",
+  trigger: "Triggered",
+  return: "Looking again",
+  held: "Held back",
+  set: "Set",
+};
 
 export const historyPath = (watch) => `${watchPath(watch)}/history`;
 export const historyLink = (watch) => `#/watches/${watch}/history`;
@@ -84,7 +90,9 @@ export function eventRow(first, onTaught) {
       h(".row.state", stateMark(event), verdict === "unsure" && verdictBadge(verdict)),
       h(
         "p.small.muted",
-        [clock, CAUSES[cause], event.flaw && `Score ${number(event.flaw.score, 2)}`].filter(Boolean).join(" · "),
+        [clock, CAUSES[cause], event.flaw && `Score ${number(event.flaw.score, 2)}`]
+          .filter(Boolean)
+          .join(" · "),
         // A trigger that was given no name has its picture's hash.
         trigger && !/^[0-9a-f]{32}$/.test(trigger) && [" · ", h("code", trigger)],
       ),
@@ -97,7 +105,8 @@ export function eventRow(first, onTaught) {
       const status = watchOf(event);
       if (status?.reading?.kind === "count")
         return h("a.button.quiet", { href: liveLink(status) }, "Teach its parts live");
-      if (status && isNumeric(status)) return button(taught ? `Taught as ${taught}` : "Teach…", typeIt);
+      if (status && isNumeric(status))
+        return button(taught ? `Taught as ${taught}` : "Teach…", typeIt);
       const choice = (label) =>
         button(labelMark(task, label), () => teach(label), {
           "aria-label": `Teach as ${quoted(label)}`,

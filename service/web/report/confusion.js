@@ -1,8 +1,8 @@
 // Which labels are taken for which.
 
-import { h } from "../parts/dom.js";
-import { labelMark } from "../parts/marks.js";
-import { number } from "../parts/wording.js";
+import { h } from "../ui/dom.js";
+import { labelMark } from "../ui/marks.js";
+import { number } from "../ui/wording.js";
 
 // With more labels nobody can read a matrix, so its largest mistakes are listed.
 const LARGEST_MATRIX = 16;

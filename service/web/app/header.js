@@ -11,7 +11,7 @@ const BOARD_SECONDS = 60;
 const header = document.getElementById("header");
 const deviceLink = h("a.button.quiet.device-link", { href: "#/device" });
 
-export function showPlace({ title, task, tab }, signal) {
+export function showPlace({ title, task, tab, tasks = task && [task] }, signal) {
   document.title = title ? `${title} · elmcam` : "elmcam";
   const logo = h("img", { src: "web/public/icon.svg", alt: "", width: 30, height: 30 });
   const home = h(
@@ -25,7 +25,7 @@ export function showPlace({ title, task, tab }, signal) {
     header,
     h(".place", home, title && h("h1", title), h("span.badge.refit", "Refitting")),
     task && tabs(task, tab, signal),
-    h(".ways", task && changesButton(task, signal), deviceLink),
+    h(".ways", tasks && changesButton(tasks, signal), deviceLink),
   );
 }
 

@@ -1,7 +1,7 @@
 // Starts the page, and shows the view that the address names.
 
 import { deviceView } from "../device/view.js";
-import { watchPlace } from "../history/view.js";
+import { historyPlace } from "../history/view.js";
 import { takeToken } from "../public/token.js";
 import { readingPlace } from "../readings/view.js";
 import { button } from "../ui/controls.js";
@@ -27,12 +27,15 @@ const AWAY = {
 const main = document.getElementById("main");
 let shown = { key: null, ending: new AbortController() };
 
-/** By the first step of an address. Each takes the other steps, and gives `{title, view}`. */
+/**
+ * By the first step of an address. Each takes the other steps, and gives `{title, view}`, and any
+ * `tasks` whose changes can be undone there.
+ */
 const SECTIONS = {
   device: () => ({ title: "Device", view: deviceView }),
   readings: readingPlace,
   tasks: taskPlace,
-  watches: watchPlace,
+  watches: historyPlace,
 };
 
 function place() {
@@ -65,7 +68,7 @@ function show() {
   takeToken();
   if (!state.loaded) return;
   const now = place();
-  const key = `${location.hash} ${now.title} ${state.tasks.get(now.task)?.kind}`;
+  const key = `${location.hash} ${now.title} ${now.tasks} ${state.tasks.get(now.task)?.kind}`;
   if (key === shown.key) return;
   const first = shown.key === null;
   shown.ending.abort();

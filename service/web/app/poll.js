@@ -2,6 +2,7 @@
 
 // After this long without a touch or a key, everything is asked five times less often.
 const IDLE_MS = 5 * 60_000;
+const TICK_MS = 500;
 const wakers = new Set();
 let lastUsed = performance.now();
 
@@ -43,6 +44,12 @@ export function poll(work, seconds, signal) {
   signal?.addEventListener("abort", () => wakers.delete(run));
   queueMicrotask(run);
   return run;
+}
+
+/** For what is drawn from the clock, such as a picture's age. */
+export function everyTick(draw, signal) {
+  const ticking = setInterval(draw, TICK_MS);
+  signal.addEventListener("abort", () => clearInterval(ticking));
 }
 
 export function wakeAll() {

@@ -63,11 +63,17 @@ export const titleOf = (task) => state.tasks.get(task)?.title ?? task;
 /** Those with one region. One that has parts is taught on a page of its own. */
 export const watchesOf = (task) => watchesAsking(task).filter(({ parts }) => !parts);
 
+export const tasksOf = ({ task, parts }) => [
+  ...new Set([task, ...(parts ?? []).map((part) => part.task ?? task)]),
+];
+
 export const watchesAsking = (task) =>
-  state.watches.filter((watch) =>
-    (watch.parts ?? [watch]).some((part) => (part.task ?? watch.task) === task),
-  );
+  state.watches.filter((watch) => tasksOf(watch).includes(task));
 
 export const isFlawTask = (task) => state.tasks.get(task)?.kind === "flaw";
 
 export const isNumberTask = (task) => state.tasks.get(task)?.kind === "number";
+
+export const watchNamed = (name) => state.watches.find(({ watch }) => watch === name);
+
+export const sourceNamed = (name) => state.sources.find(({ source }) => source === name);

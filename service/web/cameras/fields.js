@@ -1,7 +1,7 @@
 // A camera's fields, of which only those that suit its address are shown.
 
 import { Refusal } from "../app/api.js";
-import { field, select, textInput } from "../ui/controls.js";
+import { field, numberInput, select, textInput } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { MAKES, PLACEHOLDER } from "./makes.js";
 
@@ -50,7 +50,7 @@ export function cameraFields({ settings = {}, secrets = [] }) {
     return element;
   }
   const secret = () => h("input", { type: "password", autocomplete: "new-password" });
-  const amount = (placeholder) => h("input", { type: "number", step: "any", placeholder });
+  const amount = (placeholder) => numberInput({ min: 0, placeholder });
   const addressField = field("Address", address, " ");
   const forgetField = h("label.row.small", forget, "Forget the saved login");
   const more = h(

@@ -1,28 +1,26 @@
 // Adding, testing, changing and removing a camera.
 
 import { get, post, put, Refusal, remove, sourcePath } from "../app/api.js";
-import { refresh, state } from "../app/state.js";
+import { checkedName, freeName } from "../app/names.js";
+import { refresh, sourceNamed, state } from "../app/state.js";
 import { button, field, form, textInput } from "../ui/controls.js";
 import { confirmed, dialog } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { notice, waiting } from "../ui/marks.js";
 import { showBlob } from "../ui/pictures.js";
 import { toast } from "../ui/toast.js";
-import { asName, prose, quoted } from "../ui/wording.js";
+import { prose, quoted } from "../ui/wording.js";
 import { cameraFields } from "./fields.js";
 
 const TIMEOUT_SECONDS = 60;
 
-const isTaken = (name) => state.sources.some(({ source }) => source === name);
 const watchesOn = (name) =>
   state.watches.filter(({ source }) => source === name).map(({ watch }) => watch);
 
 /** A watch from a backup may be waiting for a camera of its name. */
-function freeName() {
-  let name = state.watches.find(({ source }) => !isTaken(source))?.source ?? "camera";
-  for (let count = 2; isTaken(name); count++) name = `camera-${count}`;
-  return name;
-}
+const usualName = () =>
+  state.watches.find(({ source }) => !sourceNamed(source))?.source ??
+  freeName("camera", sourceNamed);
 
 /** The service's remedies name keys of the settings file. */
 const cameraProblem = (message) =>
@@ -37,7 +35,7 @@ const cameraProblem = (message) =>
 /** Without a source's status, a new one is added. Resolves to its name once it is saved. */
 export function editCamera(status = {}) {
   const { source } = status;
-  const name = textInput({ value: freeName(), required: true });
+  const name = textInput({ value: usualName(), required: true });
   const fields = cameraFields(status);
   const [attached, result] = [h(".row", { hidden: true }), h("div", { role: "status" })];
   const watches = watchesOn(source);
@@ -46,9 +44,8 @@ export function editCamera(status = {}) {
   let testing = new AbortController();
 
   function wantedName() {
-    const wanted = source ?? asName(name.value);
-    if (!wanted) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
-    if (![source, sent].includes(wanted) && isTaken(wanted))
+    const wanted = source ?? checkedName(name.value);
+    if (![source, sent].includes(wanted) && sourceNamed(wanted))
       throw new Refusal("bad_name", `There is a camera ${wanted} already.`);
     return wanted;
   }
@@ -82,7 +79,7 @@ export function editCamera(status = {}) {
   async function save() {
     await refresh();
     const [wanted, keys] = [wantedName(), fields.read()];
-    if (source && !isTaken(source) && !keys.url)
+    if (source && !sourceNamed(source) && !keys.url)
       throw new Refusal("no_source", "This camera has been removed elsewhere.");
     await put(sourcePath((sent = wanted)), keys, { seconds: TIMEOUT_SECONDS });
     await refresh();

@@ -8,7 +8,7 @@ import { follow, state } from "../app/state.js";
 import { onDrop } from "../files/dropping.js";
 import { teachFiles } from "../files/teaching.js";
 import { poolPath } from "../pools/pool.js";
-import { button, iconButton } from "../ui/controls.js";
+import { button, chip, iconButton } from "../ui/controls.js";
 import { h, redraw, setText } from "../ui/dom.js";
 import { pickLabel } from "../ui/label-picker.js";
 import { labelMark, nothingYet } from "../ui/marks.js";
@@ -123,20 +123,15 @@ export function examplesView(task, signal) {
     const labels = counts().filter(({ count }) => count);
     if (filter !== null && !total()) return showOnly(null);
     const [count, everything] = [total(), all()];
-    const chip = (label, name, count) =>
-      h(
-        "button.chip",
-        { "aria-pressed": `${label === filter}`, onclick: () => showOnly(label) },
-        name,
-        h("span.count", number(count)),
-      );
+    const only = (label, name, count) =>
+      chip([name, h("span.count", number(count))], label === filter, () => showOnly(label));
     redraw(
       chips,
       [labels, filter, everything],
       () =>
         count > 0 && [
-          chip(null, "All", everything),
-          labels.map(({ label, count }) => chip(label, labelMark(task, label), count)),
+          only(null, "All", everything),
+          labels.map(({ label, count }) => only(label, labelMark(task, label), count)),
         ],
     );
     redraw(selecting, count, () => [

@@ -131,10 +131,9 @@ function report(results, made) {
     known && `${counted(known, "example")} had been taught already.`,
     kept && `${counted(kept, "example")} kept another label.`,
   ];
-  // Of several tasks, each has its share in its own list of changes.
-  const [task] = names;
-  const undoing = names.length === 1 && added + changed > 0 && (() => undo(task, made.id));
-  if (task) toast(sentences.filter(Boolean).join(" "), { undo: undoing, task, lasting: true });
+  const undoing = added + changed > 0 && (() => undo(names, made.id));
+  if (names.length)
+    toast(sentences.filter(Boolean).join(" "), { undo: undoing, tasks: names, lasting: true });
 
   const notes = [
     ...all("notes"),

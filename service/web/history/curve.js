@@ -3,15 +3,15 @@
 import { get } from "../app/api.js";
 import { poll } from "../app/poll.js";
 import { valueWords } from "../readings/links.js";
-import { button } from "../ui/controls.js";
-import { fill, h, redraw } from "../ui/dom.js";
+import { chip } from "../ui/controls.js";
+import { fill, h, redraw, svg } from "../ui/dom.js";
+import { complain } from "../ui/toast.js";
 import { moment } from "../ui/wording.js";
 import { historyPath } from "./event.js";
 
 const SPANS = { Hour: 3600, Day: 86_400, Week: 604_800, Month: 2_678_400, Year: 31_622_400 };
 const CHECK_SECONDS = 10;
 const [WIDTH, HEIGHT] = [1000, 100];
-const SVG = "http://www.w3.org/2000/svg";
 
 /** `statusNow()` gives the watch's status. */
 export function curve(watch, statusNow, signal) {
@@ -20,9 +20,8 @@ export function curve(watch, statusNow, signal) {
 
   async function load(span = chosen) {
     chosen = span;
-    const chip = (name) =>
-      button(name, () => load(name), { look: ".chip", "aria-pressed": `${name === chosen}` });
-    redraw(spans, chosen, () => Object.keys(SPANS).map(chip));
+    const choice = (name) => chip(name, name === chosen, () => load(name).catch(complain));
+    redraw(spans, chosen, () => Object.keys(SPANS).map(choice));
     const reply = await get(`${historyPath(watch)}/curve`, { seconds: SPANS[span] }, 60);
     if (span === chosen && statusNow()) fill(plot, draw(reply, statusNow()));
   }
@@ -48,18 +47,15 @@ function draw({ points, time: now }, status) {
     return `${start}V${y(high)}${onward}`;
   });
   const [lowest, highest] = [valueWords(status, least), valueWords(status, most)];
-  const drawing = document.createElementNS(SVG, "svg");
   const attributes = {
     viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
     preserveAspectRatio: "none",
     role: "img",
     "aria-label": `The value has been between ${lowest} and ${highest}`,
   };
-  for (const [name, value] of Object.entries(attributes)) drawing.setAttribute(name, value);
-  drawing.appendChild(document.createElementNS(SVG, "path")).setAttribute("d", steps.join(""));
   return [
     h("p.small.muted", highest),
-    drawing,
+    svg(attributes, steps.join("")),
     most > least && h("p.small.muted", lowest),
     h(".row.apart.small.muted", h("span", moment(began)), h("span", "Now")),
   ];

@@ -3,7 +3,7 @@
 import { post, watchPath } from "../app/api.js";
 import { change } from "../app/changes.js";
 import { labelsOf } from "../app/labels.js";
-import { state as device } from "../app/state.js";
+import { watchNamed } from "../app/state.js";
 import { isNumeric, liveLink, valueWords } from "../readings/links.js";
 import { askReading, teachParts } from "../readings/teaching.js";
 import { button } from "../ui/controls.js";
@@ -27,10 +27,8 @@ export const historyPath = (watch) => `${watchPath(watch)}/history`;
 export const historyLink = (watch) => `#/watches/${watch}/history`;
 const eventPath = ({ watch, id }) => `${historyPath(watch)}/${id}`;
 
-const watchOf = ({ watch }) => device.watches.find((status) => status.watch === watch);
-
 export function stateMark(event) {
-  const [{ task, cause, state, value }, status] = [event, watchOf(event)];
+  const [{ task, cause, state, value }, status] = [event, watchNamed(event.watch)];
   if (cause === "pause") return h("span.badge", icon("pause"), "Paused");
   if (state === "unavailable") return h("span.badge.bad", "Offline");
   if (state === "unknown") return verdictBadge("unknown");
@@ -65,7 +63,7 @@ export function eventRow(first, onTaught) {
 
   async function typeIt() {
     if (!first.parts) return teach(await pickLabel(task, "Teach this picture as"));
-    const send = (label) => teachParts(task, eventPath(first), { label });
+    const send = (label) => teachParts(watchNamed(first.watch), eventPath(first), { label });
     await askReading("Teach this picture", "All that its parts show.", "Teach", send);
   }
 
@@ -102,7 +100,7 @@ export function eventRow(first, onTaught) {
     const offered = all.length > LABELS_OFFERED ? likely.slice(0, LABELS_OFFERED - 1) : all;
     redraw(choices, [picture, offered, taught], () => {
       if (!picture) return null;
-      const status = watchOf(event);
+      const status = watchNamed(event.watch);
       if (status?.reading?.kind === "count")
         return h("a.button.quiet", { href: liveLink(status) }, "Teach its parts live");
       if (status && isNumeric(status))

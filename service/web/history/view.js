@@ -2,15 +2,17 @@
 
 import { get, remove } from "../app/api.js";
 import { poll } from "../app/poll.js";
-import { follow, state } from "../app/state.js";
+import { follow, watchNamed } from "../app/state.js";
 import { isNumeric, liveLink } from "../readings/links.js";
-import { button } from "../ui/controls.js";
+import { button, chip } from "../ui/controls.js";
 import { confirmed } from "../ui/dialog.js";
 import { h, keyedList, redraw } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { nothingYet } from "../ui/marks.js";
+import { complain } from "../ui/toast.js";
 import { prose } from "../ui/wording.js";
 import { pauseButton, renameWatch } from "../watches/actions.js";
+import { watchPlace } from "../watches/place.js";
 import { curve } from "./curve.js";
 import { eventRow, historyLink, historyPath } from "./event.js";
 import { timeline } from "./timeline.js";
@@ -26,19 +28,10 @@ const FILTERS = [
   ["outage", "Outages"],
 ];
 
-const statusOf = (watch) => state.watches.find((status) => status.watch === watch);
 const dayOf = ({ time }) => new Date(1000 * time).toLocaleDateString([], { dateStyle: "full" });
 
-export function watchPlace(watch) {
-  if (!watch) return null;
-  if (statusOf(watch)) return { title: watch, view: (signal) => historyView(watch, signal) };
-  const back = h("a.button.primary", { href: "#/" }, "See all watches");
-  const why = "It may have been renamed or deleted.";
-  return {
-    title: "No such watch",
-    view: () => nothingYet("unknown", `There is no watch ${watch}`, why, back),
-  };
-}
+export const historyPlace = (watch) =>
+  watch && watchPlace(watch, watchNamed(watch), (signal) => historyView(watch, signal));
 
 /** Each day's events after its heading. A clock that was put back can bring a day twice. */
 function withDays(events) {
@@ -54,8 +47,8 @@ function historyView(watch, signal) {
   const [actions, strip, filters] = [h(".row"), h(".card.stack.tight.timeline"), h(".chips")];
   strip.hidden = true;
   const [list, foot] = [h("ol.events"), h("div")];
-  const { reading } = statusOf(watch);
-  const plot = isNumeric(statusOf(watch)) && curve(watch, () => statusOf(watch), signal);
+  const { reading } = watchNamed(watch);
+  const plot = isNumeric(watchNamed(watch)) && curve(watch, () => watchNamed(watch), signal);
   const causes = reading?.rising ? [...FILTERS, ["held", "Held back"]] : FILTERS;
   let asked = { limit: PAGE };
   let page = null;
@@ -103,7 +96,7 @@ function historyView(watch, signal) {
   }
 
   function draw() {
-    const status = statusOf(watch);
+    const status = watchNamed(watch);
     if (!status) return;
     redraw(actions, [status.paused, status.task], () => [
       pauseButton(watch, status.paused),
@@ -121,10 +114,9 @@ function historyView(watch, signal) {
     if (!strip.hidden) redraw(strip, [states, page.time], () => timeline(states, page.time));
     redraw(filters, cause, () =>
       causes.map(([value, name]) =>
-        button(name, () => load({ cause: value, limit: PAGE, before: null }), {
-          look: ".chip",
-          "aria-pressed": `${value === cause}`,
-        }),
+        chip(name, value === cause, () =>
+          load({ cause: value, limit: PAGE, before: null }).catch(complain),
+        ),
       ),
     );
     show(withDays(events));

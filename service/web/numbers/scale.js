@@ -1,15 +1,13 @@
 // The form for a number task's scale.
 
-import { put, Refusal, taskPath } from "../app/api.js";
-import { change } from "../app/changes.js";
+import { Refusal } from "../app/api.js";
+import { setOptions } from "../app/changes.js";
 import { follow } from "../app/state.js";
-import { button, field, form, select, textInput } from "../ui/controls.js";
+import { button, field, form, numberInput, numberOf, select, textInput } from "../ui/controls.js";
 import { dialog } from "../ui/dialog.js";
 import { h, setText } from "../ui/dom.js";
 import { rangeWords, scaleOf, withUnit } from "./values.js";
 
-// Another scale is fitted before the reply, which with turned copies takes a small board a while.
-const TIMEOUT_SECONDS = 300;
 const SHAPES = {
   plain: { name: "A level, a count or the like" },
   gauge: { name: "A needle between two ends", needle: true },
@@ -48,16 +46,11 @@ function editScale(task) {
   const scale = scaleOf(task);
   const names = Object.entries(SHAPES).map(([key, { name }]) => [key, name]);
   const shape = select(names, shapeOf(scale));
-  const [min, max] = [scale.min, scale.max].map((value) =>
-    h("input", { type: "number", step: "any", value }),
-  );
+  const [min, max] = [scale.min, scale.max].map((value) => numberInput({ value }));
   const unit = textInput({ value: scale.unit, maxlength: 16, placeholder: "bar" });
-  const sweep = h("input", {
-    type: "number",
-    inputmode: "decimal",
+  const sweep = numberInput({
     min: 10,
     max: 360,
-    step: "any",
     required: true,
     value: Math.abs(scale.degrees ?? 270),
   });
@@ -83,7 +76,7 @@ function editScale(task) {
 
   function read() {
     const { needle, wraps = false } = SHAPES[shape.value];
-    const [low, high] = [min, max].map(({ value }) => (value === "" ? null : Number(value)));
+    const [low, high] = [min, max].map(numberOf);
     if (low !== null && high !== null && low >= high)
       throw new Refusal("bad_request", "The lowest value must be less than the highest.");
     const degrees = needle ? Number(direction.value) * (wraps ? 360 : Number(sweep.value)) : null;
@@ -91,10 +84,7 @@ function editScale(task) {
   }
 
   async function save(close) {
-    const keys = { scale: read() };
-    await change(task, (options) =>
-      put(taskPath(task), keys, { ...options, seconds: TIMEOUT_SECONDS }),
-    );
+    await setOptions(task, { scale: read() });
     close();
   }
 

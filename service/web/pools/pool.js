@@ -1,12 +1,14 @@
 // A task's pool: joining and leaving it, and the devices that it learns from.
 
 import { get, taskPath } from "../app/api.js";
+import { setOptions } from "../app/changes.js";
+import { checkedName } from "../app/names.js";
 import { poll } from "../app/poll.js";
 import { follow, state } from "../app/state.js";
 import { button, field, form, textInput } from "../ui/controls.js";
 import { confirmed } from "../ui/dialog.js";
 import { h, redraw } from "../ui/dom.js";
-import { asName, counted, number, prose } from "../ui/wording.js";
+import { counted, number, prose } from "../ui/wording.js";
 
 const SECONDS = 3;
 const STATES = {
@@ -18,8 +20,7 @@ const STATES = {
 
 export const poolPath = (task) => `${taskPath(task)}/pool`;
 
-/** `set(keys)` changes the task's options. */
-export function poolCard(task, set, signal) {
+export function poolCard(task, signal) {
   const [body, peers] = [h(".stack"), h(".stack.tight")];
   const options = () => state.tasks.get(task) ?? {};
 
@@ -28,7 +29,7 @@ export function poolCard(task, set, signal) {
     redraw(peers, status, () => status && peerList(status, shutOut));
   }
   const reload = poll(load, SECONDS, signal);
-  const change = (keys) => set(keys).then(reload);
+  const change = (keys) => setOptions(task, keys).then(reload);
 
   function shutOut(device, out) {
     const others = options().shut_out.filter((name) => name !== device);
@@ -56,7 +57,7 @@ export function poolCard(task, set, signal) {
 function joinForm(task, change) {
   const name = textInput({ value: task, required: true });
   return form(
-    () => change({ pool: asName(name.value) || name.value }),
+    () => change({ pool: checkedName(name.value) }),
     [
       h("p.muted", "Tasks on your other devices that name the same pool all learn together."),
       h(".row.joined", field("Pool name", name), h("button.button", "Join pool")),

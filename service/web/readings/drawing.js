@@ -1,7 +1,7 @@
 // Drawing a reading's parts: a meter's wheels as one row of boxes, and all else one by one.
 
 import { MIDDLE, regionEditor } from "../teach/region.js";
-import { button, field, select } from "../ui/controls.js";
+import { button, field, numberInput, select } from "../ui/controls.js";
 import { h, redraw } from "../ui/dom.js";
 import { counted } from "../ui/wording.js";
 import { boxes } from "./picture.js";
@@ -23,8 +23,10 @@ export function partsEditor(parts, isMeter) {
   // Each is one drag: `count` boxes side by side.
   const rows = parts.map((part) => ({ region: part.region_now, count: 1, part }));
   let chosen = null;
+  // A meter's digits go by their order, so a box that is drawn anew takes the removed one's place.
+  let gap = null;
   const shape = select(SHAPES, "0");
-  const wheels = h("input", { type: "number", min: 1, max: 12, value: USUAL_WHEELS });
+  const wheels = numberInput({ step: 1, min: 1, max: 12, value: USUAL_WHEELS });
   const [shapeField, wheelsField] = [field("Next box", shape), field("Wheels in it", wheels)];
   const [hint, actions] = [h("p.small.muted", { role: "status" }), h(".row")];
   const all = () => rows.flatMap((row) => split(row).map((region) => ({ row, region })));
@@ -41,20 +43,22 @@ export function partsEditor(parts, isMeter) {
 
   function drawn(region) {
     const degrees = isMeter() ? Number(shape.value) : 0;
-    rows.push({ region, count: isRow() ? wheelCount() : 1, degrees, isRow: isRow() });
+    const row = { region, count: isRow() ? wheelCount() : 1, degrees, isRow: isRow() };
+    rows.splice(gap ?? rows.length, 0, row);
+    gap = null;
     // A space's handles would lie over its neighbours, which are drawn next.
-    choose(isMeter() ? rows.at(-1) : null);
+    choose(isMeter() ? row : null);
+    return row;
   }
 
   function changed(region) {
     if (region) chosen.region = region;
-    else rows.splice(rows.indexOf(chosen ?? rows.at(-1)), 1);
+    else rows.splice((gap = rows.indexOf(chosen ?? rows.at(-1))), 1);
     choose(region && chosen);
   }
 
   function add() {
-    drawn(MIDDLE);
-    choose(rows.at(-1));
+    choose(drawn(MIDDLE));
     editor.focus();
   }
 

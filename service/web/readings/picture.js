@@ -1,52 +1,46 @@
 // A source's live picture, with boxes over it.
 
-import { poll } from "../app/poll.js";
-import { frames, sourceInput } from "../teach/inputs.js";
+import { everyTick, poll } from "../app/poll.js";
+import { frameIds, sourceInput } from "../teach/inputs.js";
 import { placeBox } from "../teach/region.js";
-import { button } from "../ui/controls.js";
+import { noPicture, screen } from "../teach/screen.js";
 import { h, keyedList, redraw, setText } from "../ui/dom.js";
-import { nothingYet, waiting } from "../ui/marks.js";
-import { prose } from "../ui/wording.js";
+import { waiting } from "../ui/marks.js";
 
-/** While `isFrozen()`, the picture stays. `frame()` is the id of the one on view, if any. */
+/**
+ * While `isFrozen()`, the picture stays, until `renew()`. `frame()` is the id of the one on view, if
+ * any, and `isLive()` whether the camera is keeping up.
+ */
 export function livePicture(source, overlay, signal, isFrozen = () => false) {
   const input = sourceInput(source);
-  const [frame, cover] = [h(".frame", input.element, overlay), h(".cover")];
-  const element = h(
-    "section.card.stage",
-    { "aria-label": "Live view" },
-    h(".screen", frame, cover),
-  );
-  let problem = null;
+  const { element, cover, show } = screen(overlay);
+  let [picture, problem] = [null, null];
 
   function draw() {
-    const { naturalWidth, naturalHeight } = input.element;
-    const visible = Boolean(!problem && input.shown() && naturalWidth);
-    if (visible) frame.style.setProperty("--shape", naturalWidth / naturalHeight);
-    element.classList.toggle("showing", visible);
-    redraw(cover, [visible, problem], () => {
-      if (!problem) return !visible && waiting("Waiting for a picture…");
-      const again = button("Try again", () => wake());
-      return h(
-        ".troubled",
-        { role: "alert" },
-        nothingYet("warning", "No picture", prose(problem), again),
-      );
-    });
+    const visible = show(input, picture);
+    redraw(cover, [visible, problem?.message], () =>
+      problem ? noPicture(problem, source, wake) : !visible && waiting("Waiting for a picture…"),
+    );
   }
 
-  async function look() {
-    if (isFrozen() && input.shown() && !problem) return;
-    problem = await input.take().then(
-      () => null,
-      ({ message }) => message,
-    );
+  async function renew() {
+    try {
+      [picture, problem] = [await input.take(), null];
+    } catch (error) {
+      [picture, problem] = [null, error];
+    }
     draw();
   }
 
-  const wake = poll(look, input.seconds, signal);
+  const wake = poll(() => (picture && isFrozen()) || renew(), input.seconds, signal);
+  everyTick(draw, signal);
   draw();
-  return { element, wake, frame: () => !problem && frames.get(input.shown())?.id };
+  return {
+    element,
+    renew,
+    frame: () => frameIds.get(picture),
+    isLive: () => !problem && !input.isOverdue(),
+  };
 }
 
 /** `show` takes `{region, tag, words, colour, look}` for each box. A tap calls `tapped(place)`. */

@@ -1,12 +1,11 @@
 // Teaching a reading: a meter's by typing it, and a count's by tapping its parts.
 
 import { post, Refusal, watchPath } from "../app/api.js";
-import { Change, undo } from "../app/changes.js";
-import { refresh } from "../app/state.js";
+import { change } from "../app/changes.js";
+import { refresh, tasksOf } from "../app/state.js";
 import { field, form, textInput } from "../ui/controls.js";
 import { confirmed, dialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { toast } from "../ui/toast.js";
 import { counted, quoted } from "../ui/wording.js";
 import { valueWords } from "./links.js";
 
@@ -16,27 +15,21 @@ const USUAL_CORRECTION = 100;
 export const readingInput = (attributes) =>
   textInput({ inputmode: "decimal", required: true, enterkeyhint: "done", ...attributes });
 
-/** Post to a capture's or an event's `path`, as one change to each of the tasks that it teaches. */
-export async function teachParts(task, path, fields) {
-  const made = new Change(task);
-  const receipt = await post(path, fields, {}, made.options());
-  const news = (receipt.parts ?? [receipt]).filter(({ status }) => status !== "duplicate");
-  const tasks = [...new Set(news.map((part) => part.task))];
-  async function takeBack() {
-    for (const each of tasks) await undo(each, made.id);
+/** Post to a capture's or an event's `path`, as one change to all the tasks of the watch. */
+export function teachParts(status, path, fields) {
+  function reporting(receipt) {
+    if (!receipt) return {};
+    const news = (receipt.parts ?? [receipt]).filter((part) => part.status !== "duplicate");
+    return news.length
+      ? { instead: `Taught ${quoted(receipt.label)} to ${counted(news.length, "part")}.` }
+      : { also: "This picture had been taught so already." };
   }
-  const words = `Taught ${quoted(receipt.label)} to ${counted(news.length, "part")}.`;
-  toast(news.length ? words : "This picture had been taught so already.", {
-    undo: news.length > 0 && takeBack,
-    task,
-  });
-  await refresh();
-  return receipt;
+  return change(tasksOf(status), (options) => post(path, fields, {}, options), reporting);
 }
 
 /** `fields` are a capture's. Resolves to whether it was taught. */
 export async function capture(status, fields) {
-  const { watch, task, reading, value } = status;
+  const { watch, reading, value } = status;
   if (!fields.frame) throw new Refusal("no_picture", "There is no picture to teach.");
   const steps = Math.abs(Number(fields.label.replace(",", ".")) - value) * 10 ** reading.decimals;
   if (reading.rising && fields.part == null && value !== null && steps > USUAL_CORRECTION) {
@@ -44,15 +37,8 @@ export async function capture(status, fields) {
     const consequence = "The typed reading becomes the value, and Home Assistant hears of it.";
     if (!(await confirmed(title, consequence, "Teach"))) return false;
   }
-  try {
-    return Boolean(await teachParts(task, `${watchPath(watch)}/capture`, fields));
-  } catch (error) {
-    if (error.code !== "no_frame") throw error;
-    throw new Refusal(
-      "no_frame",
-      "That picture is no longer kept. Check the new one, and try again.",
-    );
-  }
+  await teachParts(status, `${watchPath(watch)}/capture`, fields);
+  return true;
 }
 
 /** Resolves to what `send(text)` gives, once it has taken the typed number. */

@@ -1,8 +1,9 @@
 // The page of a watch that has parts: what each of them says, and the way to teach them.
 
+import { Refusal } from "../app/api.js";
 import { colourOf, labelsOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
-import { follow, refresh, state } from "../app/state.js";
+import { follow, refresh, state, watchNamed } from "../app/state.js";
 import { editCamera } from "../cameras/form.js";
 import { button, field, form } from "../ui/controls.js";
 import { h, redraw } from "../ui/dom.js";
@@ -11,6 +12,7 @@ import { labelMark, nothingYet, verdictBadge } from "../ui/marks.js";
 import { complain } from "../ui/toast.js";
 import { prose } from "../ui/wording.js";
 import { watchList } from "../watches/list.js";
+import { watchPlace } from "../watches/place.js";
 import { readingForm } from "./form.js";
 import { readingLink, valueWords } from "./links.js";
 import { boxes, livePicture } from "./picture.js";
@@ -18,23 +20,12 @@ import { capture, readingInput, setValue } from "./teaching.js";
 
 const CHECK_SECONDS = 1.5;
 
-const statusOf = (watch) => state.watches.find((status) => status.watch === watch && status.parts);
+const statusOf = (watch) => (watchNamed(watch)?.parts ? watchNamed(watch) : null);
 
 export function readingPlace(watch, step) {
-  const status = statusOf(watch);
-  if (status) {
-    const view = (signal) =>
-      step === "parts" ? readingForm(statusOf(watch), signal) : readingView(watch, signal);
-    return { title: watch, view };
-  }
-  if (watch) {
-    const back = h("a.button.primary", { href: "#/" }, "See all watches");
-    const why = "It may have been renamed or deleted.";
-    return {
-      title: "No such watch",
-      view: () => nothingYet("unknown", `There is no reading ${watch}`, why, back),
-    };
-  }
+  const view = (signal) =>
+    step === "parts" ? readingForm(statusOf(watch), signal) : readingView(watch, signal);
+  if (watch) return watchPlace(watch, statusOf(watch), view);
   if (state.sources.length) return { title: "New reading", view: (end) => readingForm(null, end) };
   const add =
     state.sourcesEditable && button("Add a camera", () => editCamera(), { look: ".primary" });
@@ -65,8 +56,12 @@ function readingView(watch, signal) {
     try {
       if (!(await capture(status, { label: typed.value, frame: picture.frame() }))) return;
     } catch (error) {
-      if (error.code === "no_frame") letGo();
-      throw error;
+      if (error.code !== "no_frame") throw error;
+      await picture.renew();
+      throw new Refusal(
+        "no_frame",
+        "That picture is no longer kept. If this one reads the same, press Teach again.",
+      );
     }
     letGo();
   }
@@ -74,7 +69,7 @@ function readingView(watch, signal) {
   function letGo() {
     typed.value = "";
     typed.blur();
-    picture.wake();
+    picture.renew();
     draw();
   }
 

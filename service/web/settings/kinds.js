@@ -1,12 +1,10 @@
 // What a task answers with: the question for a new one, and the change for one that exists.
 
-import { put, taskPath } from "../app/api.js";
-import { change } from "../app/changes.js";
+import { setOptions } from "../app/changes.js";
 import { state } from "../app/state.js";
 import { form } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 
-const TIMEOUT_SECONDS = 300;
 const KINDS = {
   label: ["A label", "One of a few answers, such as open or closed."],
   number: ["A number", "What a gauge, a tank or a meter reads."],
@@ -31,11 +29,9 @@ export function kindChoice(chosen = "label") {
 
 export function kindForm(task) {
   const { element, read } = kindChoice(state.tasks.get(task).kind);
-  const send = (options) =>
-    put(taskPath(task), { kind: read() }, { ...options, seconds: TIMEOUT_SECONDS });
   const note = h("p.small.muted", "Its examples stay, so all their labels must suit.");
   return form(
-    () => change(task, send),
+    () => setOptions(task, { kind: read() }),
     [element, h(".row.apart.joined", note, h("button.button", "Change kind"))],
   );
 }

@@ -5,7 +5,7 @@ import { change } from "../app/changes.js";
 import { FIELD_NAMES } from "../app/messages.js";
 import { poll } from "../app/poll.js";
 import { follow, isNumberTask, refresh, state, titleOf } from "../app/state.js";
-import { button, field, form, select } from "../ui/controls.js";
+import { button, field, form, numberInput, numberOf, select } from "../ui/controls.js";
 import { h, redraw } from "../ui/dom.js";
 import { facts, waiting } from "../ui/marks.js";
 import { toast } from "../ui/toast.js";
@@ -186,7 +186,7 @@ function menu(key, rules) {
 function numberField(key, rules) {
   const { type, minimum: min, maximum: max } = rules.anyOf?.[0] ?? rules;
   const step = type === "integer" ? 1 : "any";
-  const input = h("input", { type: "number", min, max, step, placeholder: "Default" });
+  const input = numberInput({ min, max, step, placeholder: "Default" });
   const usual = rules.default == null ? "" : ` The default is ${number(rules.default)}.`;
   return {
     element: field(
@@ -194,7 +194,7 @@ function numberField(key, rules) {
       input,
       `${NUMBERS[key] ?? rules.description}${usual}`,
     ),
-    get: () => (input.value === "" ? null : Number(input.value)),
+    get: () => numberOf(input),
     set: (value) => (input.value = value),
   };
 }

@@ -1,7 +1,7 @@
 // A task's title, region, sensitivity and recipe, its backup, and its end.
 
-import { getFile, put, remove, taskPath } from "../app/api.js";
-import { change } from "../app/changes.js";
+import { getFile, remove, taskPath } from "../app/api.js";
+import { setOptions } from "../app/changes.js";
 import {
   follow,
   isFlawTask,
@@ -23,8 +23,6 @@ import { counted } from "../ui/wording.js";
 import { kindForm } from "./kinds.js";
 import { recipeCard } from "./recipe.js";
 
-const TIMEOUT_SECONDS = 15;
-
 export function settingsView(task, signal) {
   return h(
     ".columns",
@@ -33,16 +31,13 @@ export function settingsView(task, signal) {
       ".stack",
       basics(task, signal),
       sensitivity(task, signal),
-      !isFlawTask(task) && poolCard(task, (keys) => set(task, keys), signal),
+      !isFlawTask(task) && poolCard(task, signal),
       backup(task),
       modelFile(task, signal),
       deletion(task),
     ),
   );
 }
-
-const set = (task, keys) =>
-  change(task, (options) => put(taskPath(task), keys, { ...options, seconds: TIMEOUT_SECONDS }));
 
 function basics(task, signal) {
   const [typed, region] = [textInput({ value: titleOf(task) }), h(".row.apart.joined")];
@@ -52,13 +47,13 @@ function basics(task, signal) {
         "p.small.muted",
         part ? `Only its region counts: ${regionWords(part)}.` : "The whole of a picture counts.",
       ),
-      part && button("Clear region", () => set(task, { region: null })),
+      part && button("Clear region", () => setOptions(task, { region: null })),
     ]);
   }, signal);
   return h(
     "section.card.stack",
     form(
-      () => set(task, { title: typed.value }),
+      () => setOptions(task, { title: typed.value }),
       [
         h(".row.joined", field("Title", typed), h("button.button", "Save title")),
         h("p.small.muted", "Topics and programs know it as ", h("code", task), "."),
@@ -100,7 +95,7 @@ function sensitivity(task, signal) {
   // In turn, as an arrow key that is held sends many.
   function save() {
     const sent = { sensitivity: Number(slider.value) };
-    const send = () => set(task, sent).catch(complain);
+    const send = () => setOptions(task, sent).catch(complain);
     unsaved++;
     describe();
     saving = saving

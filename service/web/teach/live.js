@@ -1,21 +1,18 @@
 // The live view's workings: which input and region are chosen, and the latest answer.
 
-import { post, put, Refusal, taskPath, watchPath } from "../app/api.js";
-import { change, teach } from "../app/changes.js";
-import { poll, usualDuration } from "../app/poll.js";
+import { post, Refusal, taskPath, watchPath } from "../app/api.js";
+import { setOptions, teach } from "../app/changes.js";
+import { everyTick, poll } from "../app/poll.js";
 import { follow, isFlawTask, state, watchesOf } from "../app/state.js";
 import { complain } from "../ui/toast.js";
 import { cameraInput } from "./camera.js";
-import { frames, sourceInput, stillInput } from "./inputs.js";
+import { frameIds, sourceInput, stillInput } from "./inputs.js";
 import { keepInput, lastInput } from "./last-input.js";
 import { WHOLE } from "./region.js";
 
 // A still picture is judged again when the task changes, so this is only for retries.
 const STILL_SECONDS = 5;
 const TIMEOUT_SECONDS = 60;
-const TICK_MS = 500;
-// A picture is overdue after twice the usual wait, within these bounds.
-const [LEAST_WAIT_MS, MOST_WAIT_MS] = [1200, 10_000];
 
 export class Live extends EventTarget {
   /** `{kind, name}`, where the kind is watch, source, camera or photo; or null. */
@@ -37,19 +34,13 @@ export class Live extends EventTarget {
   #stored = null;
   #saving = Promise.resolve();
   #unsaved = 0;
-  #dueAt = Infinity;
-  #waited = 0;
-  #usual = usualDuration();
 
   constructor(task, signal) {
     super();
     this.task = task;
     this.signal = signal;
-    const ticking = setInterval(() => this.moving && this.#changed(), TICK_MS);
-    signal.addEventListener("abort", () => {
-      clearInterval(ticking);
-      this.#choosing.abort();
-    });
+    everyTick(() => this.moving && this.#changed(), signal);
+    signal.addEventListener("abort", () => this.#choosing.abort());
     follow(() => this.#keepUp(), signal);
   }
 
@@ -85,15 +76,9 @@ export class Live extends EventTarget {
     return Boolean(this.onView?.seconds);
   }
 
-  /** Of a source's picture, in seconds. */
-  get age() {
-    const frame = this.moving && frames.get(this.picture);
-    return frame ? (performance.now() - frame.taken) / 1000 : 0;
-  }
-
   /** Whether the source's next picture is late, so that the one on view is no longer live. */
   get overdue() {
-    return this.age > 0 && performance.now() > this.#dueAt;
+    return Boolean(this.picture && this.onView.isOverdue?.());
   }
 
   /** Call `listener` now, and whenever anything here or on the device changes. */
@@ -164,7 +149,7 @@ export class Live extends EventTarget {
     const picture = (!group && onView.shown?.()) || (await onView.take());
     // A watch keeps the camera's own bytes and makes its own groups, while it still has the frame.
     if (isAsWatched) {
-      const fields = { label, frame: frames.get(picture).id };
+      const fields = { label, frame: frameIds.get(picture) };
       const [receipt, refusal] = await outcome(
         post(`${watchPath(watch.watch)}/capture`, fields, {}, options),
       );
@@ -192,10 +177,8 @@ export class Live extends EventTarget {
   /** In turn, and only the last of those that wait, as an arrow key that is held makes many. */
   #saveRegion() {
     const { task, region } = this;
-    const send = (options) =>
-      put(taskPath(task), { region }, { ...options, seconds: TIMEOUT_SECONDS });
     const save = async () => {
-      if (this.#unsaved === 1) await change(task, send).catch(complain);
+      if (this.#unsaved === 1) await setOptions(task, { region }).catch(complain);
       if (--this.#unsaved) return;
       // After a refusal this is the old one.
       this.region = this.#stored = this.#storedRegion;
@@ -218,12 +201,8 @@ export class Live extends EventTarget {
   async #look(signal) {
     const { onView } = this;
     const isStale = () => signal.aborted || onView !== this.onView;
-    const asked = performance.now();
-    this.#dueAt = asked + Math.min(Math.max(2 * this.#waited, LEAST_WAIT_MS), MOST_WAIT_MS);
     const [picture, problem] = await outcome(onView.take());
     if (isStale()) return;
-    this.#waited = this.#usual(problem ? 0 : performance.now() - asked);
-    this.#dueAt = Infinity;
     Object.assign(this, { picture, problem }, problem && { prediction: null });
     this.#changed();
     const { examples, revision, sensitivity, model } = this.status ?? {};

@@ -5,15 +5,15 @@ import { editCamera } from "../cameras/form.js";
 import { pickFiles } from "../files/picking.js";
 import { heatMap } from "../flaws/teach.js";
 import { liveLink } from "../readings/links.js";
-import { button, iconButton } from "../ui/controls.js";
-import { fill, h, redraw, setText } from "../ui/dom.js";
+import { button, chip, iconButton } from "../ui/controls.js";
+import { h, redraw } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { nothingYet, waiting } from "../ui/marks.js";
-import { duration, FRESH_SECONDS, prose } from "../ui/wording.js";
 import { editWatch } from "../watches/form.js";
 import { hasCamera } from "./camera.js";
 import { watchOutlines } from "./outlines.js";
 import { MIDDLE, regionEditor } from "./region.js";
+import { noPicture, screen } from "./screen.js";
 
 const isPhone = () => matchMedia("(pointer: coarse)").matches;
 
@@ -28,21 +28,11 @@ export function stage(live) {
     drawn: (region) => live.drawNew(region),
     beneath: outlines.element,
   });
-  const age = h("p.badge.unsure.age");
-  const [choices, medium, cover, tools] = [
-    h(".chips", { role: "group", "aria-label": "Pictures from" }),
-    h("div"),
-    h(".cover"),
-    h(".tools"),
-  ];
-  const frame = h(".frame", medium, heatMap(live), editor.element, age);
-  const element = h(
-    "section.card.stage",
-    { "aria-label": "Live view" },
-    choices,
-    h(".screen", frame, cover),
-    tools,
-  );
+  const choices = h(".chips", { role: "group", "aria-label": "Pictures from" });
+  const tools = h(".tools");
+  const { element, cover, show } = screen(heatMap(live), editor.element);
+  element.prepend(choices);
+  element.append(tools);
   let shownRegion;
 
   function drawRegion() {
@@ -52,17 +42,9 @@ export function stage(live) {
 
   live.follow(() => {
     const { choice, onView, picture, problem, region } = live;
-    if (medium.firstChild !== (onView?.element ?? null)) fill(medium, onView?.element);
     if (shownRegion !== region) editor.show((shownRegion = region));
-    const { naturalWidth, naturalHeight, videoWidth, videoHeight } = onView?.element ?? {};
-    const shape = (naturalWidth ?? videoWidth) / (naturalHeight ?? videoHeight);
-    if (shape) frame.style.setProperty("--shape", shape);
-    const visible = Boolean(picture && (shape || onView.element.complete === false));
-    element.classList.toggle("showing", visible);
+    const visible = show(onView, picture);
     element.classList.toggle("idle", !choice);
-    element.classList.toggle("overdue", live.overdue);
-    const old = live.overdue || live.age > FRESH_SECONDS;
-    setText(age, old ? `This picture is ${duration(live.age)} old` : "");
     const source = live.input?.source;
     outlines.show(state.watches.filter((watch) => watch.source === source && watch !== live.watch));
 
@@ -111,40 +93,25 @@ async function addCamera(live) {
 }
 
 function chips(live, offered) {
-  const chip = (drawing, text, pressed, onclick) =>
-    h("button.chip", { "aria-pressed": `${pressed}`, onclick }, icon(drawing), text);
+  const way = (drawing, text, ...rest) => chip([icon(drawing), text], ...rest);
   const chosen = (kind, name) => live.choice?.kind === kind && live.choice.name === name;
   const choosing = (kind, name) => [chosen(kind, name), () => live.choose({ kind, name })];
   return [
     offered.map(([kind, name]) =>
-      chip(kind, [h("span.unseen", `${kind} `), name], ...choosing(kind, name)),
+      way(kind, [h("span.unseen", `${kind} `), name], ...choosing(kind, name)),
     ),
-    hasCamera() && chip("camera", "This camera", ...choosing("camera")),
+    hasCamera() && way("camera", "This camera", ...choosing("camera")),
     !hasCamera() &&
       isPhone() &&
-      chip("camera", "Take a photo", false, () => pickPhoto(live, "environment")),
-    chip("photo", "Try a photo", chosen("photo"), () => pickPhoto(live)),
-    state.sourcesEditable && chip("plus", "New camera", false, () => addCamera(live)),
+      way("camera", "Take a photo", false, () => pickPhoto(live, "environment")),
+    way("photo", "Try a photo", chosen("photo"), () => pickPhoto(live)),
+    state.sourcesEditable && way("plus", "New camera", false, () => addCamera(live)),
   ];
 }
 
 function absence(live) {
   if (!live.choice) return invitation(live);
-  if (live.problem) {
-    const camera = () => state.sources.find(({ source }) => source === live.input?.source);
-    const edit = () => editCamera(camera()).then(() => live.retry());
-    return h(
-      ".troubled",
-      { role: "alert" },
-      nothingYet(
-        "warning",
-        "No picture",
-        prose(live.problem.message),
-        button("Try again", () => live.retry()),
-        state.sourcesEditable && camera()?.settings && button("Edit camera", edit),
-      ),
-    );
-  }
+  if (live.problem) return noPicture(live.problem, live.input.source, () => live.retry());
   if (!live.picture) return waiting("Waiting for a picture…");
   return nothingYet(
     "photo",

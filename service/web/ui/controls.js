@@ -30,6 +30,10 @@ export function button(text, action, { look = "", drawing, ...attributes } = {})
 export const iconButton = (drawing, name, action, look = ".quiet") =>
   button("", action, { drawing, look: `.square${look}`, "aria-label": name, title: name });
 
+/** One of a row, of which one is pressed. */
+export const chip = (content, pressed, action) =>
+  h("button.chip", { type: "button", "aria-pressed": `${pressed}`, onclick: action }, content);
+
 let fields = 0;
 
 export function field(name, control, hint) {
@@ -54,6 +58,17 @@ export function select(choices, chosen) {
 
 export const textInput = (attributes) =>
   h("input", { autocomplete: "off", autocapitalize: "none", spellcheck: "false", ...attributes });
+
+/** A phone's keypad for decimals has no minus sign, so it is only for what cannot be negative. */
+export const numberInput = (attributes) =>
+  h("input", {
+    type: "number",
+    step: "any",
+    inputmode: attributes.min >= 0 && "decimal",
+    ...attributes,
+  });
+
+export const numberOf = (input) => (input.value === "" ? null : Number(input.value));
 
 /** A form that shows a refusal of `submit` below `fields`, and above `buttons`. */
 export function form(submit, fields, buttons) {

@@ -17,6 +17,15 @@ export function h(selector, ...children) {
   return fill(element, children);
 }
 
+/** A drawing of one `path`. */
+export function svg(attributes, path) {
+  const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
+  const drawing = make("svg");
+  for (const [name, value] of Object.entries(attributes)) drawing.setAttribute(name, value);
+  drawing.appendChild(make("path")).setAttribute("d", path);
+  return drawing;
+}
+
 /** Replace the children. Lists are flattened, and false, null and "" left out. */
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));

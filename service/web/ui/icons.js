@@ -1,5 +1,7 @@
 // Line drawings on a 24 × 24 grid.
 
+import { svg } from "./dom.js";
+
 const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
 const PATHS = {
   back: "M15 5l-7 7 7 7",
@@ -38,13 +40,6 @@ const PATHS = {
   watch:
     "M2.5 12C5 7.5 8.2 5.5 12 5.5s7 2 9.5 6.5c-2.5 4.5-5.7 6.5-9.5 6.5s-7-2-9.5-6.5zM12 9a3 3 0 1 0 0 6 3 3 0 0 0 0-6z",
 };
-const SVG = "http://www.w3.org/2000/svg";
 
-export function icon(name) {
-  const drawing = document.createElementNS(SVG, "svg");
-  drawing.setAttribute("viewBox", "0 0 24 24");
-  drawing.setAttribute("aria-hidden", "true");
-  drawing.classList.add("icon");
-  drawing.appendChild(document.createElementNS(SVG, "path")).setAttribute("d", PATHS[name]);
-  return drawing;
-}
+export const icon = (name) =>
+  svg({ class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, PATHS[name]);

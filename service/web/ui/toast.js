@@ -9,15 +9,15 @@ const place = document.getElementById("toast");
 let latest = null;
 let timer;
 
-/** `undo` takes back a change to `task`. A message that is `lasting` waits to be closed. */
-export function toast(message, { undo, task, lasting = false, bad = false } = {}) {
-  latest = undo ? { undo, task } : null;
+/** `undo` takes back a change to `tasks`. A message that is `lasting` waits to be closed. */
+export function toast(message, { undo, tasks, lasting = false, bad = false } = {}) {
+  latest = undo ? { undo, tasks } : null;
   const close = { "aria-label": "Close this message", onclick: () => fill(place) };
   const shown = h(
     bad ? ".toast.bad" : ".toast",
     icon(bad ? "warning" : "check"),
     h("p", bad ? prose(message) : message),
-    undo && h("button.button", { onclick: () => takeBack({ undo, task }) }, "Undo"),
+    undo && h("button.button", { onclick: () => takeBack({ undo, tasks }) }, "Undo"),
     h("button.button.square", close, icon("close")),
   );
   fill(place, shown);
@@ -34,9 +34,9 @@ export function complain(error) {
   toast(error.message, { bad: true, lasting: true });
 }
 
-/** Undo what the last message told of, if that was a change to `task`. Returns whether it was. */
-export function undoLatest(task) {
-  const found = latest?.task === task;
+/** Undo what the last message told of, if that was a change to one of `tasks`. Says whether. */
+export function undoLatest(tasks) {
+  const found = tasks.some((task) => latest?.tasks.includes(task));
   if (found) takeBack(latest);
   return found;
 }
@@ -46,13 +46,13 @@ export function forgetLatest() {
   latest = null;
 }
 
-async function takeBack({ undo, task }) {
+async function takeBack({ undo, tasks }) {
   latest = null;
   fill(place);
   try {
     await undo();
   } catch (error) {
     const again = error.code !== "no_change" && undo;
-    toast(`Could not undo. ${error.message}`, { undo: again, task, bad: true, lasting: true });
+    toast(`Could not undo. ${error.message}`, { undo: again, tasks, bad: true, lasting: true });
   }
 }

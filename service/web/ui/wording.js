@@ -39,14 +39,3 @@ export const prose = (text) =>
   plainWords(text)
     .split(/`([^`]+)`/)
     .map((part, place) => (place % 2 ? h("code", part) : part));
-
-/** As near to `text` as the name of a task or a watch can be. */
-export const asName = (text) =>
-  text
-    .normalize("NFKD")
-    .replace(/\p{M}/gu, "")
-    .toLowerCase()
-    .replace(/[^a-z0-9_-]+/g, " ")
-    .replace(/^[ _-]+| $/g, "")
-    .replaceAll(" ", "-")
-    .slice(0, 64);

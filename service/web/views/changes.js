@@ -1,7 +1,7 @@
-// A task's recent changes, each with its undo; and Ctrl+Z.
+// The recent changes of the tasks on view, each with its undo; and Ctrl+Z.
 
 import { get, remove } from "../app/api.js";
-import { changesPath, undo } from "../app/changes.js";
+import { changesPath, joined, undo } from "../app/changes.js";
 import { poll } from "../app/poll.js";
 import { button, iconButton } from "../ui/controls.js";
 import { confirmed, dialog } from "../ui/dialog.js";
@@ -11,24 +11,42 @@ import { counted, moment, prose } from "../ui/wording.js";
 
 const LIST_SECONDS = 5;
 
-export function changesButton(task, signal) {
+export function changesButton(tasks, signal) {
   function onkeydown(event) {
     const typing = event.target.matches("input:not([type=checkbox], [type=radio], [type=range])");
     if (event.key !== "z" || !(event.ctrlKey || event.metaKey) || event.shiftKey || typing) return;
     event.preventDefault();
     if (event.repeat || document.querySelector("dialog")) return;
     // Only what was just done here goes unasked. Anything earlier is chosen from the list.
-    if (!undoLatest(task)) showChanges(task);
+    if (!undoLatest(tasks)) showChanges(tasks);
   }
   addEventListener("keydown", onkeydown, { signal });
-  return button("Changes", () => void showChanges(task), {
+  return button("Changes", () => void showChanges(tasks), {
     drawing: "undo",
     look: ".quiet.changes-button",
     "aria-label": "Recent changes",
   });
 }
 
-async function showChanges(task) {
+const picturesOf = (changes) => changes.reduce((sum, { pictures }) => sum + pictures, 0);
+
+/** Newest first. The shares that several tasks have in one change are listed as one. */
+async function changesOf(tasks) {
+  const ofTask = async (task) =>
+    (await get(changesPath(task), {}, 30)).changes.map((share) => ({ ...share, task }));
+  const byId = new Map();
+  for (const share of (await Promise.all(tasks.map(ofTask))).flat())
+    byId.set(share.id, [...(byId.get(share.id) ?? []), share]);
+  const whole = (shares) => ({
+    ...shares[0],
+    owners: shares.map(({ task }) => task),
+    summary: joined(shares.map(({ summary }) => summary)),
+    pictures: picturesOf(shares),
+  });
+  return [...byId.values()].map(whole).sort((one, other) => other.time - one.time);
+}
+
+async function showChanges(tasks) {
   const closing = new AbortController();
   const [list, foot] = [h("ul.changes"), h(".row.apart")];
   const problem = h("p.problem", { role: "alert" });
@@ -40,18 +58,19 @@ async function showChanges(task) {
     await load().catch(() => {});
   };
 
-  function row({ id, time }) {
+  function row({ id, time, owners }) {
     const [words, when] = [h("p"), h("p.small.muted")];
     const erasing = iconButton(
       "trash",
       "Erase its pictures now",
-      acting(() => erase(`/${id}`)),
+      acting(() => erase(owners, `/${id}`)),
     );
     const undoing = button(
       "Undo",
-      acting(() => undo(task, id)),
+      acting(() => undo(owners, id)),
     );
-    function update({ summary, pictures }) {
+    function update({ summary, pictures, owners: latest }) {
+      owners = latest;
       setText(words, summary);
       setText(when, `${moment(time)}${pictures ? ` · keeps ${counted(pictures, "picture")}` : ""}`);
       erasing.hidden = !pictures;
@@ -59,24 +78,25 @@ async function showChanges(task) {
     return { element: h("li", h("div", words, when), erasing, undoing), update };
   }
 
-  async function erase(one) {
+  async function erase(owners, one) {
     const what = one ? "This change" : "These changes";
     const consequence = `${what} can then no longer be undone, and the pictures that were kept for that are erased.`;
     if (!(await confirmed("Erase now?", consequence, "Erase"))) return;
-    const { pictures } = await remove(changesPath(task) + one);
+    const replies = await Promise.all(owners.map((task) => remove(changesPath(task) + one)));
+    const pictures = picturesOf(replies);
     toast(`${what} can no longer be undone. Erased ${counted(pictures, "picture")}.`);
   }
 
   const show = keyedList(list, ({ id }) => id, row);
   async function load() {
-    const { changes } = await get(changesPath(task), {}, 30);
+    const changes = await changesOf(tasks);
     show(changes);
     redraw(foot, changes.length > 0, (any) => [
       h("p.small.muted", any ? "Each can be undone for a day." : "There is nothing to undo."),
       any &&
         button(
           "Erase all now",
-          acting(() => erase("")),
+          acting(() => erase(tasks, "")),
           { look: ".quiet" },
         ),
     ]);

@@ -2,6 +2,7 @@
 
 import { examplePath, get, put, Refusal, taskPath } from "../app/api.js";
 import { labelsOf, sameLabel } from "../app/labels.js";
+import { asName, freeName } from "../app/names.js";
 import { follow, isNumberTask, refresh, state, titleOf } from "../app/state.js";
 import { cameraList } from "../cameras/list.js";
 import { isArchive, restore, restoreButton } from "../files/archives.js";
@@ -15,7 +16,7 @@ import { field, form, textInput } from "../ui/controls.js";
 import { fill, h, keyedList, redraw, setText } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { labelMark, thumbnail } from "../ui/marks.js";
-import { asName, counted } from "../ui/wording.js";
+import { counted } from "../ui/wording.js";
 import { watchList } from "../watches/list.js";
 
 const COVERS = 3;
@@ -48,9 +49,8 @@ async function create(text, kind = "label") {
   await refresh();
   const known = [...state.tasks.keys()].find((name) => sameLabel(titleOf(name), title));
   const stem = /[a-z]/.test(asName(title)) ? asName(title) : asName(`task ${title}`);
-  let task = known ?? (/^\d+$/.test(title) ? title : stem);
-  for (let count = 2; !known && state.tasks.has(task); count++)
-    task = `${stem.slice(0, 60)}-${count}`;
+  const task =
+    known ?? freeName(/^\d+$/.test(title) ? title : stem, (name) => state.tasks.has(name));
   if (!known) await put(taskPath(task), title === task ? { kind } : { kind, title });
   await refresh();
   location.hash = `#/tasks/${task}/teach`;

@@ -1,7 +1,7 @@
 // A task's page: its tabs, and whatever is wrong with its model or its watches.
 
-import { post, put, taskPath } from "../app/api.js";
-import { change } from "../app/changes.js";
+import { post, taskPath } from "../app/api.js";
+import { setOptions } from "../app/changes.js";
 import { follow, refresh, state, watchesAsking } from "../app/state.js";
 import { examplesView } from "../examples/view.js";
 import { reportView } from "../report/view.js";
@@ -25,7 +25,6 @@ export const TABS = {
 
 // Most refits are over before anyone needs to hear of them.
 const LONG_REFIT_MS = 2500;
-const TIMEOUT_SECONDS = 600;
 
 export function tabs(task, current, signal) {
   const links = Object.entries(TABS).map(([tab, { name, drawing = tab, count }]) =>
@@ -62,9 +61,7 @@ async function changeToFlaws(task) {
   const consequence =
     "Its pictures are kept, and its label becomes “good”. It will answer good or flawed, so change whatever reads the old label.";
   if (!(await confirmed("Find flaws?", consequence, "Change the task"))) return;
-  await change(task, (options) =>
-    put(taskPath(task), { kind: "flaw" }, { ...options, seconds: TIMEOUT_SECONDS }),
-  );
+  await setOptions(task, { kind: "flaw" });
 }
 
 function draw(task, { failure, notes, upgrade, offer, drifting }) {

@@ -1,12 +1,12 @@
 // Pausing and renaming a watch.
 
-import { post, Refusal, watchPath } from "../app/api.js";
+import { post, watchPath } from "../app/api.js";
+import { checkedName } from "../app/names.js";
 import { refresh, state } from "../app/state.js";
 import { button, field, form, textInput } from "../ui/controls.js";
 import { dialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { toast } from "../ui/toast.js";
-import { asName } from "../ui/wording.js";
 
 export function pauseButton(watch, paused) {
   const verb = paused ? "Resume" : "Pause";
@@ -19,8 +19,7 @@ export function pauseButton(watch, paused) {
 export function renameWatch(watch) {
   const typed = textInput({ value: watch, required: true, autofocus: true });
   async function rename() {
-    const name = asName(typed.value);
-    if (!name) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
+    const name = checkedName(typed.value);
     await post(`${watchPath(watch)}/rename`, { name });
     await refresh();
     toast(`Renamed the watch ${watch} to ${name}.`);

@@ -3,7 +3,15 @@
 import { Refusal } from "../app/api.js";
 import { labelsOf } from "../app/labels.js";
 import { isNumberTask } from "../app/state.js";
-import { button, field, iconButton, select, textInput } from "../ui/controls.js";
+import {
+  button,
+  field,
+  iconButton,
+  numberInput,
+  numberOf,
+  select,
+  textInput,
+} from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { pickLabel } from "../ui/label-picker.js";
 import { quoted } from "../ui/wording.js";
@@ -14,10 +22,6 @@ const MODES = [
 ];
 // No label can have a line break.
 const ANOTHER = "\n";
-
-export const secondsInput = (value, min = 0) =>
-  h("input", { type: "number", inputmode: "decimal", min, step: "any", value });
-export const numberOf = (input) => (input.value === "" ? null : Number(input.value));
 
 /** `read()` gives the watch's `follow`, which is null while there is no topic. */
 export function followFields(task, follow) {
@@ -33,7 +37,9 @@ export function followFields(task, follow) {
         }
       : pairList(task, follow ? named : [[], []]);
   const mode = select(MODES, follow?.mode);
-  const [delay, age] = [secondsInput(follow?.delay), secondsInput(follow?.max_age)];
+  const [delay, age] = [follow?.delay, follow?.max_age].map((value) =>
+    numberInput({ min: 0, value }),
+  );
   const element = h(
     "details",
     { open: Boolean(follow) },

@@ -2,16 +2,16 @@
 
 import { get, put, Refusal, remove, watchPath } from "../app/api.js";
 import { change } from "../app/changes.js";
-import { FIELD_NAMES } from "../app/messages.js";
-import { isNumberTask, refresh, state } from "../app/state.js";
+import { checkedName, freeName } from "../app/names.js";
+import { isNumberTask, refresh, state, watchNamed } from "../app/state.js";
 import { WHOLE } from "../teach/region.js";
-import { button, field, form, select, textInput } from "../ui/controls.js";
+import { button, field, form, numberInput, numberOf, select, textInput } from "../ui/controls.js";
 import { confirmed, dialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { toast } from "../ui/toast.js";
-import { asName, quoted } from "../ui/wording.js";
 import { renameWatch } from "./actions.js";
-import { followFields, numberOf, secondsInput } from "./follow.js";
+import { followFields } from "./follow.js";
+import { changedKeys, watchSaver } from "./saving.js";
 
 const USUAL_INTERVAL = 2;
 const SHORTEST_INTERVAL = 0.01;
@@ -24,24 +24,6 @@ const WHEN_MOVED = [
   ["false", "Stay put"],
 ];
 const SIDES = ["Left", "Top", "Right", "Bottom"];
-
-const isTaken = (name) => state.watches.some(({ watch }) => watch === name);
-
-function freeName(task) {
-  let name = task;
-  for (let count = 2; isTaken(name); count++) name = `${task.slice(0, 60)}-${count}`;
-  return name;
-}
-
-const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
-
-/** Change these keys alone, of the watch as it is now. `check(latest)` may refuse. */
-export async function changeWatch(watch, changes, check = () => {}, options = {}) {
-  const latest = await get(watchPath(watch), {}, 30);
-  check(latest);
-  await put(watchPath(watch), { ...latest, ...changes }, options);
-  await refresh();
-}
 
 /** Without `watch`, a new one is made. Resolves to its name once it is saved. */
 export function editWatch({
@@ -57,26 +39,19 @@ export function editWatch({
   align = true,
   when_unsure: whenUnsure = "guess",
 }) {
-  const name = textInput({ value: freeName(task), required: true, autofocus: true });
+  const name = textInput({ value: freeName(task, watchNamed), required: true, autofocus: true });
   const sources = select([...new Set([source, ...state.sources.map((one) => one.source)])], source);
-  const [every, steady] = [secondsInput(interval, SHORTEST_INTERVAL), secondsInput(hold)];
+  const every = numberInput({ min: SHORTEST_INTERVAL, value: interval });
+  const [steady, band] = [hold, deadBand].map((value) => numberInput({ min: 0, value }));
   // Unrounded, since any change of region resets the watch's state.
   const sides = (region ?? WHOLE).map((side) =>
-    h("input", {
-      type: "number",
-      min: 0,
-      max: 100,
-      step: "any",
-      required: true,
-      value: Number((100 * side).toFixed(2)),
-    }),
+    numberInput({ min: 0, max: 100, required: true, value: Number((100 * side).toFixed(2)) }),
   );
   const sideOf = (input, place) =>
     input.value === input.defaultValue && region
       ? region[place]
       : Number((input.value / 100).toFixed(4));
   const [unsure, moved] = [select(WHEN_UNSURE, whenUnsure), select(WHEN_MOVED, `${align}`)];
-  const band = secondsInput(deadBand);
   const following = followFields(task, follow);
   const read = () => ({
     source: sources.value,
@@ -88,17 +63,16 @@ export function editWatch({
     when_unsure: unsure.value,
     align: moved.value === "true",
   });
-  let seen = state.watches.find((other) => other.watch === watch);
+  const saveChanges = watch && watchSaver(watch);
   let sent;
-  const untouched = { ...read(), region: seen?.region_now ?? WHOLE };
+  const untouched = { ...read(), region: watchNamed(watch)?.region_now ?? WHOLE };
 
   async function create() {
-    const wanted = asName(name.value);
-    if (!wanted) throw new Refusal("bad_name", "A name needs a letter from a to z, or a digit.");
+    const wanted = checkedName(name.value);
     const definition = { task, ...read() };
     await refresh();
     // One that this form has sent is its own, though the reply may have been lost.
-    if (isTaken(wanted) && wanted !== sent)
+    if (watchNamed(wanted) && wanted !== sent)
       throw new Refusal("bad_name", `There is a watch ${wanted} already.`);
     sent = wanted;
     await put(watchPath(wanted), definition);
@@ -108,22 +82,7 @@ export function editWatch({
   }
 
   async function update() {
-    const changes = Object.entries(read()).filter(([key, value]) => !isSame(value, untouched[key]));
-    function check(latest) {
-      const clashes = changes.filter(
-        ([key, value]) => ![seen[key], value].some((one) => isSame(one, latest[key])),
-      );
-      seen = latest;
-      if (!clashes.length) return;
-      const names = clashes.map(([key]) => quoted(FIELD_NAMES[key] ?? key)).join(" and ");
-      throw new Refusal(
-        "changed",
-        `${names} changed elsewhere while this was open. Save again to use yours.`,
-      );
-    }
-    await change(task, (options) =>
-      changeWatch(watch, Object.fromEntries(changes), check, options),
-    );
+    await saveChanges(changedKeys(read(), untouched));
     return watch;
   }
 

@@ -1,7 +1,6 @@
 // Cards that show the state of each watch.
 
 import { post, watchPath } from "../app/api.js";
-import { change } from "../app/changes.js";
 import { follow, refresh, state as device } from "../app/state.js";
 import { historyLink } from "../history/event.js";
 import { liveLink, valueWords } from "../readings/links.js";
@@ -12,8 +11,9 @@ import { labelMark } from "../ui/marks.js";
 import { toast } from "../ui/toast.js";
 import { counted, duration, moment, percent, prose, quoted } from "../ui/wording.js";
 import { pauseButton } from "./actions.js";
-import { changeWatch, editWatch } from "./form.js";
+import { editWatch } from "./form.js";
 import { watchPictures } from "./picture.js";
+import { watchSaver } from "./saving.js";
 
 const GRACE_SECONDS = 2;
 
@@ -121,7 +121,7 @@ function describe({
       h("a.button", { href: historyLink(watch), "aria-label": `History of ${watch}` }, "History"),
       pauseButton(watch, paused),
     ),
-    sensor && following(task, watch, sensor, agreement),
+    sensor && following(watch, sensor, agreement),
   ];
 }
 
@@ -142,15 +142,12 @@ function acceptance(watch, source) {
   return h(".row", button("Accept new view", accept, { look: ".primary" }));
 }
 
-function following(task, watch, sensor, agreement) {
+function following(watch, sensor, agreement) {
   const { checks, share, taught, note } = agreement ?? {};
   const stop = () =>
-    change(
-      task,
-      (options) => changeWatch(watch, { follow: null }, undefined, options),
-      () => ({
-        also: "It no longer follows its sensor. What it has learned stays.",
-      }),
+    watchSaver(watch)(
+      { follow: null },
+      { also: "It no longer follows its sensor. What it has learned stays." },
     );
   const remarks = [
     taught != null && `It has learned ${counted(taught, "picture")} from it.`,

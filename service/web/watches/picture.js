@@ -1,7 +1,7 @@
 // The picture on a watch's card. It is seldom fetched, and so says how old it is.
 
 import { getPicture, watchPath } from "../app/api.js";
-import { poll } from "../app/poll.js";
+import { everyTick, poll } from "../app/poll.js";
 import { h, setText } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { showBlob } from "../ui/pictures.js";
@@ -10,7 +10,6 @@ import { ageWords } from "../ui/wording.js";
 const CHECK_SECONDS = 2;
 // A picture may wake a camera, so it is fetched only this often, or when the state changes.
 const REFETCH_MS = 30_000;
-const TICK_MS = 500;
 
 /** Returns the maker of a watch's picture. Those of `watches()` in view are fetched in turn. */
 export function watchPictures(watches, signal) {
@@ -43,8 +42,7 @@ export function watchPictures(watches, signal) {
       setText(age, taken ? ageWords((performance.now() - taken) / 1000) : "");
   }
 
-  const ticking = setInterval(showAges, TICK_MS);
-  signal.addEventListener("abort", () => clearInterval(ticking));
+  everyTick(showAges, signal);
   poll(fetchAll, CHECK_SECONDS, signal);
   return element;
 }

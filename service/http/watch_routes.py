@@ -7,6 +7,7 @@ import flask
 from pydantic import BaseModel, Field
 
 from service import limits, payloads
+from service.errors import RefusedError
 from service.http.api import Api, query
 from service.http.task_routes import Deleted
 from service.messages import CaptureReceipt, PartAnswer, Prediction, Receipt
@@ -32,6 +33,10 @@ _MOST_JSON_PARTS = limits.MAX_JSON_PARTS + 32 * limits.MAX_PARTS
 
 class SizeQuery(Request):
     size: int = Field(2048, ge=16, le=2048, description="The longest side, at most")
+
+
+class WatchImageQuery(SizeQuery):
+    seen: bool = Field(False, description="Of the frame that it last looked at, with any flaws")
 
 
 class WatchList(BaseModel):
@@ -79,10 +84,14 @@ def add_watch_routes(api: Api, watches: Watches) -> None:
         """Give a watch another name. Its topics and its entities in Home Assistant change too."""
         return watches.rename(watch, sent_fields(NameFields).name).status()
 
-    @api.route("GET", f"{WATCH}/image", query=SizeQuery, reply="image/jpeg", queue="camera")
+    @api.route("GET", f"{WATCH}/image", query=WatchImageQuery, reply="image/jpeg", queue="camera")
     def get_watch_image(watch: str) -> flask.Response:
         """Give a watch's region of the current frame."""
-        return jpeg_response(watches.get(watch).picture(query(SizeQuery).size))
+        asked, found = query(WatchImageQuery), watches.get(watch)
+        picture = found.seen_picture(asked.size) if asked.seen else found.picture(asked.size)
+        if picture is None:
+            raise RefusedError("no_frame", f"Watch {watch} has not looked at a frame lately.")
+        return jpeg_response(picture)
 
     @api.route(
         "POST",

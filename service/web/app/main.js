@@ -7,6 +7,7 @@ import { readingPlace } from "../readings/view.js";
 import { button } from "../ui/controls.js";
 import { fill, h, redraw } from "../ui/dom.js";
 import { nothingYet, notice } from "../ui/marks.js";
+import { prose } from "../ui/wording.js";
 import { homeView } from "../views/home.js";
 import { TABS, taskView } from "../views/task.js";
 import { put, taskPath } from "./api.js";
@@ -16,14 +17,6 @@ import { follow, refresh, refreshMqtt, state, titleOf } from "./state.js";
 
 const HEARTBEAT_SECONDS = 3;
 const MQTT_SECONDS = 10;
-const AWAY = {
-  device: ["bad", "The device does not answer.", "This page carries on by itself when it is back."],
-  broker: [
-    "warn",
-    "The MQTT broker is not connected.",
-    "Until it is, Home Assistant and other programs hear nothing.",
-  ],
-};
 const main = document.getElementById("main");
 let shown = { key: null, ending: new AbortController() };
 
@@ -83,9 +76,18 @@ function show() {
 
 function showConnection() {
   document.body.classList.toggle("offline", !state.online);
-  const { root, connected } = state.mqtt;
-  const trouble = !state.online ? AWAY.device : root && !connected && AWAY.broker;
-  redraw(document.getElementById("connection"), trouble, () => trouble && notice(...trouble));
+  const { root, connected, problem } = state.mqtt;
+  const brokerAway = Boolean(root && !connected);
+  redraw(document.getElementById("connection"), [state.online, brokerAway, problem], () => {
+    if (!state.online)
+      return notice(
+        "bad",
+        "The device does not answer.",
+        "This page carries on by itself when it is back.",
+      );
+    const why = prose(problem ?? "Until it is, Home Assistant and other programs hear nothing.");
+    return brokerAway && notice("warn", "The MQTT broker is not connected.", why);
+  });
 }
 
 addEventListener("hashchange", show);

@@ -13,6 +13,7 @@ import { prose, quoted } from "../ui/wording.js";
 import { cameraFields } from "./fields.js";
 
 const TIMEOUT_SECONDS = 60;
+const LOCKOUT = " Many wrong tries can lock a camera.";
 
 const watchesOn = (name) =>
   state.watches.filter(({ source }) => source === name).map(({ watch }) => watch);
@@ -21,16 +22,6 @@ const watchesOn = (name) =>
 const usualName = () =>
   state.watches.find(({ source }) => !sourceNamed(source))?.source ??
   freeName("camera", sourceNamed);
-
-/** The service's remedies name keys of the settings file. */
-const cameraProblem = (message) =>
-  prose(
-    message
-      .replace(/^The source \S+ is offline\. /, "")
-      .replace(/[^;]*set verify = false/, " under Certificate, choose “Trust any”")
-      .replace(" and ca_file", "")
-      .replace(/refused the login.*/, "$& Many wrong tries can lock a camera."),
-  );
 
 /** Without a source's status, a new one is added. Resolves to its name once it is saved. */
 export function editCamera(status = {}) {
@@ -65,7 +56,11 @@ export function editCamera(status = {}) {
       await showBlob(shown, await post(path, fields.read(), { size: 800 }, options));
       shown.style.setProperty("--shape", Math.max(shown.naturalWidth / shown.naturalHeight, 4 / 3));
     } catch (error) {
-      shown = notice("bad", "No picture.", cameraProblem(error.message));
+      shown = notice(
+        "bad",
+        "No picture.",
+        prose(`${error.message}${/refused the login/.test(error.message) ? LOCKOUT : ""}`),
+      );
     }
     if (!signal.aborted) show(shown);
   }

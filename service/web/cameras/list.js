@@ -7,7 +7,7 @@ import { prose } from "../ui/wording.js";
 import { editCamera } from "./form.js";
 
 export function cameraList(signal) {
-  const element = h("section.card.stack.cameras", { "aria-label": "Cameras" });
+  const element = h("section.card.stack", { "aria-label": "Cameras" });
   follow(() => redraw(element, [state.sources, state.sourcesEditable], content), signal);
   return element;
 }

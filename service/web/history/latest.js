@@ -36,7 +36,7 @@ function tile() {
       "a.card",
       { href: historyLink(event.watch) },
       h(".event-picture", eventPicture(event)),
-      h(".words", stateMark(event), h("p.small.muted", `${event.watch} · ${moment(event.time)}`)),
+      h(".words", stateMark(event), h("p.small.muted", event.watch, h("br"), moment(event.time))),
     );
   return { element, update: (event) => redraw(element, event, draw) };
 }

@@ -35,7 +35,7 @@ export function timeline(events, now) {
       [...totals.values()]
         .sort((one, other) => other.seconds - one.seconds)
         .map(({ event, seconds }) =>
-          h("li.row.joined", stateMark(event), h("span.muted", duration(seconds))),
+          h("li.row.joined", stateMark(event), h("span.muted.figure", duration(seconds))),
         ),
     ),
   ];

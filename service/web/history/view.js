@@ -14,7 +14,7 @@ import { prose } from "../ui/wording.js";
 import { pauseButton, renameWatch } from "../watches/actions.js";
 import { watchPlace } from "../watches/place.js";
 import { curve } from "./curve.js";
-import { eventRow, historyLink, historyPath } from "./event.js";
+import { eventRow, historyPath } from "./event.js";
 import { timeline } from "./timeline.js";
 
 const PAGE = 30;
@@ -44,7 +44,7 @@ function withDays(events) {
 }
 
 function historyView(watch, signal) {
-  const [actions, strip, filters] = [h(".row"), h(".card.stack.tight.timeline"), h(".chips")];
+  const [actions, strip, filters] = [h(".row.watch-actions"), h(".card.stack.tight"), h(".chips")];
   strip.hidden = true;
   const [list, foot] = [h("ol.events"), h("div")];
   const { reading } = watchNamed(watch);
@@ -82,11 +82,6 @@ function historyView(watch, signal) {
         : { limit: PAGE, before: page.events.at(-1).id },
     );
 
-  async function rename() {
-    const name = await renameWatch(watch);
-    if (name) location.replace(historyLink(name));
-  }
-
   async function erase() {
     const consequence =
       "Its events and their pictures are erased for good. What you taught from them stays.";
@@ -101,7 +96,7 @@ function historyView(watch, signal) {
     redraw(actions, [status.paused, status.task], () => [
       pauseButton(watch, status.paused),
       h("a.button", { href: liveLink(status) }, icon("camera"), "Live"),
-      button("Rename", rename, { drawing: "edit" }),
+      button("Rename", () => renameWatch(watch), { drawing: "edit" }),
       h("a.button", { href: `${historyPath(watch)}?format=csv` }, icon("download"), "CSV"),
     ]);
     if (!page) return;

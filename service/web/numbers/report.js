@@ -14,7 +14,7 @@ export function errors(task, report) {
       h("h2", "Too little data to measure"),
       h("p.muted", "It takes three examples, of different values."),
     );
-  const amount = (value) => withUnit(task, roughly(value));
+  const amount = (value) => roughly(task, value);
   return h(
     "section.card.stack",
     h(
@@ -27,10 +27,10 @@ export function errors(task, report) {
       ),
     ),
     facts([
-      ["Largest", amount(report.largest_error)],
+      ["Worst error", amount(report.largest_error)],
       [
         "Tolerance",
-        `Usually ${amount(report.tolerance)}, and ${percent(report.within_tolerance)} were within theirs`,
+        `About ${amount(report.tolerance)}, which held for ${percent(report.within_tolerance)} of them`,
       ],
       ["Taught", rangeWords(task, ...taught)],
     ]),
@@ -54,7 +54,7 @@ export function readAgainstTaught(task, { points, suspects }) {
     "Across is the value that was taught, and up what the other examples read. Good ones lie on the line.";
   return h(
     "section.card.stack.tight",
-    h("h2", "Read against taught"),
+    h("h2", "What each example was read as"),
     h("p.small.muted", about),
     h(
       ".plot",

@@ -56,7 +56,7 @@ function editScale(task) {
   });
   const direction = select(DIRECTIONS, scale.degrees < 0 ? "-1" : "1");
   const [sweepField, directionField] = [
-    field("Degrees from end to end", sweep),
+    field("Its sweep (°)", sweep),
     field("It rises", direction),
   ];
   const hint = h("p.small.muted");
@@ -69,6 +69,7 @@ function editScale(task) {
     directionField.hidden = !needle;
     const hints = [
       wraps && "The highest value is the one that is the lowest again, such as 10.",
+      needle && !wraps && "The sweep is the angle from the lowest mark to the highest.",
       needle && "Draw the region around the dial, with the needle's pivot near its middle.",
     ];
     setText(hint, hints.filter(Boolean).join(" ") || "Each of these can be left empty.");
@@ -95,7 +96,7 @@ function editScale(task) {
       () => save(close),
       [
         field("What is read", shape),
-        h(".fields", field("Lowest", min), field("Highest", max), field("Unit", unit)),
+        h(".fields.three", field("Lowest", min), field("Highest", max), field("Unit", unit)),
         h(".fields", sweepField, directionField),
         hint,
       ],

@@ -7,7 +7,15 @@ import { field, form, iconButton } from "../ui/controls.js";
 import { h, redraw } from "../ui/dom.js";
 import { counted } from "../ui/wording.js";
 import { scaleRow } from "./scale.js";
-import { checkedValue, endsOf, scaleOf, taughtValues, valueInput, withUnit } from "./values.js";
+import {
+  checkedValue,
+  endsOf,
+  roughly,
+  scaleOf,
+  taughtValues,
+  valueInput,
+  withUnit,
+} from "./values.js";
 
 const FEWEST = 3;
 // More marks than this would not be told apart.
@@ -20,7 +28,7 @@ export function numberJudgement({ task, label, tolerance, verdict }, status) {
       title: "Something new",
       text: "This is unlike every example. If you can read it, teach its value.",
     };
-  const within = `Give or take ${withUnit(task, Number(tolerance.toPrecision(2)))}.`;
+  const within = `Give or take ${roughly(task, tolerance)}.`;
   const text =
     status.examples < FEWEST
       ? "A first guess. Teach three values or more, far apart."

@@ -6,10 +6,10 @@ import { textInput } from "../ui/controls.js";
 
 export const scaleOf = (task) => state.tasks.get(task)?.scale ?? {};
 
-/** To three digits, for an error or a tolerance. */
-export const roughly = (value) => `${Number(value.toPrecision(3))}`;
-
 export const withUnit = (task, value) => [`${value}`, scaleOf(task).unit].filter(Boolean).join(" ");
+
+/** For an error or a tolerance, of which two digits are enough. */
+export const roughly = (task, value) => withUnit(task, Number(value.toPrecision(2)));
 
 export const taughtValues = (task) =>
   Object.keys(state.tasks.get(task)?.labels ?? {})

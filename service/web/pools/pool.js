@@ -103,7 +103,3 @@ function peerRow({ device, state, examples, missing, problem }, shutOut) {
     problem && h("p.small.problem", prose(problem)),
   );
 }
-
-/** In the place of a picture that only its owner has. */
-export const elsewhere = ({ id, device }) =>
-  h(".elsewhere", h("span", "On ", h("strong", device)), h("code", id.split("@")[0].slice(0, 12)));

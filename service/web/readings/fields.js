@@ -19,7 +19,11 @@ export function meterFields({ decimals = 0, unit, rising, max_per_hour: most, de
   (course.onchange = () => (limit.hidden = !course.value))();
   const element = h(
     ".stack",
-    h(".fields", field("Decimals", places, "The parts after the point."), field("Unit", units)),
+    h(
+      ".fields",
+      field("Decimals", places, "How many boxes come after the point."),
+      field("Unit", units),
+    ),
     field(
       "The value",
       course,

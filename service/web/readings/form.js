@@ -31,6 +31,12 @@ export function readingForm(status, signal) {
   const fields = { digits: meterFields(reading), count: countFields(reading, !status) };
   const editor = partsEditor(parts, () => kind.value === "digits");
   const [stage, own] = [h(".stack"), h("div")];
+  const first = h(
+    ".fields",
+    { hidden: Boolean(status) },
+    field("It reads", kind),
+    field("Source", sources),
+  );
   let viewing;
   // What this form has sent is its own, though the reply may have been lost.
   const [sentWatches, sentTasks] = [new Set(), new Set()];
@@ -38,11 +44,14 @@ export function readingForm(status, signal) {
   const [untouched, saveChanges] = status ? [read(), watchSaver(status.watch)] : [];
 
   function showSource() {
+    const focused = document.activeElement === sources;
     viewing?.abort();
     viewing = new AbortController();
     const picture = livePicture(status?.source ?? sources.value, editor.overlay, viewing.signal);
+    picture.element.prepend(first);
     picture.element.append(editor.tools);
     fill(stage, picture.element);
+    if (focused) sources.focus();
   }
 
   function showKind() {
@@ -75,17 +84,24 @@ export function readingForm(status, signal) {
   }
 
   signal.addEventListener("abort", () => viewing.abort());
+  // Forty boxes are too much work to lose to a reload.
+  const atFirst = JSON.stringify(editor.read());
+  const warn = (event) => JSON.stringify(editor.read()) !== atFirst && event.preventDefault();
+  addEventListener("beforeunload", warn, { signal });
   [sources.onchange, kind.onchange] = [showSource, showKind];
   showSource();
   showKind();
-  const first = !status && [
-    h(".fields", field("Name", name), field("It reads", kind)),
-    state.sources.length > 1 && field("Source", sources),
-  ];
   const back = h("a.button", { href: status ? readingLink(status.watch) : "#/" }, "Cancel");
   return h(
     ".teach-view.reading-view",
     stage,
-    h(".card", form(save, [first, own], [h("button.button.primary", "Save watch"), back])),
+    h(
+      ".card",
+      form(
+        save,
+        [!status && field("Name", name), own],
+        [h("button.button.primary", "Save watch"), back],
+      ),
+    ),
   );
 }

@@ -1,11 +1,19 @@
 // Which task reads each part. Wheels look alike and share one; each dial has a face of its own.
 
+import { put, taskPath } from "../app/api.js";
 import { freeName } from "../app/names.js";
-import { state } from "../app/state.js";
+import { state, tasksOf } from "../app/state.js";
 
 const DIGIT = { min: 0, max: 10, wraps: true };
 
 const isDial = (task) => Boolean(state.tasks.get(task)?.scale?.degrees);
+
+/** Else a lesson would make a deleted task anew as one of labels, which reads no half-rolled wheel. */
+export async function makeMissingTasks(status) {
+  if (status.reading.kind !== "digits") return;
+  for (const task of tasksOf(status))
+    if (!state.tasks.has(task)) await put(taskPath(task), { kind: "number", scale: DIGIT });
+}
 
 /** Whether a task was taught for such a reading, as one is that has outlived its watch. */
 function suits(task, reading) {

@@ -8,6 +8,7 @@ import { confirmed, dialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { counted, quoted } from "../ui/wording.js";
 import { valueWords } from "./links.js";
+import { makeMissingTasks } from "./tasks.js";
 
 // In steps of the last part: a typed reading that moves a rising value further is asked about.
 const USUAL_CORRECTION = 100;
@@ -16,7 +17,8 @@ export const readingInput = (attributes) =>
   textInput({ inputmode: "decimal", required: true, enterkeyhint: "done", ...attributes });
 
 /** Post to a capture's or an event's `path`, as one change to all the tasks of the watch. */
-export function teachParts(status, path, fields) {
+export async function teachParts(status, path, fields) {
+  await makeMissingTasks(status);
   function reporting(receipt) {
     if (!receipt) return {};
     const news = (receipt.parts ?? [receipt]).filter((part) => part.status !== "duplicate");

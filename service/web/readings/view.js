@@ -2,15 +2,16 @@
 
 import { Refusal } from "../app/api.js";
 import { colourOf, labelsOf } from "../app/labels.js";
-import { poll } from "../app/poll.js";
+import { everyTick, poll } from "../app/poll.js";
 import { follow, refresh, state, watchNamed } from "../app/state.js";
 import { editCamera } from "../cameras/form.js";
 import { button, field, form } from "../ui/controls.js";
-import { h, redraw } from "../ui/dom.js";
+import { h, redraw, setText } from "../ui/dom.js";
 import { pickLabel } from "../ui/label-picker.js";
 import { labelMark, nothingYet, verdictBadge } from "../ui/marks.js";
 import { complain } from "../ui/toast.js";
-import { prose } from "../ui/wording.js";
+import { duration, FRESH_SECONDS, prose } from "../ui/wording.js";
+import { lostViews } from "../watches/actions.js";
 import { watchList } from "../watches/list.js";
 import { watchPlace } from "../watches/place.js";
 import { readingForm } from "./form.js";
@@ -31,6 +32,17 @@ export function readingPlace(watch, step) {
     state.sourcesEditable && button("Add a camera", () => editCamera(), { look: ".primary" });
   const why = "A meter or a count needs a camera that stays in its place.";
   return { title: "No camera", view: () => nothingYet("source", "There is no camera", why, add) };
+}
+
+/** The picture is live, but the answers are of the watch's last look. */
+function remarkOn({ paused, problem, prediction, state: shown, age }, isLive) {
+  if (paused) return "It is paused.";
+  if (problem) return problem;
+  if (!isLive) return "The camera has sent no new picture.";
+  if (!prediction) return "It has not looked yet.";
+  const when = age > FRESH_SECONDS ? `${duration(age)} ago` : "just now";
+  const differs = prediction.verdict !== "unknown" && prediction.label !== shown;
+  return differs ? `It looked ${when}, and read ${prediction.label}.` : `It looked ${when}.`;
 }
 
 function readingView(watch, signal) {
@@ -90,20 +102,21 @@ function readingView(watch, signal) {
         look: part.verdict ?? "unknown",
       })),
     );
-    const latest = prediction?.verdict === "unknown" ? null : prediction?.label;
     const title = shown === "unknown" ? "Unknown" : valueWords(status, shown);
-    const text = !prediction
-      ? "Teach it, and its answer appears here."
-      : latest && latest !== shown && `The latest look gave ${latest}.`;
-    redraw(said, [title, prediction?.verdict, text], () => [
-      h(".row", h("h2.said", h("bdi", title)), prediction && verdictBadge(prediction.verdict)),
-      h("p.muted.small", prose(text || "")),
+    const isLive = status.online && picture.isLive();
+    const [verdict, text] = [isLive && prediction?.verdict, remarkOn(status, isLive)];
+    redraw(said, [title, verdict, text], () => [
+      h(".row", h("h2.said", h("bdi", title)), verdict && verdictBadge(verdict)),
+      h("p.muted.small", prose(text)),
     ]);
-    hint.textContent = !isMeter
-      ? "Choose a label, and tap the boxes that show it. A dashed one is in doubt."
-      : isFrozen()
-        ? "The picture stands still while you type."
-        : "Type all that the parts show. One more decimal says how far the last has turned.";
+    setText(
+      hint,
+      !isMeter
+        ? "Choose a label, and tap the boxes that show it. A dashed one is in doubt."
+        : isFrozen()
+          ? "The picture stands still while you type."
+          : "Type all that the parts show. One more decimal says how far the last has turned.",
+    );
     const labels = [...new Set([...labelsOf(task).map(({ label }) => label), chosen])];
     redraw(choices, [labels, chosen], () => {
       const choice = (label) =>
@@ -124,12 +137,14 @@ function readingView(watch, signal) {
   }
 
   follow(draw, signal);
+  everyTick(draw, signal);
   poll(refresh, CHECK_SECONDS, signal);
   const typing = form(
     teachAll,
     h(".row.joined", field("Reading", typed), h("button.button.primary", "Teach")),
   );
-  return h(
+  const watches = () => state.watches.filter((one) => one.watch === watch);
+  const view = h(
     ".teach-view.reading-view",
     picture.element,
     h(
@@ -140,6 +155,7 @@ function readingView(watch, signal) {
       hint,
       more,
     ),
-    watchList(() => state.watches.filter((one) => one.watch === watch), signal, { compact: true }),
+    watchList(watches, signal, { compact: true }),
   );
+  return [lostViews(watches, signal), view];
 }

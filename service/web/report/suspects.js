@@ -3,10 +3,9 @@
 import { examplePath } from "../app/api.js";
 import { forget, markRight, relabel } from "../app/changes.js";
 import { showExample } from "../examples/example.js";
-import { elsewhere } from "../pools/pool.js";
 import { button, iconButton } from "../ui/controls.js";
 import { h, keyedList } from "../ui/dom.js";
-import { thumbnail } from "../ui/marks.js";
+import { elsewhere, thumbnail } from "../ui/marks.js";
 import { number, percent, quoted } from "../ui/wording.js";
 
 const AT_A_TIME = 8;

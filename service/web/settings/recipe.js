@@ -6,6 +6,7 @@ import { FIELD_NAMES } from "../app/messages.js";
 import { poll } from "../app/poll.js";
 import { follow, isNumberTask, refresh, state, titleOf } from "../app/state.js";
 import { button, field, form, numberInput, numberOf, select } from "../ui/controls.js";
+import { confirmed } from "../ui/dialog.js";
 import { h, redraw } from "../ui/dom.js";
 import { facts, waiting } from "../ui/marks.js";
 import { toast } from "../ui/toast.js";
@@ -79,6 +80,14 @@ const FOR_NUMBERS = {
 
 let schema = null;
 
+/** A task of the first release leaves its network for good, so that is asked about. */
+export function mayRetrain(task) {
+  const consequence =
+    "Its examples stay, but some of its answers may change. Only a backup brings the old ones back.";
+  const isOlder = state.tasks.get(task)?.model.upgrade;
+  return !isOlder || confirmed("Retrain this older task?", consequence, "Retrain it");
+}
+
 export function recipeCard(task, signal) {
   const [editor, chosen] = [h("div"), h("div")];
   function draw() {
@@ -131,6 +140,7 @@ function recipeForm(task, recipe) {
   }
 
   async function retrain() {
+    if (!(await mayRetrain(task))) return;
     const send = (options) => post(`${taskPath(task)}/retrain`, { recipe: read() }, {}, options);
     const said = (receipt) => ({
       also: receipt && `Retrained ${titleOf(task)} on ${counted(receipt.examples, "example")}.`,

@@ -26,12 +26,15 @@ import { recipeCard } from "./recipe.js";
 export function settingsView(task, signal) {
   return h(
     ".columns",
-    !isFlawTask(task) && recipeCard(task, signal),
     h(
       ".stack",
       basics(task, signal),
       sensitivity(task, signal),
       !isFlawTask(task) && poolCard(task, signal),
+    ),
+    h(
+      ".stack",
+      !isFlawTask(task) && recipeCard(task, signal),
       backup(task),
       modelFile(task, signal),
       deletion(task),
@@ -159,7 +162,7 @@ function deletion(task) {
   async function erase() {
     const [title, watches] = [titleOf(task), watchesAsking(task).length];
     const also = watches
-      ? ` It is used by ${watches === 1 ? "a watch" : `${watches} watches`}.`
+      ? ` It is used by ${watches === 1 ? "a watch" : `${watches} watches`}. To start afresh with the same settings, forget them all under Examples.`
       : "";
     const { examples, pool } = state.tasks.get(task);
     const what = pool ? "its own examples, here and in its pool" : counted(examples, "example");

@@ -1,6 +1,6 @@
 // One row for each label: its count, its confidence bar, and the button that teaches it.
 
-import { Change, change, knownWords } from "../app/changes.js";
+import { change, Change, knownWords } from "../app/changes.js";
 import { addLabel, colourOf, isFixedLabel, labelsOf, removeLabel } from "../app/labels.js";
 import { isFlawTask, refresh } from "../app/state.js";
 import { onDrop } from "../files/dropping.js";
@@ -40,7 +40,7 @@ export function labelRows(live) {
     const labels = labelsOf(live.task);
     show(labels);
     typed.placeholder = isFlawTask(live.task)
-      ? "A flaw, such as cracked"
+      ? "A kind of flaw"
       : (["A label, such as open", "Another, such as closed"][labels.length] ?? "Another label");
   });
   const adding = form(add, h(".row.joined", typed, h("button.button", icon("plus"), "Add label")));
@@ -59,7 +59,9 @@ function row(live, label) {
   const drop = iconButton("close", `Remove ${label}`, () => removeLabel(task, label));
   const renaming = { title: `Rename ${label}`, onclick: () => renameLabel(task, label) };
   const text = h("strong", h("bdi", label));
-  const name = isFixedLabel(task, label) ? text : h("button.name", renaming, text, icon("edit"));
+  const name = isFixedLabel(task, label)
+    ? h(".name", text)
+    : h("button.name", renaming, text, icon("edit"));
   const element = h(
     "li.label",
     h(".about", name, share, meter, count),

@@ -189,7 +189,8 @@ export class Live extends EventTarget {
   }
 
   #keepUp() {
-    if (this.choice?.kind === "watch" && !this.watch) this.choose(null);
+    if (this.choice?.kind === "watch" && !this.watch)
+      this.choose({ kind: "source", name: this.input.source });
     else if (this.watch && this.watch.source !== this.input.source) this.choose(this.choice);
     if (!this.#unsaved && `${this.#storedRegion}` !== `${this.#stored}`)
       this.region = this.#stored = this.#storedRegion;

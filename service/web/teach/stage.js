@@ -1,6 +1,6 @@
 // The picture, with the choice of input above it and its tools below.
 
-import { state, watchesOf } from "../app/state.js";
+import { state, watchesAsking, watchesOf } from "../app/state.js";
 import { editCamera } from "../cameras/form.js";
 import { pickFiles } from "../files/picking.js";
 import { heatMap } from "../flaws/teach.js";
@@ -9,6 +9,7 @@ import { button, chip, iconButton } from "../ui/controls.js";
 import { h, redraw } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { nothingYet, waiting } from "../ui/marks.js";
+import { quoted } from "../ui/wording.js";
 import { editWatch } from "../watches/form.js";
 import { hasCamera } from "./camera.js";
 import { watchOutlines } from "./outlines.js";
@@ -16,6 +17,8 @@ import { MIDDLE, regionEditor } from "./region.js";
 import { noPicture, screen } from "./screen.js";
 
 const isPhone = () => matchMedia("(pointer: coarse)").matches;
+
+const readingOf = (task) => watchesAsking(task).find(({ parts }) => parts);
 
 export function stage(live) {
   const outlines = watchOutlines((status) => {
@@ -58,7 +61,14 @@ export function stage(live) {
     });
     redraw(
       cover,
-      [visible, Boolean(choice), Boolean(picture), problem?.message],
+      [
+        visible,
+        Boolean(choice),
+        Boolean(picture),
+        problem?.message,
+        readingOf(live.task)?.watch,
+        state.sources[0]?.source,
+      ],
       () => !visible && absence(live),
     );
     const saved = live.isAsWatched;
@@ -100,7 +110,7 @@ function chips(live, offered) {
     offered.map(([kind, name]) =>
       way(kind, [h("span.unseen", `${kind} `), name], ...choosing(kind, name)),
     ),
-    hasCamera() && way("camera", "This camera", ...choosing("camera")),
+    hasCamera() && way("camera", isPhone() ? "This phone" : "Webcam", ...choosing("camera")),
     !hasCamera() &&
       isPhone() &&
       way("camera", "Take a photo", false, () => pickPhoto(live, "environment")),
@@ -121,11 +131,29 @@ function absence(live) {
 }
 
 function invitation(live) {
+  const reading = readingOf(live.task);
+  if (reading) {
+    const link = h("a.button.primary", { href: liveLink(reading) }, `Open ${reading.watch}`);
+    return nothingYet(
+      "watch",
+      `It reads the parts of ${reading.watch}`,
+      "They are taught on that watch's page.",
+      link,
+    );
+  }
   const source = state.sources[0]?.source;
   const ways = [
-    source && ["source", `Use ${source}`, () => live.choose({ kind: "source", name: source })],
+    source && [
+      "source",
+      `Use ${quoted(source)}`,
+      () => live.choose({ kind: "source", name: source }),
+    ],
     !source && state.sourcesEditable && ["source", "Add a camera", () => addCamera(live)],
-    hasCamera() && ["camera", "Use this camera", () => live.choose({ kind: "camera" })],
+    hasCamera() && [
+      "camera",
+      isPhone() ? "Use this phone" : "Use the webcam",
+      () => live.choose({ kind: "camera" }),
+    ],
     !hasCamera() && isPhone() && ["camera", "Take a photo", () => pickPhoto(live, "environment")],
     ["photo", "Choose a photo", () => pickPhoto(live)],
   ].filter(Boolean);

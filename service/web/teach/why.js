@@ -3,11 +3,10 @@
 import { examplePath } from "../app/api.js";
 import { colourOf } from "../app/labels.js";
 import { showExample } from "../examples/example.js";
-import { withUnit } from "../numbers/values.js";
-import { elsewhere } from "../pools/pool.js";
+import { roughly, withUnit } from "../numbers/values.js";
 import { dialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { bar, thumbnail, verdictBadge } from "../ui/marks.js";
+import { bar, elsewhere, thumbnail, verdictBadge } from "../ui/marks.js";
 import { number, percent, quoted } from "../ui/wording.js";
 
 export async function showWhy(live) {
@@ -16,7 +15,7 @@ export async function showWhy(live) {
   if (verdict === "unknown") return void dialog("Why Unknown?", () => whyUnknown(task, novelty));
   const strongest = explanation[0]?.push;
   const claim = tolerance
-    ? `${withUnit(task, label)}, give or take ${tolerance}.`
+    ? `${withUnit(task, label)}, give or take ${roughly(task, tolerance)}.`
     : `${percent(confidence)} for ${quoted(label)}.`;
   const reason =
     (close) =>
@@ -41,7 +40,7 @@ export async function showWhy(live) {
     explanation.length
       ? h(
           "p",
-          "These examples pushed it most towards that answer. If one has the wrong label, open it and put it right.",
+          "These examples pushed it most towards that answer. If one was taught wrongly, open it and put it right.",
         )
       : h("p", "No example speaks for this answer: it is only the least unlikely one."),
     h("ol.reasons", explanation.map(reason(close))),

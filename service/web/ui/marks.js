@@ -11,7 +11,11 @@ export const verdictBadge = (verdict) =>
 
 /** `bdi` keeps a right-to-left label from reordering the words around it. */
 export const labelMark = (task, label) =>
-  h("span.mark", { "--colour": colourOf(task, label), title: label }, h("bdi", label));
+  h(
+    `span.mark${label.length > 24 ? ".long" : ""}`,
+    { "--colour": colourOf(task, label), title: label },
+    h("bdi", label),
+  );
 
 /** The number that it stands for is always written beside it. */
 export const bar = (share, colour) =>
@@ -62,3 +66,7 @@ export const facts = (pairs) =>
     "dl.facts",
     pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
   );
+
+/** In the place of a picture that only its owner has. */
+export const elsewhere = ({ id, device }) =>
+  h(".elsewhere", h("span", "On ", h("strong", device)), h("code", id.split("@")[0].slice(0, 12)));

@@ -46,6 +46,9 @@ export function forgetLatest() {
   latest = null;
 }
 
+// On a phone it would cover the next page's bar.
+addEventListener("hashchange", () => latest || place.querySelector(".bad")?.remove());
+
 async function takeBack({ undo, tasks }) {
   latest = null;
   fill(place);

@@ -14,10 +14,10 @@ export const percent = (share) => `${Math.min(Math.round(100 * share), share < 1
 export const quoted = (label) => `“${label}”`;
 
 /** The time of day, with the date unless it is today's. */
-export function moment(seconds) {
+export function moment(seconds, timeStyle = "short") {
   const time = new Date(1000 * seconds);
   const today = time.toDateString() === new Date().toDateString();
-  return time.toLocaleString([], { dateStyle: today ? undefined : "medium", timeStyle: "short" });
+  return time.toLocaleString([], { dateStyle: today ? undefined : "medium", timeStyle });
 }
 
 /** A length of time, roughly. */

@@ -72,7 +72,10 @@ async function showChanges(tasks) {
     function update({ summary, pictures, owners: latest }) {
       owners = latest;
       setText(words, summary);
-      setText(when, `${moment(time)}${pictures ? ` · keeps ${counted(pictures, "picture")}` : ""}`);
+      setText(
+        when,
+        `${moment(time, "medium")}${pictures ? ` · keeps ${counted(pictures, "picture")}` : ""}`,
+      );
       erasing.hidden = !pictures;
     }
     return { element: h("li", h("div", words, when), erasing, undoing), update };

@@ -4,8 +4,9 @@ import { get, post, remove, taskPath } from "../app/api.js";
 import { change, changeEach, unlessGone } from "../app/changes.js";
 import { labelsOf } from "../app/labels.js";
 import { poll } from "../app/poll.js";
-import { follow, isNumberTask, watchesAsking } from "../app/state.js";
+import { follow, isNumberTask, watchesAsking, watchNamed } from "../app/state.js";
 import { withUnit } from "../numbers/values.js";
+import { liveLink } from "../readings/links.js";
 import { button, iconButton } from "../ui/controls.js";
 import { h, keyedList, redraw, setText } from "../ui/dom.js";
 import { pickLabel } from "../ui/label-picker.js";
@@ -77,7 +78,7 @@ export function reviewView(task, signal) {
           ),
         );
         if (any) return h(".row.apart", about, button("Dismiss all", dismissAll));
-        if (doubting.length) return stillUnsure(task, doubting);
+        if (doubting.length) return stillUnsure(doubting);
         const how = watched
           ? ""
           : " This task has no watch yet: choose a source on the Teach tab, and press Watch this.";
@@ -96,12 +97,12 @@ export function reviewView(task, signal) {
 
 const isUnsure = ({ online, prediction }) => online && prediction && prediction.verdict !== "sure";
 
-const stillUnsure = (task, watches) =>
+const stillUnsure = (watches) =>
   nothingYet(
     "unsure",
     `${watches.length > 1 ? `${watches.length} watches are` : `${watches[0]} is`} still not sure`,
     "No frame waits here. Frames like those just reviewed are left out, and so are all when storage is low.",
-    h("a.button.primary", { href: `#/tasks/${task}/teach/${watches[0]}` }, "Teach it as it is now"),
+    h("a.button.primary", { href: liveLink(watchNamed(watches[0])) }, "Teach it as it is now"),
   );
 
 function card(task, { id, watch, time }, reload) {

@@ -2,9 +2,10 @@
 
 import { post, taskPath } from "../app/api.js";
 import { setOptions } from "../app/changes.js";
-import { follow, refresh, state, watchesAsking } from "../app/state.js";
+import { follow, refresh, state, titleOf, watchesAsking } from "../app/state.js";
 import { examplesView } from "../examples/view.js";
 import { reportView } from "../report/view.js";
+import { mayRetrain } from "../settings/recipe.js";
 import { settingsView } from "../settings/view.js";
 import { teachView } from "../teach/view.js";
 import { button } from "../ui/controls.js";
@@ -12,7 +13,9 @@ import { confirmed } from "../ui/dialog.js";
 import { h, redraw } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { notice } from "../ui/marks.js";
-import { prose } from "../ui/wording.js";
+import { toast } from "../ui/toast.js";
+import { counted, prose } from "../ui/wording.js";
+import { lostViews } from "../watches/actions.js";
 import { reviewCount, reviewView } from "./review.js";
 
 export const TABS = {
@@ -48,13 +51,17 @@ export function taskView(task, tab, detail, signal) {
     const refitting = refitSince !== null && performance.now() - refitSince > LONG_REFIT_MS;
     document.body.classList.toggle("refitting", refitting);
     const drifting = watchesAsking(task)
-      .filter(({ drift }) => drift)
+      .filter(({ drift, view }) => drift && view !== "lost")
       .map(({ watch }) => watch);
     const failure = now === "failed" && error;
     redraw(notices, { failure, notes, upgrade, offer, drifting }, (facts) => draw(task, facts));
   }, signal);
   signal.addEventListener("abort", () => document.body.classList.remove("refitting"));
-  return [notices, TABS[tab].view(task, signal, detail)];
+  return [
+    notices,
+    lostViews(() => watchesAsking(task), signal),
+    TABS[tab].view(task, signal, detail),
+  ];
 }
 
 async function changeToFlaws(task) {
@@ -65,7 +72,11 @@ async function changeToFlaws(task) {
 }
 
 function draw(task, { failure, notes, upgrade, offer, drifting }) {
-  const retrain = () => post(`${taskPath(task)}/retrain`).finally(refresh);
+  async function retrain() {
+    if (!(await mayRetrain(task))) return;
+    const { examples } = await post(`${taskPath(task)}/retrain`).finally(refresh);
+    toast(`Retrained ${titleOf(task)} on ${counted(examples, "example")}.`);
+  }
   return [
     failure && notice("bad", "The last refit failed.", prose(failure), button("Retrain", retrain)),
     notes.map((note) => notice("warn", null, prose(note))),

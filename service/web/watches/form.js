@@ -2,6 +2,7 @@
 
 import { get, put, Refusal, remove, watchPath } from "../app/api.js";
 import { change } from "../app/changes.js";
+import { FIELD_NAMES } from "../app/messages.js";
 import { checkedName, freeName } from "../app/names.js";
 import { isNumberTask, refresh, state, watchNamed } from "../app/state.js";
 import { WHOLE } from "../teach/region.js";
@@ -16,12 +17,12 @@ import { changedKeys, watchSaver } from "./saving.js";
 const USUAL_INTERVAL = 2;
 const SHORTEST_INTERVAL = 0.01;
 const WHEN_UNSURE = [
-  ["guess", "Guess"],
-  ["keep", "Keep state"],
+  ["guess", "Take its best guess"],
+  ["keep", "Keep the last state"],
 ];
 const WHEN_MOVED = [
-  ["true", "Follow"],
-  ["false", "Stay put"],
+  ["true", "Move the region with the scene"],
+  ["false", "Leave the region where it is"],
 ];
 const SIDES = ["Left", "Top", "Right", "Bottom"];
 
@@ -88,11 +89,12 @@ export function editWatch({
 
   const save = () => (watch ? update() : create());
 
-  async function erase() {
+  async function erase(close) {
     const { events } = await get(`${watchPath(watch)}/history`, { limit: 1 }, 30);
     const consequence =
       "Its history is erased for good. An undo brings back the watch and its frames for review.";
     if (events.length && !(await confirmed(`Delete ${watch}?`, consequence, "Delete"))) return;
+    close();
     await change(
       task,
       (options) => remove(watchPath(watch), options),
@@ -103,6 +105,22 @@ export function editWatch({
     );
   }
 
+  const more = [
+    field(FIELD_NAMES.when_unsure, unsure),
+    field(FIELD_NAMES.align, moved),
+    isNumberTask(task) &&
+      !parts &&
+      field(FIELD_NAMES.dead_band, band, "If empty, 1 to 2% of the scale."),
+    !parts &&
+      h(
+        "fieldset",
+        h("legend", "Region, in percent"),
+        h(
+          ".fields.four",
+          sides.map((input, place) => field(SIDES[place], input)),
+        ),
+      ),
+  ];
   return dialog(watch ? `Edit ${watch}` : "New watch", (close) =>
     form(
       async () => close(await save()),
@@ -118,31 +136,14 @@ export function editWatch({
           field("Look every (s)", every, "If empty, only when it is triggered."),
           field("Hold (s)", steady, "How long a new state must last."),
         ),
-        h(".fields", field("When unsure", unsure), field("After a knock", moved)),
-        isNumberTask(task) &&
-          !parts &&
-          field(
-            "Dead band",
-            band,
-            "A smaller move changes nothing. If empty, 1 to 2% of the scale.",
-          ),
-        !parts && [
-          h(
-            "details",
-            h("summary", "Region, in percent"),
-            h(
-              ".fields.four",
-              sides.map((input, place) => field(SIDES[place], input)),
-            ),
-          ),
-          following.element,
-        ],
+        h("details", h("summary", "More settings"), h(".stack", more)),
+        !parts && following.element,
       ],
       [
         h("button.button.primary", "Save watch"),
-        watch && button("Rename", async () => (await renameWatch(watch)) && close()),
+        watch && button("Rename", () => renameWatch(watch).then((name) => name && close(name))),
         watch &&
-          button("Delete watch", () => erase().finally(close), {
+          button("Delete watch", () => erase(close), {
             drawing: "trash",
             look: ".danger",
           }),

@@ -1,16 +1,14 @@
 // Cards that show the state of each watch.
 
-import { post, watchPath } from "../app/api.js";
-import { follow, refresh, state as device } from "../app/state.js";
+import { follow, state as device } from "../app/state.js";
 import { historyLink } from "../history/event.js";
 import { liveLink, valueWords } from "../readings/links.js";
 import { button, iconButton } from "../ui/controls.js";
 import { h, keyedList, redraw } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { labelMark } from "../ui/marks.js";
-import { toast } from "../ui/toast.js";
+import { labelMark, verdictBadge } from "../ui/marks.js";
 import { counted, duration, moment, percent, prose, quoted } from "../ui/wording.js";
-import { pauseButton } from "./actions.js";
+import { acceptButton, canAccept, pauseButton, triggerButton } from "./actions.js";
 import { editWatch } from "./form.js";
 import { watchPictures } from "./picture.js";
 import { watchSaver } from "./saving.js";
@@ -94,16 +92,14 @@ function describe({
   const pace = interval ? `every ${interval} s` : "when it is triggered";
   const remarks = [
     known && `Last known: ${quoted(known.state)}, at ${moment(known.time)}.`,
-    problem,
+    !paused && problem,
     view !== "lost" && movement(shift),
     slowed && `Slowed: ${slowed}`,
   ];
   return [
     h(
       ".row.state",
-      state === "unknown"
-        ? h("span.badge.unknown", icon("unknown"), "Unknown")
-        : labelMark(task, words),
+      state === "unknown" ? verdictBadge(state) : labelMark(task, words),
       paused && h("span.badge", icon("pause"), "Paused"),
       !online && !paused && h("span.badge.bad", "Offline"),
       online && !live && h("span.badge", "Not confirmed yet"),
@@ -114,12 +110,13 @@ function describe({
     ),
     !paused && h("p.small.muted", `Looks at ${source} ${pace}.`),
     remarks.filter(Boolean).map((remark) => h("p.small.muted", prose(remark))),
-    view === "lost" && online && acceptance(watch, source),
+    canAccept({ view, online }) && h(".row", acceptButton({ watch, source })),
     root && h("p.small.muted.topic", "Topic ", h("code", `${root}/watches/${watch}/state`)),
     h(
       ".row.foot",
       h("a.button", { href: historyLink(watch), "aria-label": `History of ${watch}` }, "History"),
       pauseButton(watch, paused),
+      !interval && !paused && triggerButton(watch),
     ),
     sensor && following(watch, sensor, agreement),
   ];
@@ -131,15 +128,6 @@ function movement({ x, y, degrees }) {
   const ways = [far >= 0.005 && percent(far), turn >= 0.5 && `${turn.toFixed(1)}°`];
   const words = ways.filter(Boolean).join(" and ");
   return words && `The camera has moved by ${words}, and the region has followed.`;
-}
-
-function acceptance(watch, source) {
-  async function accept() {
-    await post(`${watchPath(watch)}/accept`);
-    await refresh();
-    toast(`Accepted the new view of ${source}. Check that its regions are in the right places.`);
-  }
-  return h(".row", button("Accept new view", accept, { look: ".primary" }));
 }
 
 function following(watch, sensor, agreement) {

@@ -23,16 +23,29 @@ export function watchPictures(watches, signal) {
   }
 
   async function fetchAll() {
-    for (const { watch, online, state, region_now: region } of watches()) {
+    for (const {
+      watch,
+      online,
+      state,
+      region_now: region,
+      interval,
+      prediction,
+      age,
+    } of watches()) {
       const picture = pictures.get(watch);
       if (!picture || !online || signal.aborted) continue;
       if (picture.image.getBoundingClientRect().top > innerHeight) continue;
-      const subject = `${state} ${region}`;
+      // A triggered watch's state is of the frame that it saw then, and the part may have gone since.
+      const seen = !interval;
+      if (seen && age === null) continue;
+      const subject = `${state} ${region} ${seen && prediction?.id}`;
       if (picture.subject === subject && performance.now() - picture.asked < REFETCH_MS) continue;
       Object.assign(picture, { subject, asked: performance.now() });
-      const blob = await getPicture(`${watchPath(watch)}/image`, { size: 480 }).catch(() => null);
+      const blob = await getPicture(`${watchPath(watch)}/image`, { size: 480, seen }).catch(
+        () => null,
+      );
       if (!blob) continue;
-      picture.taken = performance.now();
+      picture.taken = performance.now() - (seen ? 1000 * age : 0);
       picture.image.classList.toggle("loaded", await showBlob(picture.image, blob));
     }
   }

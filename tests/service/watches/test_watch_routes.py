@@ -74,6 +74,16 @@ def test_pictures_of_a_source_and_of_a_region(service, camera):
     assert service.refusal("GET", "/v1/sources/other/image") == (404, "no_source")
 
 
+def test_the_picture_that_a_watch_last_saw(service, camera):
+    service.call("PUT", DOOR, json={"task": "shapes", "source": "cam"})
+    assert service.refusal("GET", f"{DOOR}/image?seen=true") == (404, "no_frame")
+    camera.picture = drawn("bars", side=400)
+    service.call("POST", f"{DOOR}/trigger")
+    camera.picture = drawn("ring", side=200)
+    wait_until(lambda: size_of(service.request("GET", f"{DOOR}/image")) == (200, 200))
+    assert size_of(service.request("GET", f"{DOOR}/image?seen=true")) == (400, 400)
+
+
 def test_each_trigger_has_its_own_frame_which_can_be_taught_later(service, camera):
     service.call("PUT", DOOR, json={"task": "shapes", "source": "cam"})
     for part, shape in enumerate(["ring", "bars", "ring"]):

@@ -20,7 +20,7 @@ def test_a_second_browser_has_the_region_labels_and_colours_and_undoes(
     page = visit.open("tasks/gate")
     add_labels(page, "ring", MARKUP)
     expect(page.locator(".label")).to_have_count(2)
-    visit.button("Use yard").click()
+    visit.button("Use “yard”").click()
     expect(visit.button("Region")).to_be_visible()
     visit.drag((0.1, 0.1), (0.6, 0.8))
     visit.told("Set the region")
@@ -42,7 +42,7 @@ def test_a_second_browser_has_the_region_labels_and_colours_and_undoes(
         "rows => rows.map((row) => row.style.getPropertyValue('--colour'))"
     )
     assert colours == [f"var(--label-{place})" for place in (0, 1, 3, 2)]
-    phone.button("Use yard").tap()
+    phone.button("Use “yard”").tap()
     expect(phone.button("Clear region")).to_be_visible()
     phone.button("Recent changes").tap()
     expect(listed(other)).to_have_count(6)

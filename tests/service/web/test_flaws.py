@@ -26,6 +26,8 @@ def test_a_task_with_one_label_changes_to_flaws_and_shows_where_they_are(service
     )[3::4]
     assert opacities[0] == 0 < max(opacities)
 
+    assert page.locator(".label .bar").first.bounding_box()["width"] > 100
+
     show(camera, part(0))
     expect(page.locator(".said")).to_have_text("good")
     expect(page.locator(".flaw")).to_have_count(0)

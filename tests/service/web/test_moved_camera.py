@@ -31,7 +31,8 @@ def test_the_region_follows_and_a_lost_view_can_be_accepted(visiting, service, c
     assert float(left) == pytest.approx(0.55, abs=0.003)
 
     visit.button("Edit watch").click()
-    page.get_by_label("When unsure").select_option("keep")
+    page.get_by_text("More settings").click()
+    page.get_by_label("When it is unsure").select_option("keep")
     visit.button("Save watch").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     saved = service.call("GET", PATH)
@@ -42,6 +43,6 @@ def test_the_region_follows_and_a_lost_view_can_be_accepted(visiting, service, c
     expect(card).to_contain_text("View lost")
     page.reload()
     expect(page.locator(".answer")).to_contain_text("view is lost")
-    visit.button("Accept new view").first.dblclick()
+    page.locator(".notices").get_by_role("button", name="Accept new view").dblclick()
     expect(card).not_to_contain_text("View lost")
     expect(card.locator(".state")).to_contain_text("ring")

@@ -4,10 +4,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE
-from tests.support.instruments import meter, side_by_side
+from tests.support.instruments import WHEEL, meter, number_task, row_of, side_by_side
 from tests.support.page import show
 from tests.support.pictures import drawn
 from tests.support.waiting import wait_until
+
+WATER = "/v1/watches/water"
 
 
 def test_a_meter_is_drawn_as_a_row_and_taught_by_typing(visiting, service, camera):
@@ -47,7 +49,7 @@ def test_a_meter_is_drawn_as_a_row_and_taught_by_typing(visiting, service, camer
     visit.button("Add box").click()
     visit.button("Save watch").click()
     expect(page.locator(".said")).to_have_text("123.4 m³")
-    parts = service.call("GET", "/v1/watches/water")["parts"]
+    parts = service.call("GET", WATER)["parts"]
     assert [part["task"] for part in parts] == [None] * 4 + ["water-dial-4"]
     assert service.task("water-dial-4")["scale"]["degrees"] == -360
 
@@ -90,3 +92,99 @@ def test_spaces_are_drawn_one_by_one_and_taught_by_a_tap(visiting, service, came
     expect(page.locator(".said")).to_have_text("1 of 2 free")
     camera.write_bytes(b"no picture")
     expect(page.locator(".stage")).to_contain_text("No picture")
+
+
+def put_meter(service, camera):
+    """Three wheels of one task, and a last one of its own."""
+    show(camera, meter(1234.5))
+    for task in "water", "last":
+        number_task(service, task, WHEEL)
+    parts = row_of(4)
+    parts[-1]["task"] = "last"
+    fields = {"task": "water", "source": "yard", "interval": 0.5, "hold": 0, "parts": parts}
+    return service.call("PUT", WATER, json=fields | {"reading": {"kind": "digits"}})
+
+
+def type_reading(visit, text):
+    expect(visit.page.locator(".stage.showing")).to_be_visible()
+    visit.page.get_by_role("textbox", name="Reading").fill(text)
+    visit.button("Teach").click()
+
+
+def test_a_reading_whose_reply_is_lost_is_undone_whole_after_a_reload(visit, service, camera):
+    put_meter(service, camera)
+    page = visit.open("readings/water")
+    with visit.losing_reply("POST", "**/capture"):
+        type_reading(visit, "1234.5")
+        visit.told("Taught 3 pictures")
+    assert [service.task(task)["examples"] for task in ("water", "last")] == [3, 1]
+    page.reload()
+    visit.button("Recent changes").click()
+    expect(page.locator(".changes li")).to_have_count(1)
+    visit.button("Undo").click()
+    visit.told("Undone")
+    assert [service.task(task)["examples"] for task in ("water", "last")] == [0, 0]
+
+
+def test_a_meters_page_says_when_its_answer_is_not_live(visit, service, camera):
+    put_meter(service, camera)
+    service.call("POST", f"{WATER}/capture?label=1234.5")
+    page = visit.open("readings/water")
+    verdict = page.locator(".answer .badge")
+    expect(page.locator(".stage.showing")).to_be_visible()
+    expect(verdict).to_be_visible()
+    held = []
+    page.route("**/v1/sources/yard/image", lambda route: held.append(route))
+    expect(page.locator(".answer")).to_contain_text("The camera has sent no new picture")
+    expect(page.locator(".age")).to_contain_text("s old")
+    expect(verdict).to_have_count(0)
+    page.unroute("**/v1/sources/yard/image")
+    expect(verdict).to_be_visible()
+    visit.button("Pause water").click()
+    expect(page.locator(".answer")).to_contain_text("It is paused")
+
+
+def test_an_edit_keeps_the_order_of_the_digits_and_what_was_changed_elsewhere(
+    visit, service, camera
+):
+    before = put_meter(service, camera)
+    page = visit.open("readings/water/parts")
+    page.get_by_role("button", name="Part 1", exact=True).click()
+    visit.button("Remove box").click()
+    page.get_by_label("Wheels in it").fill("1")
+    visit.drag((0.3, 0.1), (0.45, 0.9))
+    service.call("PUT", WATER, json=before | {"reading": {"kind": "digits", "unit": "L"}})
+    visit.button("Save watch").click()
+    visit.told("Saved the watch water")
+    saved = service.call("GET", WATER)
+    lefts = [part["region"][0] for part in saved["parts"]]
+    assert lefts == pytest.approx([0, 0.3, 0.5, 0.75], abs=0.02)
+    assert saved["reading"]["unit"] == "L"
+
+    page.get_by_role("link", name="Edit reading").click()
+    page.get_by_label("Unit").fill("kWh")
+    service.call("PUT", WATER, json=saved | {"reading": {"kind": "digits", "decimals": 2}})
+    visit.button("Save watch").click()
+    expect(page.locator(".problem")).to_contain_text("“Reading” changed elsewhere")
+    assert service.call("GET", WATER)["reading"]["decimals"] == 2
+
+
+def test_a_meter_and_its_task_outlive_each_other(visit, service, camera):
+    put_meter(service, camera)
+    service.call("DELETE", "/v1/tasks/water")
+    page = visit.open("readings/water")
+    expect(page.locator(".watches")).to_contain_text("water")
+    page.reload()
+    type_reading(visit, "1234.5")
+    visit.told("to 4 parts")
+    assert service.task("water")["kind"] == "number"
+    visit.open("tasks/water")
+    expect(page.get_by_role("link", name="Open water")).to_be_visible()
+
+    service.call("DELETE", WATER)
+    visit.open("readings")
+    page.get_by_label("Name").fill("water")
+    visit.button("Add box").click()
+    visit.button("Save watch").click()
+    expect(page.locator(".said")).to_be_visible()
+    assert service.call("GET", WATER)["task"] == "water"

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from pathlib import Path
 
 import onnx
 from playwright.sync_api import expect
@@ -86,3 +87,24 @@ def test_a_task_is_saved_as_onnx_or_told_why_not(service, visiting):
         visit.button("Save as ONNX").tap()
     assert download.value.suggested_filename == "shapes.onnx"
     assert [each.name for each in onnx.load(download.value.path()).graph.output] == ["scores"]
+
+
+def test_a_task_of_the_first_release_is_retrained_only_once_that_is_confirmed(visit, service):
+    archive = Path(__file__).parents[2] / "formats/1/archive.zip"
+    service.call("POST", "/v1/import", data=archive.read_bytes())
+    tasks = service.call("GET", "/v1/tasks")["tasks"]
+    task = next(
+        each["task"]
+        for each in tasks
+        if each["model"]["upgrade"] and each["recipe"]["features"] == "edges"
+    )
+    page = visit.open(f"tasks/{task}/settings")
+    for name in "Save and retrain", "Retrain":
+        visit.button(name).click()
+        visit.button("Cancel").click()
+        expect(visit.button(name)).not_to_have_attribute("aria-busy", "true")
+        assert service.task(task)["model"]["upgrade"]
+    visit.button("Retrain").click()
+    visit.button("Retrain it").click()
+    visit.told("Retrained")
+    expect(page.get_by_text("this older task")).to_have_count(0)

@@ -39,7 +39,7 @@ def test_each_hold_records_one_group_from_the_browsers_camera(visit, service):
     service.create("hand")
     page = visit.open("tasks/hand")
     add_labels(page, "one", "two")
-    visit.button("Use this camera").click()
+    visit.button("Use the webcam").click()
     expect(visit.button("Pause")).to_be_visible()
     recording = page.locator(".recording", has_text=re.compile(r"[2-9]|\d\d"))
 
@@ -73,7 +73,7 @@ def test_a_phone_on_plain_http_takes_photos_and_sees_each_verdict(service, visit
     page = visit.open("tasks/shapes")
     with page.expect_file_chooser() as chooser:
         visit.button("Take a photo").tap()
-    expect(visit.button("This camera")).to_have_count(0)
+    expect(visit.button("This phone")).to_have_count(0)
     assert chooser.value.element.get_attribute("capture") == "environment"
     chooser.value.set_files(photo("a.jpg", drawn("ring", 3)))
     expect(page.locator(".answer .row")).to_have_text("ringSure")

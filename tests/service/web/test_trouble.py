@@ -56,7 +56,7 @@ def test_a_hidden_tab_asks_for_nothing(service, visiting):
     visit = visiting(service)
     visit.page.clock.install()
     page = visit.open("tasks/gate")
-    visit.button("Use yard").click()
+    visit.button("Use “yard”").click()
     expect(page.locator(".answer .badge")).to_be_visible()
     # Counted in the page, where no request is ever still on its way to us.
     page.evaluate(
@@ -116,6 +116,7 @@ def test_a_camera_that_hangs_and_a_broker_that_is_away(visiting, tmp_path, broke
             wait_until(lambda: not service.call("GET", "/v1/mqtt")["connected"])
             visit.look_again()
             expect(page.locator("#connection")).to_contain_text("broker is not connected")
+            expect(page.locator("#connection")).to_contain_text(str(broker.port))
             page.close()
 
 
@@ -124,7 +125,7 @@ def test_a_second_hang_is_noticed_as_soon_as_the_first(service, visiting):
     visit = visiting(service)
     visit.page.clock.install()
     page = visit.open("tasks/gate")
-    visit.button("Use yard").click()
+    visit.button("Use “yard”").click()
     expect(page.locator(".said")).to_be_visible()
     held = []
     page.route("**/v1/sources/yard/image", lambda route: held.append(route))

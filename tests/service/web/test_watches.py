@@ -13,7 +13,7 @@ from tests.support.waiting import wait_until
 def test_a_region_is_drawn_by_mouse_or_keys_and_becomes_a_watch(visit, service):
     service.create("gate", lessons=lessons(2))
     page = visit.open("tasks/gate")
-    visit.button("Use yard").click()
+    visit.button("Use “yard”").click()
     expect(visit.button("Region")).to_be_visible()
 
     def saved():
@@ -218,3 +218,32 @@ def test_teach_on_a_watch_stores_the_frame_on_screen(
     shown, newer = (abs(pixels(picture) - pixels(one)).mean() for one in (on_screen, later))
     assert shown < newer / 4
     assert taught["origin"] == ("capture:gate" if still_kept else "http")
+
+
+def test_a_triggered_watch_is_tried_and_shown_with_the_frame_that_it_judged(visit, service, camera):
+    service.create("gate", lessons=lessons(3))
+    service.call("PUT", "/v1/watches/gate", json={"task": "gate", "source": "yard"})
+    page = visit.open()
+    visit.button("Look now, with gate").click()
+    visit.told("sees “ring”")
+    show(camera, drawn("bars", 1, side=100))
+    page.reload()
+    expect(page.locator(".covers .loaded")).to_have_js_property("naturalWidth", 256)
+
+
+def test_a_watch_is_renamed_in_latin_letters_though_the_reply_is_lost(visit, service):
+    service.create("gate")
+    service.call("PUT", "/v1/watches/gate", json={"task": "gate", "source": "yard"})
+    page = visit.open("tasks/gate/teach/gate")
+    visit.button("Edit gate").click()
+    visit.button("Rename").click()
+    form = page.get_by_role("dialog", name="Rename gate")
+    form.get_by_label("Name").fill("Ворота 1")
+    page.keyboard.press("Enter")
+    expect(form).to_contain_text("letters a to z")
+    form.get_by_label("Name").fill("Entrée 1")
+    with visit.losing_reply("POST", "**/rename"):
+        page.keyboard.press("Enter")
+        visit.told("Renamed the watch gate to entree-1.")
+    expect(visit.button("watch entree-1")).to_have_attribute("aria-pressed", "true")
+    assert [*regions(service)] == ["entree-1"]

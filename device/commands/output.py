@@ -1,6 +1,7 @@
 """What commands show: results on standard output, and all else on standard error."""
 
 import json
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -68,12 +69,11 @@ def print_suspects(headings: Sequence[str], rows: Sequence[Sequence[object]]) ->
 
 def with_progress(items: Iterable[Item], total: int, doing: str) -> Iterator[Item]:
     """A bar on a terminal; in a log, a line for each tenth of a long job."""
-    from rich.console import Console
-    from rich.progress import track
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
 
-    console = Console(stderr=True)
-    if console.is_terminal:
-        yield from track(items, doing, total, console=console, transient=True)
+        yield from track(items, doing, total, console=Console(stderr=True), transient=True)
         return
     for done, item in enumerate(items, 1):
         yield item

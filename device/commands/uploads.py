@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +25,7 @@ def upload(
     client: "Client", path: str, uploads: Sequence[Upload], doing: str
 ) -> Iterator[dict[str, Any]]:
     """Each file's reply in order, with its name added. A refused file has `error`, and is told."""
+    from multiprocessing.pool import ThreadPool
 
     def send(entry: Upload) -> dict[str, Any]:
         file, fields = entry

@@ -22,8 +22,8 @@ def unit_length(values: Floats) -> Floats:
     >>> unit_length(np.array([[3.0, 4.0]]))
     array([0.6, 0.8], dtype=float32)
     """
-    vector = values.astype(np.float32).ravel()
-    length = np.linalg.norm(vector)
+    vector = values.astype(np.float32, copy=False).ravel()
+    length = np.sqrt(vector.dot(vector))
     return vector / length if 1e-12 < length < np.inf else np.zeros_like(vector)
 
 

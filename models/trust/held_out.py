@@ -40,7 +40,7 @@ def held_out(
     result = HeldOut(np.empty(targets.shape), np.empty(len(groups)))
     for batch in _batches(members(groups)):
         everyone = np.concatenate(batch)
-        h = activations(everyone).astype(np.float64)
+        h = activations(everyone).astype(np.float64, copy=False)
         overlap = readout.solve(h) @ h.T
         residuals = targets[everyone] - h @ readout.beta
         start = 0

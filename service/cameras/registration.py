@@ -7,6 +7,7 @@ large tiles; `Edges.likeness` tests one, block by block.
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ _PIXELS = 384 * 216
 BLOCK = 24
 _TILE = 4 * BLOCK
 _WINDOW = np.sqrt(np.outer(*[np.hanning(_TILE)] * 2)).astype(np.float32)
+_BELL, _BOX = np.exp(-0.5 * np.arange(-3, 4) ** 2), np.ones(9)
 _FEWEST_TILES = 4
 # A tile's best match must be this much better than any other. That of a line or a grid is not.
 _DISTINCT = 1.25
@@ -38,16 +40,14 @@ class Edges:
     """A grey picture's edges, as seen through `movement`, a map from our pixels to its own."""
 
     def __init__(self, grey: Image.Image, movement: Matrix | None = None) -> None:
-        from scipy import ndimage
-
         picture, inside = grey.convert("F"), np.ones(grey.size[::-1], bool)
         if movement is not None and not np.allclose(movement, np.eye(3)):
             terms = tuple((movement / movement[2, 2]).flat[:8])
             picture = picture.transform(
                 grey.size, Image.Transform.PERSPECTIVE, terms, Image.Resampling.BICUBIC, 1, -999
             )
-            inside = ndimage.minimum_filter(np.asarray(picture) > -999, 9)
-        down, across = np.gradient(ndimage.gaussian_filter(np.asarray(picture), 1, radius=3))
+            inside = _filtered(np.asarray(picture) <= -999, _BOX) == 0
+        down, across = np.gradient(_filtered(np.asarray(picture), _BELL))
         energy = across**2 + down**2
         # The calmest tenth of a picture tells how steep its noise is.
         noise = math.sqrt(np.quantile(energy[::3, ::3], 0.1))
@@ -57,7 +57,7 @@ class Edges:
         # The blocks that show anything, if only noise; and those with edges well above the noise.
         self.textured = per_block(energy > 1) > 0.03
         self.landmarks = per_block(energy > min(max(2, 9 * noise), 8) ** 2) > 0.03
-        self.field = (field - ndimage.uniform_filter(field, 9)) * inside
+        self.field = (field - _filtered(field, _BOX)) * inside
 
     def likeness(self, other: "Edges") -> NDArray[np.float32]:
         """Each block's correlation with the other picture's, from −1 to 1."""
@@ -73,8 +73,6 @@ def estimate(
 
     `seen` is `grey` through `start`. Only the reference's `usable` blocks are looked for.
     """
-    from scipy import fft
-
     tiles = _tiles(reference.field * usable.repeat(BLOCK, 0).repeat(BLOCK, 1))
     weights = np.abs(tiles) ** 2
     kept = weights.sum(axis=(1, 2)) > 0
@@ -84,12 +82,14 @@ def estimate(
     rows, columns = np.indices(reference.field.shape, np.float32) + 0.5
     pixels = _tiles(columns + 1j * rows, windowed=False)[kept]
     places = np.average(pixels, axis=(1, 2), weights=weights[kept]).astype(complex)
-    spectra = fft.fft2(tiles[kept]).conj()
+    # With no scaling to apply, numpy transforms in double precision, five times as slowly.
+    spectra = np.fft.fft2(tiles[kept], norm="ortho").conj()
     movement = start
     for tolerance in _TOLERANCES:
         if movement is not start:
             seen = Edges(grey, movement)
-        steps, distinct = _peaks(fft.ifft2(spectra * fft.fft2(_tiles(seen.field)[kept])).real)
+        products = spectra * np.fft.fft2(_tiles(seen.field)[kept], norm="ortho")
+        steps, distinct = _peaks(np.fft.ifft2(products, norm="ortho").real)
         before, after = places[distinct], (places + steps)[distinct]
         agreeing = _consensus(before, after, tolerance)
         if agreeing.sum() < _FEWEST_TILES:
@@ -115,6 +115,19 @@ def per_block(values: NDArray[np.generic]) -> NDArray[np.float32]:
     return result
 
 
+def _filtered(values: NDArray[Any], weights: NDArray[np.float64]) -> NDArray[Any]:
+    """A weighted mean about each pixel, mirrored at the edges. Importing scipy's takes 30 MB."""
+    taps = (weights / weights.sum()).astype(np.float32)
+    values = np.pad(values, len(taps) // 2, "symmetric")
+    for _ in range(2):
+        count = len(values) - len(taps) + 1
+        total = taps[0] * values[:count]
+        for start, tap in enumerate(taps[1:], 1):
+            total += tap * values[start : start + count]
+        values = total.T
+    return values
+
+
 def _tiles(field: NDArray[np.complex64], *, windowed: bool = True) -> NDArray[np.complex64]:
     views = np.lib.stride_tricks.sliding_window_view(field, (_TILE, _TILE))
     rows, columns = (
@@ -125,7 +138,7 @@ def _tiles(field: NDArray[np.complex64], *, windowed: bool = True) -> NDArray[np
     return tiles * _WINDOW if windowed else tiles
 
 
-def _peaks(surfaces: NDArray[np.float32]) -> tuple[Points, Flags]:
+def _peaks(surfaces: NDArray[np.floating[Any]]) -> tuple[Points, Flags]:
     """Where each correlation is highest, to a fraction of a pixel, and whether that stands out."""
     steps, distinct = np.zeros(len(surfaces), complex), np.zeros(len(surfaces), bool)
     for number, surface in enumerate(np.fft.fftshift(surfaces, axes=(1, 2))):

@@ -74,7 +74,8 @@ def thumbnail(
     `boxes` are regions of the frame to outline in it.
     """
     shown, file = preview(data, region, max_side), io.BytesIO()
-    draw_boxes(shown, boxes, region)
+    if boxes:
+        draw_boxes(shown, boxes, region)
     shown.save(file, "JPEG", quality=85)
     return file.getvalue()
 
@@ -168,12 +169,19 @@ def _cut(image: Image.Image, box: Box, scale: int, white: int, width: int = 0) -
     """
     left, top, right, bottom = box
     size = _shrunk((0, 0, right - left, bottom - top), scale)[2:]
-    crop = Image.new("RGB", (width or size[0], size[1]))
-    rows = scale * max(1, _STRIP_PIXELS // (scale * (right - left)))
+    width, rows = width or size[0], scale * max(1, _STRIP_PIXELS // (scale * (right - left)))
+
+    def strip(row: int) -> Image.Image:
+        part = to_rgb(image.crop((left, row, right, min(row + rows, bottom))), white)
+        part = part.reduce(scale) if scale > 1 else part
+        if part.width != width:
+            part = part.resize((width, part.height), Image.Resampling.BICUBIC)
+        part.info = {}
+        return part
+
+    if bottom - top <= rows:
+        return strip(top)
+    crop = Image.new("RGB", (width, size[1]))
     for row in range(top, bottom, rows):
-        strip = to_rgb(image.crop((left, row, right, min(row + rows, bottom))), white)
-        strip = strip.reduce(scale) if scale > 1 else strip
-        if strip.width != crop.width:
-            strip = strip.resize((crop.width, strip.height), Image.Resampling.BICUBIC)
-        crop.paste(strip, (0, (row - top) // scale))
+        crop.paste(strip(row), (0, (row - top) // scale))
     return crop

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from service.pictures.geometry import Place, Region
 
@@ -16,6 +16,8 @@ _COLOURS = (255, 200, 0, 0), (255, 170, 0, 70), (255, 30, 30, 100)
 
 def draw_boxes(picture: Image.Image, boxes: Sequence[Region], shown: Place | None) -> None:
     """The boxes are regions of a frame, of which the picture shows one place."""
+    from PIL import ImageDraw  # It loads the font libraries, which most services never need.
+
     left, top, right, bottom = (shown or _WHOLE)[:4]
     scale = picture.width / (right - left), picture.height / (bottom - top)
     pen, width = ImageDraw.Draw(picture), max(2, round(max(picture.size) / 200))

@@ -63,6 +63,8 @@ def open_writer(path: Path) -> sqlite3.Connection:
         "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA busy_timeout = 0;"
         f"PRAGMA journal_size_limit = {_LONGEST_LOG};"
+        # In KiB. Most pages hold pictures that are written once, and the kernel caches them too.
+        "PRAGMA cache_size = -512;"
     )
     return connection
 

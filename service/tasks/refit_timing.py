@@ -6,6 +6,9 @@ from typing import Self
 
 # Seconds without a change before a refit starts, and the longest that changes can put it off.
 _QUICK, _SLOW = (0.2, 2.0), (1.0, 30.0)
+# A model that has learned every change lacks only new settings. Those chosen in the middle of a
+# folder would be outgrown at once, along with most of their copies.
+_LONGEST_IF_CURRENT = 10.0
 _QUIET_REFITS = 2
 # A board with a weak supply never recovers, and its tasks must still be refitted some time.
 _LONGEST_UNDER_STRAIN = 600.0
@@ -31,11 +34,14 @@ class RefitTimer:
     def note_start(self) -> None:
         self._due_since = None
 
-    def delay(self, *, quick: bool, still_fits: bool, strained: bool) -> float | None:
+    def delay(
+        self, *, quick: bool, current: bool, still_fits: bool, strained: bool
+    ) -> float | None:
         """The seconds that are left to wait, or None if no refit is due."""
         if not (due_since := self._due_since):
             return None
         pause, longest = _QUICK if quick else _SLOW
+        longest = _LONGEST_IF_CURRENT if current else longest
         start = min(self._changed_at + pause, due_since + longest)
         if still_fits:
             # So it can wait for a pause that is long beside a refit.

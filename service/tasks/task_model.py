@@ -265,6 +265,7 @@ class TaskModel:
         while True:
             delay = self._timer.delay(
                 quick=self._stored.record.recipe.learns_at_once,
+                current=self.is_current,
                 still_fits=not self._needs_refit(),
                 strained=bool(self._strain() and self._live),
             )

@@ -92,3 +92,18 @@ def test_what_cannot_fit_is_refused_before_it_is_tried(monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda: 20 * MIB)
     with pytest.raises(RefusedError, match="does not fit in memory"):
         pictures.decode(png)
+
+
+def test_serving_and_alignment_do_without_the_heavy_libraries():
+    code = """if True:
+        import sys, numpy, device.cli, device.appliance
+        from PIL import Image
+        from service.cameras.registration import Edges, estimate
+        grey = Image.effect_noise((384, 216), 40)
+        edges, usable = Edges(grey), numpy.ones((9, 16), bool)
+        assert estimate(edges, grey, numpy.eye(3), edges, usable) is not None
+        print(*sys.modules)
+    """
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not loaded & {"scipy.linalg", "scipy.ndimage", "scipy.special", "scipy.fft"}
+    assert not loaded & {"PIL.ImageFont", "huggingface_hub", "onnx", "requests", "rich"}

@@ -3,6 +3,7 @@
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,8 @@ from models.errors import ModelError
 from models.kinds.label.kind import LabelKind
 from models.recipe import Recipe
 from service.features.extractors import Extractors
+from service.tasks import refit_timing
+from service.tasks.refit_timing import RefitTimer
 from service.tasks.task_model import TaskModel
 from tests.support.pictures import SHAPES, drawn, lessons
 from tests.support.service import SMALL
@@ -148,3 +151,16 @@ def test_a_failed_refit_says_why_and_leaves_the_old_model(service, monkeypatch):
     service.call("POST", f"{TASK}/retrain")
     assert service.task("shapes")["model"]["state"] == "ready"
     assert "cross" in service.predict("shapes", PROBES[2])["scores"]
+
+
+@pytest.mark.parametrize(("current", "seconds"), [(True, 10), (False, 2)])
+def test_a_stream_of_changes_puts_a_refit_off_for_longer_if_it_is_learned_anyway(
+    monkeypatch, current, seconds
+):
+    clock, timer = SimpleNamespace(now=100.0), RefitTimer()
+    monkeypatch.setattr(refit_timing, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    timer.note_change(needs_refit=True)
+    while timer.delay(quick=True, current=current, still_fits=False, strained=False) > 0:
+        clock.now += 0.125
+        timer.note_change(needs_refit=True)
+    assert clock.now == 100 + seconds

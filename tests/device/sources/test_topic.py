@@ -58,10 +58,10 @@ def test_the_last_picture_of_a_burst_is_shown_when_it_is_due(watched):
 
 
 def test_a_trigger_waits_for_a_sender_that_has_been_silent(watched):
-    feed, peer, clock, _ = watched
+    feed, peer, _, _ = watched
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(feed.fresh, since=clock.monotonic())
-        peer.publish("cam", b"part")
+        waiting = pool.submit(feed.fresh)
+        wait_until(lambda: peer.publish("cam", b"part") or waiting.done())
         assert waiting.result().data == b"part"
 
 

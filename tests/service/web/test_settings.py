@@ -25,7 +25,7 @@ def test_settings_change_a_task_and_a_backup_outlives_it(visit, service):
     expect(page.get_by_label("Hidden units")).to_have_value(str(SMALL["hidden"]))
     page.get_by_label("Input weights").select_option("rf")
     visit.button("Save and retrain").click()
-    expect(page.locator("form .problem").first).to_contain_text("need pixels features")
+    expect(page.locator("form .problem:not(:empty)")).to_contain_text("need pixels features")
     page.get_by_role("radio", name=re.compile("^Pixels")).check()
     page.get_by_label("Hidden units").fill("64")
     visit.button("Save and retrain").click()

@@ -222,6 +222,7 @@ def test_teach_on_a_watch_stores_the_frame_on_screen(
 
 def test_a_triggered_watch_is_tried_and_shown_with_the_frame_that_it_judged(visit, service, camera):
     service.create("gate", lessons=lessons(3))
+    show(camera, drawn("ring", 1, side=256))
     service.call("PUT", "/v1/watches/gate", json={"task": "gate", "source": "yard"})
     page = visit.open()
     visit.button("Look now, with gate").click()

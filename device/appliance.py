@@ -172,7 +172,6 @@ class Appliance:
             clock,
             daily_mb=settings.follow_daily_mb,
             per_label=settings.follow_per_label,
-            quota_mb=settings.quota_mb,
         )
         # A thread for each of its lanes. Each waiting job may hold a frame.
         jobs = JobQueue("watches", threads=3, most_jobs=limits.MAX_WAITING_FRAMES)

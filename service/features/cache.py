@@ -109,9 +109,10 @@ class FeatureCache:
             for name, block in new.items():
                 blocks[name][place] = block
         if made:
-            # On a full disk they are simply made again next time.
+            # Without room they are simply made again next time. Copies must cost nobody a label.
+            size = sum(block.nbytes for new in made.values() for block in new.values())
             with suppress(RefusedError):
-                self._store.check_room(sum(b.nbytes for new in made.values() for b in new.values()))
+                self._store.check_room(size, leaving=self._store.headroom // 2 if alteration else 0)
                 with self._store.writing() as transaction:
                     for key, new in made.items():
                         transaction.cache_blocks(key, new, versions)

@@ -79,6 +79,8 @@ class Store:
         self.erasures = Events[Transaction]()
         self._path = folder / FILE_NAME
         self._quota_mb = quota_mb
+        # The bytes that stay free for examples that people teach: of a quota, and else of the disk.
+        self.headroom = int((quota_mb / 4 if quota_mb else 128) * MEGABYTE)
         self._writing = threading.Lock()
         self._log_holds_erased = self._closed = False
         self._damage: str | None = None

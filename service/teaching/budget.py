@@ -9,10 +9,6 @@ from service.store import watch_rows
 from service.store.store import MEGABYTE, Store
 from service.watches.definition import DAY
 
-# What stays free for examples that people teach: of a quota, and else of the disk.
-_SHARE_LEFT = 0.25
-_BYTES_LEFT = 128 * MEGABYTE
-
 
 class _Spent(NamedTuple):
     monotonic: float
@@ -24,18 +20,9 @@ class _Spent(NamedTuple):
 class StorageBudget:
     """Any thread may call `has_room`, and one the rest."""
 
-    def __init__(
-        self,
-        store: Store,
-        clock: Clock,
-        *,
-        daily_mb: float,
-        per_label: int,
-        quota_mb: float | None,
-    ) -> None:
+    def __init__(self, store: Store, clock: Clock, *, daily_mb: float, per_label: int) -> None:
         self.per_label = per_label
         self._daily = daily_mb * MEGABYTE
-        self._left = int(_SHARE_LEFT * quota_mb * MEGABYTE) if quota_mb else _BYTES_LEFT
         self._store, self._clock = store, clock
         # A restart earns no new budget. What seems to lie in the future was spent just now.
         now, today = self._clock.monotonic(), self._clock.time()
@@ -47,14 +34,14 @@ class StorageBudget:
 
     def has_room(self, size: int) -> bool:
         try:
-            self._store.check_room(size, leaving=self._left)
+            self._store.check_room(size, leaving=self._store.headroom)
         except RefusedError:
             return False
         return True
 
     def room(self) -> float:
         """The bytes that the watches may still take."""
-        return self._store.room(self._left)
+        return self._store.room(self._store.headroom)
 
     def spend(self, task: str, label: str, size: int) -> None:
         self._spent.append(_Spent(self._clock.monotonic(), task, label.casefold(), size))

@@ -59,12 +59,13 @@ class Wire:
 class Simulation:
     """One source, `cam`, and one task, `TASK`. Keywords are those of the `StorageBudget`."""
 
-    def __init__(self, folder, *, history=NO_HISTORY, **budget_options):
+    def __init__(self, folder, *, history=NO_HISTORY, quota_mb=None, **budget_options):
         self.bounds = history
         self.folder = folder
         self.clock = FakeClock()
         self.source = FakeSource(clock=self.clock)
-        self.budget_options = {"daily_mb": 20, "per_label": 200, "quota_mb": None} | budget_options
+        self.budget_options = {"daily_mb": 20, "per_label": 200} | budget_options
+        self.quota_mb = quota_mb
         self._open()
 
     @property
@@ -121,7 +122,7 @@ class Simulation:
         def kept(part):
             return self._parts.enter_context(closing(part))
 
-        self.store = kept(Store(self.folder, quota_mb=self.budget_options["quota_mb"]))
+        self.store = kept(Store(self.folder, quota_mb=self.quota_mb))
         self.extractors = kept(Extractors(user_cache_path("elmcam"), download=False, threads=1))
         features = FeatureCache(self.extractors, self.store)
         self.tasks = kept(Tasks(self.store, features, self.clock, lambda: None))

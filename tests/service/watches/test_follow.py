@@ -204,6 +204,7 @@ def test_following_leaves_room_under_a_quota(simulate):
         scene.wire.say("reed", ("ON", "OFF")[number % 2])
         scene.step()
     assert "nearly full" in door.status().agreement.note
+    scene.rest()  # The copies' features come with the refit.
     for number in range(5):
         scene.teach(drawn("bars", number), "bars")
 

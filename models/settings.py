@@ -49,6 +49,9 @@ class NumberSettings(BaseModel, frozen=True, allow_inf_nan=False):
     high: float = Field(ge=-1e16, le=1e16)
     period: float = Field(ge=1e-9, le=1e18, description="The length of the circle that they lie on")
     harmonics: float = Field(ge=0.1, le=100, description="The more, the narrower a value's bump")
+    roll: float = Field(
+        0.0, ge=-1, le=1, description="The share of a wheel's turn that its picture's height is"
+    )
     tolerance: float | None = Field(None, gt=0, le=1e20, description="At the usual height")
     usual_height: float = Field(1.0, gt=0, le=1e6, description="Of held-out examples' peaks")
 

@@ -1,4 +1,4 @@
-"""Copies for tasks that answer with a number: turned about a dial's pivot, or moved along one axis.
+"""Copies for tasks that answer with a number: turned about a dial's pivot, rolled, or moved.
 
 Each is also in another light. Their names say nothing of the example's value, so a corrected label
 needs no new features.
@@ -16,8 +16,11 @@ from models.features.dials import padded, pivot
 _TURNS = 25
 # Name → the share of a whole turn, clockwise.
 TURNS: Mapping[str, float] = {f"turned-{step}": step / _TURNS for step in range(1, _TURNS)}
-# A wheel or a level may be moved sideways, and a sliding pointer up and down.
+# Name → the share of its height by which a wheel's picture is moved up.
+ROLLS: Mapping[str, float] = {f"rolled-{n}": s for n, s in enumerate((-0.25, -0.12, 0.12, 0.25), 1)}
+# A level may be moved sideways, and a sliding pointer up and down.
 FAMILIES = ("lit",), ("sideways-1", "sideways-2"), ("upright-1", "upright-2")
+WHEEL_FAMILIES = ("sideways-1",), tuple(ROLLS)
 # How far a turned copy is moved besides, as a share of its side.
 _SHAKE = 0.015
 
@@ -45,11 +48,11 @@ def turned(share: float, picture: Image.Image, random: RandomState) -> Image.Ima
     return lit(copy, random)
 
 
-def moved(axis: int, picture: Image.Image, random: RandomState) -> Image.Image:
-    """Through another region and lens. The middle keeps its place along the other axis."""
+def moved(axis: int, picture: Image.Image, random: RandomState, roll: float = 0) -> Image.Image:
+    """Through another region and lens. Along the other axis, the middle moves only by `roll`."""
     margin, wide = padded(picture)
     zoom = random.uniform(-0.06, 0.06)
-    edges = np.array([[zoom, zoom], [1 - zoom, 1 - zoom]])
+    edges = np.array([[zoom, zoom], [1 - zoom, 1 - zoom]]) + roll
     edges[:, axis] = random.uniform(-0.12, 0.12, 2) + np.arange(2)
     left, top, right, bottom = (margin + edges * picture.size).ravel()
     copy = wide.resize(picture.size, Image.Resampling.BICUBIC, (left, top, right, bottom))
@@ -61,5 +64,6 @@ def moved(axis: int, picture: Image.Image, random: RandomState) -> Image.Image:
 MOVEMENTS: Mapping[str, Callable[[Image.Image, RandomState], Image.Image]] = {
     "lit": lit,
     **{name: partial(moved, axis) for axis, family in enumerate(FAMILIES[1:]) for name in family},
+    **{name: partial(moved, 0, roll=share) for name, share in ROLLS.items()},
     **{name: partial(turned, share) for name, share in TURNS.items()},
 }

@@ -1,7 +1,7 @@
 """The choice of a number task's copies, mix, λ and bump, by the error of held-out examples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from models.arrays import Floats, Indices
 from models.choice.groups import members
 from models.choice.loss import spread
-from models.features.movements import FAMILIES, TURNS
+from models.features.movements import ROLLS, TURNS
 from models.kinds.number.axis import Axis
 from models.kinds.number.rows import Rows
 
@@ -17,6 +17,10 @@ from models.kinds.number.rows import Rows
 _BUMPS = (0.5, 1.0, 2.0, 3.0, 5.0, 8.0, 12.0)
 # In a narrower one, the dial's face, which turns with the copies, outweighs the needle.
 _NEEDLE_BUMPS = (1.0, 2.0, 3.0)
+# The share of a wheel's turn that its picture's height may be. Most wheels roll upwards.
+_ROLLS = (0.07, 0.1, 0.14, 0.2, -0.07, -0.1, -0.14, -0.2)
+# Whole digits alone cannot show how a wheel rolls, so a roll must cut the error to this share.
+_CLEAR_GAIN = 0.95
 # As multiples of the rows' variance.
 _RIDGES, USUAL_RIDGE = (0.003, 0.02, 0.15), 0.02
 # A block with a smaller part of the mix is not worth its time.
@@ -30,9 +34,9 @@ _GROSS = 0.08
 _FEW = 20
 # Values within this share of a turn do not show which way it goes. Nor do they make answers sure.
 _SHORT_ARC = 0.05
-# Held-out examples of like values cannot show that a block follows the face. Where this one reads
-# the dial at all, it sees the least of the face, so its error counts for less.
-_NEEDLE_BIAS = {"pointer_hues": 0.65}
+# Held-out examples of like values cannot show that a block follows the dial's face, which turns
+# with the copies. So a block's loss is raised by this much, unless it is made to see less of that.
+_FACE_LOSS, _LESS_FACE_LOSS = 0.6, {"pointer_outline": 0.0, "pointer_hues": 0.3, "dial_rays": 0.25}
 
 
 class Trial(NamedTuple):
@@ -42,18 +46,25 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """Some examples and their copies. `values` and `groups` are the rows'."""
+    """Some examples and their copies. `taught` and `groups` are those of each row's example."""
 
     axis: Axis
     rows: Rows
-    values: Floats
+    taught: Floats
     groups: Indices
     kernels: Mapping[str, Floats]
+
+    @property
+    def values(self) -> Floats:
+        return self.taught + self.rows.offsets
+
+    def rolled(self, roll: float) -> "Sample":
+        return replace(self, rows=self.rows.rolled(roll * self.axis.period))
 
     def with_copies(self, alterations: Sequence[str]) -> "Sample":
         kept = np.isin(self.rows.alterations, ["", *alterations])
         kernels = {name: kernel[np.ix_(kept, kept)] for name, kernel in self.kernels.items()}
-        return Sample(self.axis, self.rows[kept], self.values[kept], self.groups[kept], kernels)
+        return Sample(self.axis, self.rows[kept], self.taught[kept], self.groups[kept], kernels)
 
     def kernel(self, mix: Mapping[str, float]) -> Floats:
         return np.asarray(sum(share * self.kernels[name] for name, share in mix.items()))
@@ -81,7 +92,7 @@ class Sample:
 
     @property
     def is_turned(self) -> bool:
-        return bool(self.rows.offsets.any())
+        return bool(np.isin(self.rows.alterations, list(TURNS)).any())
 
     @property
     def _is_sparse(self) -> bool:
@@ -115,6 +126,12 @@ class Sample:
         ranks = np.searchsorted(np.sort(self.values[real]), self.values)
         return [self.groups, *(ranks * count // real.sum() for count in (3, 4))]
 
+    def face_loss(self, block: str) -> float:
+        """It is nothing once the taught values lie all round the dial."""
+        angles = 2 * np.pi * self.taught[~self.rows.are_copies] / self.axis.period
+        alike = float(abs(np.exp(1j * angles).mean())) ** 2
+        return self.is_turned * alike * _LESS_FACE_LOSS.get(block, _FACE_LOSS)
+
     def loss(self, mix: Mapping[str, float], *, judge_copies: bool = True) -> float:
         kernel = self.kernel(mix)
         return self.trial(kernel, USUAL_RIDGE * spread(kernel), judge_copies=judge_copies).loss
@@ -124,9 +141,8 @@ def choose_mix(sample: Sample) -> dict[str, float]:
     """Blocks count by how well they do alone. The mix shows how steeply they should."""
     # Grey pictures have no hues.
     names = [name for name, k in sample.kernels.items() if k.diagonal().mean() > 0.5]
-    bias = _NEEDLE_BIAS if sample.is_turned else {}
     losses = {
-        name: sample.loss({name: 1.0}) * bias.get(name, 1) for name in names or sample.kernels
+        name: sample.loss({name: 1.0}) + sample.face_loss(name) for name in names or sample.kernels
     }
     best = min(losses.values())
 
@@ -139,29 +155,42 @@ def choose_mix(sample: Sample) -> dict[str, float]:
             parts["edges"] = parts.get("edges", 0) + _LEAST_SHARP * blurred
         return {name: parts[name] / sum(parts.values()) for name in sorted(parts)}
 
-    # In an even mix, the blocks that follow a dial's face would outvote the others.
-    return min(map(mix, (5, 12) if sample.is_turned else (2, 5, 12)), key=sample.loss)
+    # Held-out copies would favour an even mix, in which the face outvotes the needle.
+    return mix(5) if sample.is_turned else min(map(mix, (2, 5, 12)), key=sample.loss)
 
 
-def choose_copies(sample: Sample) -> tuple[tuple[str, ...], dict[str, float]]:
-    """Those of the sample's alterations that do no harm, and the mix for them.
+def choose_copies(
+    sample: Sample, families: Sequence[tuple[str, ...]]
+) -> tuple[tuple[str, ...], dict[str, float], float]:
+    """The alterations that do no harm, the mix for them, and how far a wheel rolls.
 
     Copies do harm where they move the very thing that is read, or turn it the wrong way.
     """
     plain = sample.with_copies(())
     mix = choose_mix(plain)
     limit = _HARMLESS * plain.loss(mix)
-    if TURNS.keys() & set(sample.rows.alterations):
+    if sample.is_turned:
         turned = choose_mix(sample)
         arc = np.ptp(plain.axis.differences(plain.values, plain.values[0])) / plain.axis.period
         helps = arc < _SHORT_ARC or sample.loss(turned, judge_copies=False) < limit
         # Turned the wrong way, they would still be outvoted near the taught values.
-        return (tuple(TURNS), turned) if helps else ((), mix)
+        return (tuple(TURNS), turned, 0) if helps else ((), mix, 0)
+    roll = _choose_roll(sample.with_copies(tuple(ROLLS)), mix)
+    sample = sample.rolled(roll)
     kept: tuple[str, ...] = ()
-    for family in FAMILIES:
+    for family in families:
         if sample.with_copies(family).loss(mix, judge_copies=False) < limit:
             kept += family
-    return kept, choose_mix(sample.with_copies(kept)) if kept else mix
+    return kept, choose_mix(sample.with_copies(kept)) if kept else mix, roll
+
+
+def _choose_roll(sample: Sample, mix: Mapping[str, float]) -> float:
+    """A rolled copy shows a wheel between two examples, but by how much depends on the meter."""
+    if not sample.rows.are_copies.any():
+        return 0.0
+    losses = {roll: sample.rolled(roll).loss(mix, judge_copies=False) for roll in (0.0, *_ROLLS)}
+    losses[0] *= _CLEAR_GAIN
+    return min(losses, key=losses.__getitem__)
 
 
 def choose_ridge(sample: Sample, kernel: Floats, given: float | None) -> tuple[float, float]:

@@ -13,7 +13,6 @@ from models.choice.loss import kernel_of, spread
 from models.copies import copy_order
 from models.errors import LabelError, ModelError
 from models.examples import Examples
-from models.features.movements import FAMILIES, TURNS
 from models.features.registry import NEEDLE_FEATURES, NUMBER_FEATURES, PICTURE_BLOCKS, version_of
 from models.inputs import Inputs
 from models.kinds.kind import Model
@@ -21,7 +20,7 @@ from models.kinds.number.axis import Axis
 from models.kinds.number.choice import USUAL_RIDGE, Sample, choose_copies, choose_ridge
 from models.kinds.number.model import FEWEST_TO_JUDGE, NumberModel, draw_layer
 from models.kinds.number.report import NumberReport, report
-from models.kinds.number.rows import Rows, folds_of, groups_of, most_copied, values_of
+from models.kinds.number.rows import Rows, families_of, folds_of, groups_of, most_copied, values_of
 from models.kinds.number.scale import Scale
 from models.kinds.number.text import parse, spelled
 from models.kinds.number.tolerance import doubts, usual_tolerance
@@ -32,7 +31,7 @@ from models.settings import FORMAT, Calibration, Format, NumberSettings, Setting
 # Choosing costs the cube of its sample with the copies, and calibrating is linear in its own.
 _CHOICE_SAMPLE, _CALIBRATION_SAMPLE = 120, 1000
 # As a share of the period. It falls steeply with the number of different values.
-_LUCK = 0.3
+_LUCK = 0.55
 # A picture of more than this many times the examples' usual leverage is always novel.
 _MOST_LENIENT = 25
 
@@ -67,7 +66,7 @@ class NumberKind:
         return groups_of(examples, Axis.over(self.scale, values_of(examples).tolist()))
 
     def copied(self, examples: Examples) -> dict[str, Indices]:
-        names = TURNS if self.scale.degrees else chain.from_iterable(FAMILIES)
+        names = chain(*families_of(self.scale))
         return {name: copy_order(examples, name)[: most_copied(name)] for name in names}
 
     def blocks(self, recipe: Recipe, format: Format = FORMAT) -> tuple[str, ...]:
@@ -95,25 +94,24 @@ class NumberKind:
         order = varied_order(np.zeros_like(groups), groups)
         testable = len(values) >= FEWEST_TO_JUDGE and np.ptp(values) > 0
 
-        moved = tuple(chain(*FAMILIES)) if testable else ()
-        copies = tuple(TURNS) if self.scale.degrees else moved
+        families = families_of(self.scale) if testable or self.scale.degrees else ()
+        copies, roll = tuple(chain(*families)), 0.0
         rows = Rows.of(examples, copies, self.scale, axis)
         copies = copies if rows.are_copies.any() else ()
         rows = rows[np.isin(rows.owners, order[:_CHOICE_SAMPLE])]
         blocks = rows.read(examples, candidates)
         kernels = {name: kernel_of(block) for name, block in blocks.items()}
-        sample = Sample(
-            axis, rows, values[rows.owners] + rows.offsets, groups[rows.owners], kernels
-        )
+        sample = Sample(axis, rows, values[rows.owners], groups[rows.owners], kernels)
         mix = dict.fromkeys(sorted(candidates), 1 / len(candidates))
         if testable:
-            copies, mix = choose_copies(sample)
+            copies, mix, roll = choose_copies(sample, families if copies else ())
 
         inputs, kept = Inputs(recipe, mix), np.isin(rows.alterations, ["", *copies])
         kernel = kernel_of(draw_layer(inputs, examples)(checked(inputs(blocks)[kept]))[:, :-1])
         ridge, harmonics = recipe.ridge or USUAL_RIDGE * spread(kernel), 2.0 if copies else 0.5
         if testable:
-            ridge, harmonics = choose_ridge(sample.with_copies(copies), kernel, recipe.ridge)
+            sample = sample.with_copies(copies).rolled(roll)
+            ridge, harmonics = choose_ridge(sample, kernel, recipe.ridge)
         del blocks, kernels, sample
         settings = Settings(
             format=FORMAT,
@@ -124,7 +122,7 @@ class NumberKind:
             copies=copies,
             label_weights={},
             number=NumberSettings(
-                low=axis.low, high=axis.high, period=axis.period, harmonics=harmonics
+                low=axis.low, high=axis.high, period=axis.period, harmonics=harmonics, roll=roll
             ),
             examples=len(values),
         )
@@ -162,7 +160,7 @@ def _calibrated(
     apart = model.axis.period / 20
     # A few errors can all be small by luck, the more so if the values are close together.
     places = 1 + np.sum(np.diff(np.sort(values_of(examples))).clip(0, apart) / apart)
-    luck = _LUCK / places**2.5 + 1 / 2000
+    luck = _LUCK / places**3.2 + 1 / 2000
     tolerance = float(np.hypot(tolerance, luck * model.axis.period))
     # A row that shares nothing with the examples has its whole length left to explain.
     h = model.activations(examples.read(judged[:8], model.settings.mix))

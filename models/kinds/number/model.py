@@ -61,6 +61,7 @@ class NumberModel:
         self.stale = not self.axis.low <= values.min() <= values.max() <= self.axis.high
 
         rows = Rows.of(examples, settings.copies, scale, self.axis)
+        rows = rows.rolled(self.chosen.roll * self.axis.period)
         self._copies = copies = rows[rows.are_copies]
         self._copy_keys = [examples.keys[owner] for owner in copies.owners]
         self._copy_h = np.empty((len(copies), self.layer.width), np.float32)

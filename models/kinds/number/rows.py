@@ -1,7 +1,7 @@
 """The rows that a number's readout learns: one for each example, and one for each copy."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from models.arrays import Floats, Indices
 from models.choice.groups import Folds, folds
 from models.copies import to_copy
 from models.examples import Blocks, Examples
-from models.features.movements import TURNS
+from models.features.movements import FAMILIES, ROLLS, TURNS, WHEEL_FAMILIES
 from models.kinds.number.axis import Axis
 from models.kinds.number.scale import Scale
 
@@ -45,6 +45,11 @@ class Rows:
     def __getitem__(self, some: Indices | np.typing.NDArray[np.bool_] | slice) -> "Rows":
         return Rows(self.owners[some], self.alterations[some], self.offsets[some])
 
+    def rolled(self, by: float) -> "Rows":
+        """If a wheel moves up by its picture's height when its value rises `by` so much."""
+        shares = np.array([ROLLS.get(name, 0) for name in self.alterations.tolist()])
+        return replace(self, offsets=np.where(shares, by * shares, self.offsets))
+
     @property
     def are_copies(self) -> np.typing.NDArray[np.bool_]:
         return np.asarray(self.alterations != "")
@@ -64,6 +69,11 @@ class Rows:
                     blocks[name] = np.empty((len(self), found[name].shape[1]), np.float32)
                 blocks[name][these] = found[name]
         return blocks
+
+
+def families_of(scale: Scale) -> Sequence[tuple[str, ...]]:
+    """The alterations that may suit a scale. Those of a family are kept or left out together."""
+    return (tuple(TURNS),) if scale.degrees else WHEEL_FAMILIES if scale.wraps else FAMILIES
 
 
 def most_copied(alteration: str) -> int:

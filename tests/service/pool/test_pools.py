@@ -90,7 +90,7 @@ def test_numbers_pool_with_their_turned_copies_and_without_their_small_pictures(
     assert "turned-1" in pair[1].task("door")["model"]["settings"]["copies"]
     items = retained(broker, "elmcam/b/pools/doors/items/+").values()
     shared = {name for item in items for name in json.loads(item.split(b"\n")[0])["widths"]}
-    assert {name.rpartition("_")[2] for name in shared} == {"edges", "slopes"}
+    assert {name.rpartition("_")[2] for name in shared} == {"edges", "slopes", "rays", "outline"}
 
 
 def test_changes_reach_a_device_that_was_off_though_the_broker_lost_all(pair, broker):

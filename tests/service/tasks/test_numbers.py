@@ -11,6 +11,7 @@ from tests.support.instruments import (
     TANK,
     WHEEL,
     dial,
+    meter,
     number_task,
     raised_pointer,
     tank,
@@ -70,6 +71,17 @@ def test_a_raised_pointer_is_read_all_round_from_a_part_of_its_turn(service):
     for value in 0.6, 1.5, 2.3, 3.4, 4.8, 9:
         answer = service.predict("litres", raised_pointer(value))
         assert answer["value"] == pytest.approx(value, abs=0.2)
+
+
+@pytest.mark.parametrize("upwards", [1, -1])
+def test_a_wheel_learns_which_way_it_rolls(service, upwards):
+    def wheel(value):
+        return meter(upwards * value % 10, wheels=1)
+
+    task = number_task(service, "wheel", WHEEL, wheel, [n * 10 / 32 for n in range(32)])
+    assert upwards * task["model"]["settings"]["number"]["roll"] > 0
+    for value in 0.15, 2.65, 5.15, 7.65:
+        assert service.predict("wheel", wheel(value))["value"] == pytest.approx(value, abs=0.1)
 
 
 def test_a_dial_that_has_hardly_moved_is_read_further_on_but_not_surely(service):

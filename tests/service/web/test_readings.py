@@ -61,7 +61,7 @@ def test_a_meter_is_drawn_as_a_row_and_taught_by_typing(visiting, service, camer
     expect(page.locator(".said")).to_have_text("130.0 m³")
     page.get_by_role("link", name="History of water").click()
     expect(page.get_by_role("img", name="between 123.4 m³ and 130 m³")).to_be_visible()
-    visit.button("Teach…").first.click()
+    page.locator(".events li", has_text="130").get_by_role("button", name="Teach…").first.click()
     page.get_by_role("dialog").get_by_label("Reading").fill("1234.5")
     page.keyboard.press("Enter")
     visit.told("to 5 parts")

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from tests.support.home_assistant import HomeAssistant
-from tests.support.network_cameras import HttpCamera
 from tests.support.pictures import lessons
 from tests.support.scenes import BARS, RING
 from tests.support.service import ROOT, Service
@@ -16,13 +15,6 @@ from tests.support.waiting import wait_until
 
 DOOR = "/v1/watches/door"
 HISTORY = f"{DOOR}/history"
-
-
-@pytest.fixture
-def camera():
-    with HttpCamera() as running:
-        running.picture = BARS
-        yield running
 
 
 @pytest.fixture

@@ -14,13 +14,6 @@ LEAVES = "state", "attributes", "availability"
 
 
 @pytest.fixture
-def camera():
-    with HttpCamera() as running:
-        running.picture = BARS
-        yield running
-
-
-@pytest.fixture
 def service(tmp_path, broker, camera):
     sources = {
         "cam": {"url": f"http://me:hunter2@127.0.0.1:{camera.port}/snapshot"},

@@ -1,10 +1,13 @@
-"""Shifted and mirrored copies of a data set's pictures, made as they are read and never held."""
+"""Altered copies of a data set's pictures, made as they are read and never held."""
 
 import numpy as np
+import scipy
 
-from models.arrays import Pixels
+from models.arrays import Indices, Pixels
 
-# Whole pixels: interpolation blurs a copy, which did more harm than turning it did good.
+# The most by which a warp stretches or shears.
+_WARP = 0.2
+# Whole pixels, so that no copy is blurred.
 _SHIFTS = np.array(
     [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
 )
@@ -34,3 +37,33 @@ class WithCopies:
         mirrored = self._mirrors & (rounds % 2 == 1)
         across[mirrored] = across[mirrored, ::-1]
         return np.asarray(self._images[indices[:, None, None], down[..., None], across[:, None]])
+
+
+class WithWarps:
+    """The pictures, then a copy for each of `originals`: stretched, sheared and moved."""
+
+    def __init__(self, images: Pixels, originals: Indices, seed: int) -> None:
+        self._images, self._originals = images, np.append(np.arange(len(images)), originals)
+        random, count = np.random.RandomState(seed), len(originals)
+        middle = (np.array(images.shape[1:3]) - 1) / 2
+        self._matrices = np.eye(2) + random.uniform(-_WARP, _WARP, (count, 2, 2))
+        self._offsets = middle - self._matrices @ middle + random.uniform(-1, 1, (count, 2))
+
+    def __len__(self) -> int:
+        return len(self._originals)
+
+    def __getitem__(self, rows: slice, /) -> Pixels:
+        pictures = self._images[self._originals[rows]]
+        for picture, row in zip(pictures, range(len(self))[rows], strict=True):
+            if (copy := row - len(self._images)) >= 0:
+                for plane in np.moveaxis(picture, 2, 0):
+                    # By cubic splines, since a linear blend blurs the strokes.
+                    plane[:] = scipy.ndimage.affine_transform(
+                        plane,
+                        self._matrices[copy],
+                        self._offsets[copy],
+                        None,
+                        float,
+                        mode="nearest",
+                    ).clip(0, 255)
+        return pictures

@@ -9,7 +9,7 @@ import pytest
 
 from device.benchmark.classifier import Classifier
 from device.benchmark.configuration import Configuration, Model
-from device.benchmark.copies import WithCopies
+from device.benchmark.copies import WithCopies, WithWarps
 from device.benchmark.models import cost, largest, tuned, within_memory
 from models import ModelError
 from models.arrays import passes_on
@@ -59,6 +59,33 @@ def test_copies_are_mirrored_in_turn_and_shifted_by_a_pixel():
     _, down, across, _ = np.nonzero(WithCopies(picture, 3, True, 0)[0:4])
     assert (down[:2].tolist(), across[:2].tolist()) == ([3, 3], [2, 4])
     assert across[2] <= 3 <= across[3]
+
+
+def test_warped_copies_follow_the_pictures_and_read_the_same_in_any_batch(digits):
+    x = digits[0][:4]
+    rows = WithWarps(x, np.array([2, 2, 0]), 0)
+    np.testing.assert_array_equal(rows[0:4], x)
+    np.testing.assert_array_equal(rows[3:6], rows[0:7][3:6])
+    distances = np.abs(rows[4:7][:, None].astype(int) - x).sum(axis=(2, 3, 4))
+    assert distances.argmin(axis=1).tolist() == [2, 2, 0]
+    assert distances.min() > 0
+
+
+def test_where_errors_are_rare_the_hardest_pictures_get_the_copies(digits, monkeypatch):
+    x, y = (part[np.isin(digits[1], (0, 1))][:240] for part in digits)
+    wrong = y.copy()
+    wrong[7] ^= 1
+    copied = []
+
+    def recording(images, originals, seed):
+        copied.append(originals)
+        return WithWarps(images, originals, seed)
+
+    monkeypatch.setattr("device.benchmark.classifier.WithWarps", recording)
+    settings = Configuration(model="conv-elm", hidden=256, wide=True, copies=1)
+    model = Classifier(settings, 0).fit(x[:160], wrong[:160])
+    assert (len(copied[0]), np.sum(copied[0] == 7)) == (144, 8)
+    assert np.mean(model.predict(x[160:]) == y[160:]) > 0.95
 
 
 @pytest.mark.parametrize("model", get_args(Model))

@@ -13,7 +13,9 @@ WATER = "/v1/watches/water"
 
 
 def test_a_meter_is_drawn_as_a_row_and_taught_by_typing(visiting, service, camera):
-    show(camera, meter(1234.5))
+    # A new frame of a picture of its own: the history keeps none that a test has just erased.
+    show(camera, meter(1234.55))
+    service.appliance.watches.cameras.get("yard").feed.fresh()
     visit = visiting(service, **PHONE)
     page = visit.open()
     page.get_by_role("link", name="Or read a meter").click()

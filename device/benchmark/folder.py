@@ -2,9 +2,9 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -90,7 +90,10 @@ def default_folder(
             results = resume(folder, board, datasets)
             if results and results.runs and {run.trial for run in results.runs} < set(trials):
                 return folder
-    return DEFAULT_PARENT / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}"
+    moment = datetime.now()
+    while (folder := DEFAULT_PARENT / f"{stem}-{moment:%Y%m%d-%H%M%S}").exists():
+        moment += timedelta(seconds=1)
+    return folder
 
 
 def _setting(board: Board) -> tuple[object, ...]:

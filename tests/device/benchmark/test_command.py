@@ -4,6 +4,8 @@ import csv
 import json
 import subprocess
 import sys
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -91,6 +93,15 @@ def test_an_interrupted_benchmark_goes_on_by_itself(run, tmp_path, monkeypatch):
     assert len(trials) == 2
     finished_again = folder.default_folder("elm", results.machine, results.datasets, trials)
     assert finished_again.name != out.name
+
+
+def test_benchmarks_that_begin_in_one_second_get_folders_of_their_own(run, tmp_path, monkeypatch):
+    now = datetime(2027, 1, 1, 12)
+    monkeypatch.setattr(folder, "datetime", SimpleNamespace(now=lambda: now))
+    run(ELM)
+    run(ELM)
+    names = sorted(out.name for out in (tmp_path / "benchmark-results").iterdir())
+    assert names == ["elm-1500mhz-20270101-120000", "elm-1500mhz-20270101-120001"]
 
 
 def test_running_out_of_memory_is_a_row(run):

@@ -3,12 +3,13 @@ import subprocess
 import pytest
 import requests
 
-from device.addresses import free_port, listens
+from device.addresses import listens
+from tests.support.ports import unused_port
 from tests.support.service import DEVICE, environment
 
 
 def test_the_demo_teaches_follows_the_door_stays_up_and_leaves_nothing(tmp_path, extractors):
-    http, mqtt = free_port(), free_port()
+    http, mqtt = unused_port(), unused_port()
     (scratch := tmp_path / "scratch").mkdir()
     # The real service's settings must not reach it.
     (config := tmp_path / "elmcam.toml").write_text("not even TOML")

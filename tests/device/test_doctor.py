@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from device.addresses import free_port
 from device.cameras import attached
 from device.doctor import board, libraries
 from device.doctor.broker import check_broker
@@ -15,6 +14,7 @@ from service.telemetry import Reading
 from tests.support.boards import FakeBoard
 from tests.support.mosquitto import Mosquitto
 from tests.support.pi_camera import FakePiCamera
+from tests.support.ports import unused_port
 from tests.support.service import Service
 from tests.support.sources import plain
 
@@ -65,7 +65,7 @@ def test_a_broker_that_refuses_or_is_absent_is_a_fault(tmp_path):
     with Mosquitto(tmp_path, users={"me": "right"}) as broker:
         assert found(broker.url, "right").status == "ok"
         assert found(broker.url, "wrong").remedy == "Check the user name and password."
-    assert "Cannot reach" in found(f"mqtt://127.0.0.1:{free_port()}", "right").detail
+    assert "Cannot reach" in found(f"mqtt://127.0.0.1:{unused_port()}", "right").detail
 
 
 def test_weights_that_are_absent_or_damaged_are_told_apart(tmp_path):

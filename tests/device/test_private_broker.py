@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
-from device.addresses import free_port, listens
+from device.addresses import listens
 from device.private_broker import PrivateBroker
 from models.errors import ElmcamError
 from tests.support.mosquitto import Peer
+from tests.support.ports import unused_port
 from tests.support.waiting import wait_until
 
 
@@ -20,7 +21,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def private(folder):
-    broker = PrivateBroker(folder, preferred_port=free_port())
+    broker = PrivateBroker(folder, preferred_port=unused_port())
     yield broker
     broker.close()
 
@@ -62,7 +63,7 @@ def test_saves_and_ends_when_its_parent_is_killed(folder, private):
     script = f"""
 import pathlib, sys, time
 from device.private_broker import PrivateBroker
-print(PrivateBroker(pathlib.Path(sys.argv[1]), {free_port()}).start().port, flush=True)
+print(PrivateBroker(pathlib.Path(sys.argv[1]), {unused_port()}).start().port, flush=True)
 time.sleep(60)
 """
     with subprocess.Popen([sys.executable, "-c", script, folder], stdout=subprocess.PIPE) as parent:

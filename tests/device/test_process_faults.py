@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from device.addresses import free_port
 from models.errors import ElmcamError
 from service.crop import Crop
 from tests.support.pictures import drawn, lessons
+from tests.support.ports import unused_port
 from tests.support.service import DEVICE, ROOT, Service, ServiceProcess, environment
 from tests.support.waiting import wait_until
 
@@ -141,7 +141,7 @@ def test_sigterm_in_mid_work_is_a_clean_stop_that_loses_nothing(tmp_path, broker
 
 
 def test_a_second_service_is_refused_the_folder_and_the_port(service, tmp_path):
-    env = environment(service.folder, http=f"127.0.0.1:{free_port()}")
+    env = environment(service.folder, http=f"127.0.0.1:{unused_port()}")
     second = subprocess.run([DEVICE, "serve"], env=env, capture_output=True, text=True, timeout=120)
     assert second.returncode == 1
     assert second.stderr.startswith(f"Error: Another elmcam service is using {service.state}.")

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from device import Elmcam, RefusedError
-from device.addresses import free_port
 from models import ElmcamError
 from tests.support.pictures import drawn, lessons
+from tests.support.ports import unused_port
 from tests.support.service import SMALL, Service
 
 PAGE = Path(__file__).parents[2] / "docs" / "client.md"
@@ -75,7 +75,7 @@ def test_a_watch_is_read_and_triggered_with_the_token(tmp_path):
 
 def test_a_service_that_is_away_or_silent_is_an_error_and_no_hang():
     with pytest.raises(ElmcamError, match=r"No answer from .* give `url`"):
-        Elmcam(f"127.0.0.1:{free_port()}").task("shapes")
+        Elmcam(f"127.0.0.1:{unused_port()}").task("shapes")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         cam = Elmcam(f"127.0.0.1:{silent.getsockname()[1]}", timeout=0.2)
         with pytest.raises(ElmcamError, match="did not reply in time"):

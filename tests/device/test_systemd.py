@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from device.addresses import free_port
 from device.settings import load
 from device.systemd import Notifier
 from device.tokens import known_token, predict_token
 from models.errors import ElmcamError
 from service.health import Health
+from tests.support.ports import unused_port
 from tests.support.service import DEVICE, environment
 
 UNIT = Path(__file__).parents[2] / "systemd/elmcam.service"
@@ -45,7 +45,7 @@ def test_the_watchdog_is_fed_only_in_health(manager):
 def test_the_service_is_ready_and_well_without_its_broker_or_camera(manager, tmp_path):
     config = tmp_path / "elmcam.toml"
     config.write_text(f'[sources.door]\nurl = "folder:{tmp_path}/absent"')
-    addresses = {"http": f"127.0.0.1:{free_port()}", "mqtt": f"mqtt://127.0.0.1:{free_port()}"}
+    addresses = {"http": f"127.0.0.1:{unused_port()}", "mqtt": f"mqtt://127.0.0.1:{unused_port()}"}
     env = environment(tmp_path, config=config, download_weights=False, **addresses)
     del env["ELMCAM_STATE"]
     env["STATE_DIRECTORY"] = f"{tmp_path}/first:{tmp_path}/second"

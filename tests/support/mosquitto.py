@@ -12,8 +12,9 @@ from paho.mqtt import client as paho
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from device.addresses import free_port, listens
+from device.addresses import listens
 from service.mqtt.client.broker import Broker
+from tests.support.ports import unused_port
 from tests.support.waiting import wait_until
 
 PROGRAM = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
@@ -42,7 +43,7 @@ class Mosquitto:
     def __init__(self, folder, *, users=None, tls=False, acl=None, extra=""):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
-        self.port = free_port()
+        self.port = unused_port()
         self.url = f"{'mqtts' if tls else 'mqtt'}://127.0.0.1:{self.port}"
         self.users = users or {}
         self.ca_file = None

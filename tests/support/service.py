@@ -9,7 +9,7 @@ from pathlib import Path
 import requests
 from platformdirs import user_cache_path
 
-from device.addresses import free_port
+from tests.support.ports import unused_port
 from tests.support.waiting import wait_until
 
 DEVICE = str(Path(sys.executable).with_name("device"))
@@ -32,7 +32,7 @@ class Caller:
 
     def __init__(self, folder, settings):
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.state, self.port = folder, folder / "state", free_port()
+        self.folder, self.state, self.port = folder, folder / "state", unused_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.settings = {"state": self.state, "http": f"127.0.0.1:{self.port}", "name": NAME}
         self.settings |= settings

@@ -12,12 +12,12 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from device.addresses import free_port
 from device.benchmark.data import folders
 from device.benchmark.data.catalogue import DATASETS
 from device.benchmark.data.locate import Places
 from device.benchmark.errors import BenchmarkError, DamagedFileError
 from tests.support.datasets import idx_bytes, pictures, write_cifar, write_idx, write_svhn
+from tests.support.ports import unused_port
 
 MNIST, FASHION, CIFAR, SVHN = DATASETS.values()
 WRITERS = {
@@ -32,7 +32,7 @@ WRITERS = {
 @pytest.fixture
 def places(tmp_path):
     """Places whose only address is a closed port on loopback."""
-    closed = f"http://127.0.0.1:{free_port()}"
+    closed = f"http://127.0.0.1:{unused_port()}"
     return Places(mirror=closed, debian=tmp_path / "debian", cache=tmp_path / "cache")
 
 

@@ -2,8 +2,9 @@ import json
 import subprocess
 import sys
 
-from device.addresses import free_port, listens
+from device.addresses import listens
 from tests.support.pictures import drawn, lessons
+from tests.support.ports import unused_port
 from tests.support.service import DEVICE, ROOT, SMALL, ServiceProcess
 from tests.support.waiting import wait_until
 
@@ -48,7 +49,7 @@ def test_errors_are_one_line(service, tmp_path):
         (["predict", "shapes", tmp_path / "b.jpg"], "No such file"),
         (["teach", "shapes", tmp_path / "a.jpg"], "--label"),
         (["forget", "shapes"], "--all"),
-        (["tasks", "--url", f"127.0.0.1:{free_port()}"], "device serve"),
+        (["tasks", "--url", f"127.0.0.1:{unused_port()}"], "device serve"),
     ]:
         result = service.device(*arguments)
         assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
@@ -64,7 +65,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_serve_with_a_private_broker_is_taught_by_mosquitto_pub(tmp_path, extractors):
-    port = free_port()
+    port = unused_port()
     (tmp_path / "ring.jpg").write_bytes(drawn("ring"))
     with ServiceProcess(tmp_path, mqtt="private", mqtt_private_port=port) as service:
         topic = f"{ROOT}/tasks/shapes/teach/ring"

@@ -7,12 +7,12 @@ from collections import defaultdict
 
 import pytest
 
-from device.addresses import free_port
 from device.settings import Settings
 from device.tokens import serving_token
 from models.errors import ElmcamError
 from tests.support.mosquitto import Mosquitto
 from tests.support.pictures import drawn, lessons
+from tests.support.ports import unused_port
 from tests.support.service import Service, ServiceProcess
 from tests.support.waiting import wait_until
 
@@ -121,7 +121,7 @@ def test_beyond_loopback_a_token_is_made_and_kept(tmp_path):
 
 
 def test_no_secret_is_in_a_log_a_reply_a_message_an_export_or_the_state(tmp_path):
-    dead = f"127.0.0.1:{free_port()}"
+    dead = f"127.0.0.1:{unused_port()}"
     (config := tmp_path / "elmcam.toml").write_text(f"""
         [sources.door]
         url = "http://admin:url-s3cret@{dead}/path-s3cret.jpg?password=query-s3cret"

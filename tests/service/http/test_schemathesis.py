@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
-from device.addresses import free_port
 from tests.support.fuzzing import rounds
 from tests.support.pictures import drawn, lessons
+from tests.support.ports import unused_port
 from tests.support.service import SMALL, Service
 
 # Most made-up names would get no further than a 404.
@@ -47,7 +47,7 @@ def keep_cheap(case):
 def keep_local(case):
     """A made-up camera must not be looked for on the network."""
     if isinstance(case.body, dict) and "://" in str(case.body.get("url")):
-        case.body["url"] = f"http://127.0.0.1:{free_port()}/"
+        case.body["url"] = f"http://127.0.0.1:{unused_port()}/"
 
 
 def test_no_request_breaks_the_service(tmp_path):

@@ -9,11 +9,11 @@ from functools import partial
 
 import pytest
 
-from device.addresses import free_port
 from device.doctor.board import check_disk
 from models.errors import ElmcamError
 from service.store.salvage import salvage
 from service.store.store import Store
+from tests.support.ports import unused_port
 from tests.support.service import DEVICE, environment
 
 IS_ROOT = os.geteuid() == 0
@@ -32,7 +32,7 @@ def state(tmp_path):
 
 def assert_all_say(state, words, prefix=UNPRIVILEGED):
     def said(*command):
-        env = environment(state.parent, http=f"127.0.0.1:{free_port()}", download_weights=False)
+        env = environment(state.parent, http=f"127.0.0.1:{unused_port()}", download_weights=False)
         done = subprocess.run([*prefix, *command], env=env, capture_output=True, timeout=120)
         return done.returncode, (done.stdout + done.stderr).decode()
 
